@@ -1,0 +1,113 @@
+AC_INIT([Ferry], [0.1.0], [], [ferry])
+AC_PREREQ([2.69])
+AC_CONFIG_SRCDIR([include/ferry.h])
+
+AC_ARG_VAR([MPICC], [the MPI C compiler wrapper, asked for MPI's flags @<:@mpicc@:>@])
+AC_ARG_VAR([MPIEXEC], [the launcher for the tests @<:@mpiexec beside MPICC@:>@])
+AC_ARG_VAR([BUILD], [the folder to build in @<:@build@:>@])
+AC_ARG_WITH([ucx], [AS_HELP_STRING([--with-ucx=DIR], [the prefix of UCX 1.13 or later])])
+AC_ARG_WITH([hwloc], [AS_HELP_STRING([--with-hwloc=DIR], [the prefix of hwloc 2])])
+AC_ARG_WITH([cuda],
+  [AS_HELP_STRING([--with-cuda@<:@=DIR@:>@], [the CUDA Toolkit @<:@used if found@:>@])],
+  [], [with_cuda=auto])
+
+: "${BUILD:=build}" "${CFLAGS=-O2 -g}" "${CXXFLAGS=-O2 -g}"
+AC_PROG_CC
+AC_PROG_CXX
+AC_LANG([C++])
+
+user_CPPFLAGS=$CPPFLAGS user_LDFLAGS=$LDFLAGS user_LIBS=$LIBS user_CXXFLAGS=$CXXFLAGS
+CXXFLAGS="-std=c++20 $CXXFLAGS"
+AC_MSG_CHECKING([whether $CXX compiles C++20])
+AC_COMPILE_IFELSE([AC_LANG_PROGRAM([[#include <bit>
+#include <span>]], [[return std::bit_cast<int>(0.0f);]])], [AC_MSG_RESULT([yes])],
+  [AC_MSG_ERROR([Ferry needs C++20: g++ 12 or later. Name one with CXX=...])])
+
+dnl FERRY_TRY(WHAT, CPPFLAGS, LIBS, PROLOGUE, BODY, IF-FOUND, IF-NOT)
+AC_DEFUN([FERRY_TRY], [
+  AC_MSG_CHECKING([for $1])
+  CPPFLAGS="$user_CPPFLAGS $2" LIBS="$3 $user_LIBS"
+  AC_LINK_IFELSE([AC_LANG_PROGRAM([[$4]], [[$5]])],
+    [AC_MSG_RESULT([yes]); $6], [AC_MSG_RESULT([no]); $7])
+  CPPFLAGS=$user_CPPFLAGS LIBS=$user_LIBS])
+
+dnl FERRY_PREFIX(NAME, DIR, LIBS) sets NAME_CPPFLAGS and NAME_LIBS.
+AC_DEFUN([FERRY_PREFIX], [
+  AS_CASE([$2],
+    [no], [AC_MSG_ERROR([Ferry cannot be built without $1])],
+    [''|yes], [$1_CPPFLAGS= $1_LIBS="$3"],
+    [test -d "$2/include" || AC_MSG_ERROR([$2 is not a prefix of $1: it has no include folder])
+     lib=$2/lib
+     test -d "$lib" || lib=$2/lib64
+     $1_CPPFLAGS="-isystem $2/include" $1_LIBS="-L$lib -Wl,-rpath,$lib $3"])
+  AC_SUBST([$1_CPPFLAGS]) AC_SUBST([$1_LIBS])])
+
+# MPI's wrapper is only asked for its flags, so that CXX stays the compiler.
+AC_CHECK_PROGS([MPICC], [mpicc.mpich mpicc])
+test -n "$MPICC" || AC_MSG_ERROR([no mpicc: install MPI (Debian: libmpich-dev) or set MPICC])
+mpi_command=$($MPICC -show 2>/dev/null) || AC_MSG_ERROR(['$MPICC -show' failed: is it MPI's wrapper?])
+MPI_CPPFLAGS="-DMPICH_SKIP_MPICXX -DOMPI_SKIP_MPICXX"
+for flag in $mpi_command; do
+  AS_CASE([$flag],
+    [-I*], [MPI_CPPFLAGS="$MPI_CPPFLAGS -isystem ${flag@%:@-I}"],
+    [-L*|-l*|-Wl,*], [MPI_LIBS="$MPI_LIBS $flag"])
+done
+AC_SUBST([MPI_CPPFLAGS]) AC_SUBST([MPI_LIBS])
+FERRY_TRY([MPI 3], [$MPI_CPPFLAGS], [$MPI_LIBS], [#include <mpi.h>],
+  [static_assert(MPI_VERSION >= 3); return MPI_Finalize();], [:],
+  [AC_MSG_ERROR([cannot link MPI 3 with the flags of $MPICC; see config.log])])
+test -n "$MPIEXEC" || MPIEXEC=$(command -v "$MPICC" | sed 's,mpicc\(@<:@^/@:>@*\)$,mpiexec\1,')
+
+FERRY_PREFIX([UCX], [$with_ucx], [-lucp -lucs])
+FERRY_TRY([UCX 1.13 or later], [$UCX_CPPFLAGS], [$UCX_LIBS], [#include <ucp/api/ucp.h>],
+  [static_assert(UCP_API_VERSION >= UCP_VERSION(1, 13)); return !ucp_get_version_string();], [:],
+  [AC_MSG_ERROR([install UCX 1.13 or later (Debian: libucx-dev) or pass --with-ucx=DIR])])
+
+FERRY_PREFIX([HWLOC], [$with_hwloc], [-lhwloc])
+FERRY_TRY([hwloc 2], [$HWLOC_CPPFLAGS], [$HWLOC_LIBS], [#include <hwloc.h>],
+  [static_assert(HWLOC_API_VERSION >= 0x20000); return !hwloc_get_api_version();], [:],
+  [AC_MSG_ERROR([install hwloc 2 (Debian: libhwloc-dev) or pass --with-hwloc=DIR])])
+
+FERRY_TRY([CLI11 and nlohmann-json], [], [], [#if !__has_include(<CLI/CLI.hpp>) || !__has_include(<nlohmann/json.hpp>)
+#error
+#endif], [], [HAVE_TOOLS=yes], [HAVE_TOOLS=no])
+FERRY_TRY([GoogleTest], [], [-lgtest -pthread], [#include <gtest/gtest_prod.h>], [],
+  [HAVE_GTEST=yes], [HAVE_GTEST=no])
+AC_SUBST([HAVE_TOOLS]) AC_SUBST([HAVE_GTEST])
+
+AS_CASE([$with_cuda],
+  [no], [NVCC=],
+  [auto|yes], [AC_PATH_PROG([NVCC], [nvcc], [], [${CUDA_HOME:+$CUDA_HOME/bin:}$PATH:/usr/local/cuda/bin])],
+  [NVCC=$with_cuda/bin/nvcc])
+HAVE_CUDA=no
+if test -x "$NVCC"; then
+  cuda_root=$(dirname "$(dirname "$(readlink -f "$NVCC")")")
+  for folder in "$cuda_root/include" "$cuda_root"/targets/*/include; do
+    test -f "$folder/cuda.h" && test "$folder" != /usr/include && CUDA_CPPFLAGS="-isystem $folder"
+  done
+  FERRY_TRY([CUDA 12 or later], [$CUDA_CPPFLAGS], [], [#include <cuda.h>],
+    [static_assert(CUDA_VERSION >= 12000);], [HAVE_CUDA=yes], [:])
+fi
+AS_CASE([$HAVE_CUDA,$with_cuda],
+  [yes,*], [AC_DEFINE([FERRY_HAVE_CUDA], [1], [Built with the CUDA Toolkit.]) cuda_summary=$NVCC],
+  [no,auto|no,no], [NVCC= CUDA_CPPFLAGS= cuda_summary="no: host buffers only"],
+  [AC_MSG_ERROR([no CUDA Toolkit 12 or later for --with-cuda=$with_cuda])])
+AC_SUBST([HAVE_CUDA]) AC_SUBST([NVCC]) AC_SUBST([CUDA_CPPFLAGS])
+
+CXXFLAGS=$user_CXXFLAGS
+AC_CONFIG_HEADERS([$BUILD/config.h:src/config.h.in])
+AC_CONFIG_FILES([$BUILD/config.mk:src/config.mk.in])
+AC_OUTPUT
+
+cat <<SUMMARY
+
+Ferry $PACKAGE_VERSION
+  prefix       $prefix
+  compiler     $CXX $CXXFLAGS
+  MPI          $MPICC, $MPIEXEC
+  UCX          ${with_ucx:-system}
+  hwloc        ${with_hwloc:-system}
+  CUDA         $cuda_summary
+  ferry-bench  $HAVE_TOOLS (needs CLI11 and nlohmann-json)
+  tests        $HAVE_GTEST (need GoogleTest)
+SUMMARY

@@ -1,0 +1,35 @@
+/* What Ferry is, and which way its bytes went. See ferry_path_traffic(3). */
+#ifndef FERRY_INSPECT_H
+#define FERRY_INSPECT_H
+
+#include <ferry.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Of the libraries that are loaded, such as "1.13.1". */
+FERRY_API const char *ferry_version(void);
+FERRY_API const char *ferry_ucx_version(void);
+
+/* Later versions may add paths: count up from 0 until ferry_path_name gives NULL. */
+typedef enum {
+  FERRY_PATH_SELF = 0,     /* "self": from a rank to itself */
+  FERRY_PATH_SHM = 1,      /* "shm": through Ferry's shared memory */
+  FERRY_PATH_CMA = 2,      /* "cma": one copy from process to process */
+  FERRY_PATH_UCX = 3,      /* "ucx": host memory through UCX */
+  FERRY_PATH_UCX_CUDA = 4, /* "ucx-cuda": device memory handed to UCX */
+  FERRY_PATH_STAGED = 5    /* "staged": device memory through pinned buffers, then shm or ucx */
+} ferry_path;
+
+FERRY_API const char *ferry_path_name(ferry_path path);
+
+/* Messages and payload bytes that this process has sent or received by path since ferry_init.
+ * Staged ones count under the path that carried them too. Either pointer may be NULL. */
+FERRY_API ferry_status ferry_path_traffic(ferry_path path, uint64_t *messages, uint64_t *bytes);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,45 @@
+/* Ferry inside a program that already uses MPI. See ferry_init(3). */
+#ifndef FERRY_MPI_H
+#define FERRY_MPI_H
+
+#include <ferry.h>
+#include <mpi.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Start from FERRY_OPTIONS_INIT. A field left at zero takes its FERRY_ setting. */
+typedef struct {
+  size_t size;            /* sizeof(ferry_options), so that the struct can grow */
+  double timeout_seconds; /* the deadline of every wait; negative for none */
+  /* Called now and then, on the waiting thread, so that the program's own MPI messages advance.
+   * It must not call Ferry. */
+  void (*progress)(void *argument);
+  void *progress_argument;
+} ferry_options;
+
+#define FERRY_OPTIONS_INIT \
+  { sizeof(ferry_options), 0.0, NULL, NULL }
+
+/* As ferry_init_mpi, from a Fortran handle: MPI_Comm's own type differs between MPI libraries. */
+FERRY_API ferry_status ferry_init_mpi_handle(int mpi_comm, const ferry_options *options,
+                                             ferry_comm *world);
+
+/* In place of ferry_init. Only mpi_comm's ranks take part. options may be NULL. */
+static inline ferry_status ferry_init_mpi(MPI_Comm mpi_comm, const ferry_options *options,
+                                          ferry_comm *world) {
+  return ferry_init_mpi_handle(MPI_Comm_c2f(mpi_comm), options, world);
+}
+
+/* Turns MPI_PROC_NULL and MPI_ANY_SOURCE, such as MPI_Cart_shift gives, into Ferry's values. */
+static inline int ferry_peer_from_mpi(int mpi_peer) {
+  if (mpi_peer == MPI_PROC_NULL) return FERRY_NO_PEER;
+  return mpi_peer == MPI_ANY_SOURCE ? FERRY_ANY_SOURCE : mpi_peer;
+}
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

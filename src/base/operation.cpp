@@ -1,0 +1,56 @@
+#include "base/operation.hpp"
+
+#include <array>
+
+#include "base/error.hpp"
+#include "base/types.hpp"
+
+namespace ferry {
+namespace {
+
+std::string elements(const Signature& call) {
+  return join(call.count, " ", dtype_name(call.dtype));
+}
+
+std::string whole_call(const Signature& call) {
+  const bool sized = call.operation != Operation::barrier && call.operation != Operation::split &&
+                     !has_pair_counts(call.operation);
+  return join(operation_name(call.operation), sized ? " of " + elements(call) : "");
+}
+
+}  // namespace
+
+const char* operation_name(Operation operation) {
+  static constexpr std::array names = {
+      "barrier",        "broadcast",       "scatter",    "scatterv",    "gather",     "gatherv",
+      "all_gather",     "all_gatherv",     "all_to_all", "all_to_allv", "reduce",     "all_reduce",
+      "reduce_scatter", "reduce_scatterv", "scan",       "exscan",      "comm_split", "send"};
+  return names.at(static_cast<size_t>(operation));
+}
+
+std::string contrast(int rank, const Signature& call, int other_rank, const Signature& other_call) {
+  const auto both = [&](const char* verb, const auto& first, const auto& second) {
+    return join("rank ", rank, verb, first, ", rank ", other_rank, verb, second);
+  };
+  if (call.operation != other_call.operation) {
+    return both(" called ", whole_call(call), whole_call(other_call));
+  }
+  if (call.root != other_call.root) return both(" passed root ", call.root, other_call.root);
+  if (call.dtype != other_call.dtype) return both(" passed ", elements(call), elements(other_call));
+  if (call.op != other_call.op) {
+    return both(" passed operator ", op_name(call.op), op_name(other_call.op));
+  }
+  const bool listed =
+      call.operation == Operation::all_gatherv || call.operation == Operation::reduce_scatterv;
+  if (call.count != other_call.count) {
+    return both(" passed ", elements(call), other_call.count) +
+           (has_pair_counts(call.operation) ? " for the block between them"
+            : listed                        ? " in all"
+                                            : "");
+  }
+  const char* scale = listed ? "counts or scales" : "scales";
+  return join("rank ", rank, " and rank ", other_rank, " passed different ",
+              call.op == scaled_sum ? scale : "counts");
+}
+
+}  // namespace ferry

@@ -1,0 +1,53 @@
+// The kinds of call, and the signature by which ranks check that they made the same one.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace ferry {
+
+enum class Operation : uint8_t {
+  barrier,
+  broadcast,
+  scatter,
+  scatterv,
+  gather,
+  gatherv,
+  all_gather,
+  all_gatherv,
+  all_to_all,
+  all_to_allv,
+  reduce,
+  all_reduce,
+  reduce_scatter,
+  reduce_scatterv,
+  scan,
+  exscan,
+  split,  // making a communicator; moves data as all_gather does
+  point_to_point,
+};
+
+const char* operation_name(Operation operation);  // "all_reduce"
+
+// Operations in which only the two ranks of a pair know its count.
+constexpr bool has_pair_counts(Operation operation) {
+  return operation == Operation::scatterv || operation == Operation::gatherv ||
+         operation == Operation::all_to_allv;
+}
+
+// Fields that an operation lacks are zero.
+struct Signature {
+  uint64_t count = 0;   // all_gatherv, reduce_scatterv: the total; has_pair_counts: the pair's
+  int32_t root = 0;
+  uint32_t digest = 0;  // of what does not fit here: a list of counts, a scale
+  Operation operation = Operation::barrier;
+  uint8_t dtype = 0;
+  uint8_t op = 0;
+
+  bool operator==(const Signature&) const = default;
+};
+
+// Shows two ranks' differing calls: "rank 1 passed 1001 float32, rank 0 passed 1000".
+std::string contrast(int rank, const Signature& call, int other_rank, const Signature& other_call);
+
+}  // namespace ferry

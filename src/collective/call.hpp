@@ -1,0 +1,39 @@
+// What an algorithm may know about a call.
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+#include "base/operation.hpp"
+#include "base/types.hpp"
+
+namespace ferry {
+
+struct Block {
+  size_t offset = 0;  // in elements
+  size_t count = 0;
+};
+
+struct Call {
+  // The same on every rank. Only these may choose an algorithm or shape its messages.
+  Operation operation = Operation::barrier;
+  ferry_dtype dtype = FERRY_BYTE;
+  int size = 1;
+  int root = 0;
+  bool shared_memory = false;  // all ranks are on one node and use its shared memory
+
+  // As the caller passed it, so also shared, except in a v-form: there it is this rank's own
+  // block (scatterv, reduce_scatterv: out_count; gatherv, all_gatherv: in_count; all_to_allv: 0).
+  size_t count = 0;
+
+  // This rank's own.
+  int rank = 0;
+  bool in_place = false;  // in == out, or the smaller is the own block of the larger
+
+  // v-forms: one for each rank, where this rank's call takes such a list. The counts of
+  // all_gatherv and reduce_scatterv are shared; offsets never are.
+  std::span<const Block> in_blocks;
+  std::span<const Block> out_blocks;
+};
+
+}  // namespace ferry

@@ -1,0 +1,25 @@
+// Chooses an algorithm for a call and has it write the plan.
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+
+#include "collective/call.hpp"
+#include "collective/plan.hpp"
+
+namespace ferry {
+
+// The same on every rank.
+struct Tuning {
+  // Large calls run in passes of about this much data, which bounds scratch and the plan's length.
+  size_t segment_bytes = 4 * MiB;
+
+  // Applies FERRY_ALGORITHM: "ring", or "all_reduce=ring, broadcast=tree". Throws INVALID.
+  void force(std::string_view choices);
+};
+
+// Resets `plan` and writes pass number `pass`, counted from 0. Returns whether another follows.
+// In a broadcast, `in` and `out` are the same buffer.
+bool build_plan(const Call& call, const Tuning& tuning, size_t pass, Plan& plan);
+
+}  // namespace ferry

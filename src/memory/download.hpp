@@ -1,0 +1,24 @@
+// Reads a device buffer from front to back through a pipeline of pinned buffers.
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+#include "memory/gpu.hpp"
+
+namespace ferry {
+
+// Downloads share a bounded pool on their Gpu; one that finds it empty waits its turn.
+// Cheap to construct, reusable, and free of allocation once warm.
+class Download {
+ public:
+  void start(Gpu& gpu, const std::byte* source, size_t bytes);
+  // Queues more copies, and gives the next bytes that have reached the host: perhaps none, else a
+  // multiple of largest_element unless they are the last.
+  std::span<const std::byte> ready();
+  void consume(size_t bytes);
+  // Gives back what it holds; afterwards nothing reads the source. Harmless if not started.
+  void stop() noexcept;
+};
+
+}  // namespace ferry

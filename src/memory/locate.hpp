@@ -1,0 +1,23 @@
+// Tells host memory from device memory.
+#pragma once
+
+namespace ferry {
+
+struct Location {
+  static constexpr int host = -1;
+
+  int device = host;    // the CUDA ordinal, for device and managed memory
+  bool pinned = false;  // host memory that a stream may be writing
+
+  bool on_device() const { return device != host; }
+  bool operator==(const Location&) const = default;
+};
+
+// Whether the process has loaded the CUDA driver, which Ferry never does itself. Until it has,
+// no pointer can be a device's, and this costs a load or two. Safe on any thread.
+bool cuda_driver_loaded();
+
+// Needs cuda_driver_loaded(). Safe on any thread, with or without a current context.
+Location locate(const void* pointer);
+
+}  // namespace ferry
