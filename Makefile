@@ -5,7 +5,7 @@ BUILD ?= build
 .DELETE_ON_ERROR:
 .PHONY: all library tests install uninstall clean distclean
 
-ifeq ($(filter clean distclean,$(MAKECMDGOALS)),)
+ifeq ($(filter clean distclean configure,$(MAKECMDGOALS)),)
 include $(BUILD)/config.mk
 endif
 

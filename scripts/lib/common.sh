@@ -1,0 +1,66 @@
+# shellcheck shell=bash disable=SC2034
+# What every script starts from: strict mode, the top folder, the build folder and messages.
+set -euo pipefail
+
+ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+BUILD=${BUILD:-build}
+[[ $BUILD == /* ]] && BUILT=$BUILD || BUILT=$ROOT/$BUILD
+export BUILD
+TESTS=$BUILT/tests
+LAUNCH=$ROOT/scripts/launch
+
+say() { printf '==> %s\n' "$*" >&2; }
+
+die() {
+  printf '%s: %s\n' "${0##*/}" "$*" >&2
+  exit 1
+}
+
+have() { command -v "$1" >/dev/null; }
+
+# Prints the comment at the top of the running script, and exits with STATUS.
+usage() {
+  sed -n '1d; /^#/!q; s/^# \{0,1\}//p' "$0" >&"$(($1 == 0 ? 1 : 2))"
+  exit "$1"
+}
+
+# Ends a test program in the way that the runner counts as skipped.
+cannot_run() {
+  echo "$*"
+  exit 77
+}
+
+# Prints what configure found for NAME.
+configured() { sed -n "s/^$1 = *//p" "$BUILT/config.mk" 2>/dev/null || true; }
+
+find_launcher() {
+  local launcher=${LAUNCHER:-$(configured MPIEXEC)}
+  command -v "${launcher:=mpiexec}" || die "cannot find $launcher; set LAUNCHER"
+}
+
+# The functions that the public headers declare, sorted.
+exported_functions() {
+  grep -rhoE '^FERRY_API [^(]*' "$ROOT/include" | grep -oE '\w+$' | sort
+}
+
+# Runs a command, and shows its output only if it fails.
+quietly() {
+  local output
+  output=$("$@" 2>&1 </dev/null) && return
+  printf '%s\n' "$output" >&2
+  return 1
+}
+
+# at_exit COMMAND...: runs when the script ends, latest first.
+exit_actions=()
+at_exit() { exit_actions=("$(printf '%q ' "$@")" "${exit_actions[@]}"); }
+run_exit_actions() {
+  local action
+  for action in "${exit_actions[@]}"; do eval "$action" || true; done
+}
+trap run_exit_actions EXIT
+trap 'exit 130' INT
+trap 'exit 143' TERM
+
+SCRATCH=$(mktemp -d "${TMPDIR:-/tmp}/ferry.XXXXXX")
+at_exit rm -rf "$SCRATCH"

@@ -1,0 +1,59 @@
+# shellcheck shell=bash disable=SC2034
+# The cases that need no CUDA driver.
+
+single_process_cases() {
+  local program
+  for program in unit memory simulator; do check "$program" "$TESTS/$program-test"; done
+}
+
+ranks_cases() {
+  local transport ranks
+  for transport in auto ucx; do
+    for ranks in 1 2 3 5 8; do
+      check "ranks/$transport/$ranks" FERRY_TRANSPORT=$transport "$LAUNCH" -n $ranks "$TESTS/ranks-test"
+    done
+  done
+}
+
+# setting_case RANKS VARIABLE=VALUE...
+setting_case() { check "setting/${*:2}" "${@:2}" "$LAUNCH" -n "$1" "$TESTS/ranks-test" --quick; }
+
+setting_cases() {
+  local algorithm
+  for algorithm in tree scatter_gather doubling bruck halving; do
+    setting_case 5 FERRY_ALGORITHM=$algorithm
+  done
+  for algorithm in pairwise ring linear publish ordered; do
+    setting_case 3 FERRY_ALGORITHM=$algorithm
+  done
+  setting_case 3 FERRY_SEGMENT_SIZE=1K
+  setting_case 3 FERRY_SINGLE_COPY=off
+  setting_case 3 FERRY_SINGLE_COPY=on
+  setting_case 3 FERRY_STREAMING_STORES=on
+  setting_case 3 FERRY_EARLY_LIMIT=0
+  setting_case 3 FERRY_TRANSPORT=ucx UCX_TLS=tcp,self
+}
+
+# Prints Suite.Name for each test in a GoogleTest program.
+list_tests() {
+  timeout 60 "$1" --gtest_list_tests | awk '/^[^ ]+\./ { suite = $1 } /^  / { print suite $1 }'
+}
+
+# Each test starts or breaks a whole job, so each gets its own. A suite's name ends in its size.
+lifecycle_cases() {
+  local program=$TESTS/lifecycle-test limit=60 names test transport launcher
+  if ! names=$(list_tests "$program") || [[ -z $names ]]; then
+    fail lifecycle "lists no tests" "$program" --gtest_list_tests
+    return
+  fi
+  for test in $names; do
+    launcher=$LAUNCH
+    if [[ $test == Timeout* || $test == Lost* ]]; then launcher=$ROOT/tests/rigs/survivors; fi
+    [[ $test =~ ([0-9]*)\. ]]
+    local ranks=${BASH_REMATCH[1]}
+    for transport in auto ucx; do
+      check "lifecycle/$transport/$test" FERRY_TRANSPORT=$transport \
+        "$launcher" -n "$ranks" "$program" "--gtest_filter=$test"
+    done
+  done
+}
