@@ -46,7 +46,7 @@ prepare() {
   use_conda_tools
   configured_by_user && return
   install_prerequisites
-  configure_arguments+=("MPICC=$MPICC")
+  configure_arguments+=("MPICC=$chosen_mpicc")
   choose_ucx
   configure_once "${configure_arguments[@]}"
 }

@@ -37,13 +37,14 @@ mpi_works() {
       timeout 60 "$LAUNCH" -n 2 "$SCRATCH/mpi_probe"
 } &>/dev/null </dev/null
 
-# Sets MPICC. One that the user names is taken on trust, for configure to judge.
+# Sets `chosen_mpicc`. One that the user names is taken on trust, for configure to judge.
 find_mpi() {
   local candidate
-  [[ -z ${MPICC:-} ]] || return 0
+  chosen_mpicc=${MPICC:-}
+  [[ -z $chosen_mpicc ]] || return 0
   for candidate in mpicc mpicc.mpich mpicc.openmpi; do
     if mpi_works "$candidate"; then
-      MPICC=$(command -v "$candidate")
+      chosen_mpicc=$(command -v "$candidate")
       return
     fi
   done
@@ -94,7 +95,11 @@ install_prerequisites() {
   conda_program >/dev/null || die "missing: ${missing[*]}.
 Ask an administrator for Debian's ${debian_packages[*]}, or let this script use conda-forge's:
 $CONDA_HINT"
-  conda_install "$CONDA_TOOLS" "${conda_packages[@]}" || die "could not install ${conda_packages[*]}"
-  use_conda_tools
-  survey || die "installed, but still not usable: ${missing[*]}"
+  # Twice, because conda-forge's compiler does not see the libraries that the system's saw.
+  for _ in first second; do
+    conda_install "$CONDA_TOOLS" "${conda_packages[@]}" || die "could not install ${conda_packages[*]}"
+    use_conda_tools
+    survey && return
+  done
+  die "installed, but still not usable: ${missing[*]}"
 }

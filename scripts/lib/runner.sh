@@ -15,7 +15,7 @@ CASE_LOG=$SCRATCH/case.log
 
 # A script that another one calls adds to its caller's tally, and leaves the total to it.
 if [[ ${TEST_TALLY:-} ]]; then owns_tally=false; else owns_tally=true TEST_TALLY=$SCRATCH/tally; fi
-export TEST_TALLY UCX_NET_DEVICES=lo
+export TEST_TALLY UCX_NET_DEVICES=lo OMPI_MCA_btl=^tcp
 touch "$TEST_TALLY"
 
 running_case=
