@@ -1,0 +1,45 @@
+#include "job.hpp"
+
+#include <cstdio>
+#include <stdexcept>
+
+namespace ranks {
+
+Job::Job(int ranks) {
+  if (ferry_init(&world) != FERRY_OK) throw std::runtime_error(ferry_last_error());
+  rank = ferry_rank(world);
+  if (ferry_size(world) == ranks) return;
+  ferry_finalize();
+  throw std::runtime_error("this case needs " + std::to_string(ranks) + " ranks");
+}
+
+ferry_comm Job::duplicate() const {
+  ferry_comm copy = nullptr;
+  expect_ok(ferry_comm_dup(world, &copy));
+  return copy;
+}
+
+void expect_failed_for_good(ferry_comm comm, ferry_status status, const std::string& text,
+                            Where where) {
+  int32_t value = 0;
+  ferry_comm child = nullptr;
+  const int self = ferry_rank(comm);
+  expect_error(ferry_barrier(comm, nullptr), status, text, where);
+  expect_error(ferry_broadcast(comm, &value, 1, FERRY_INT32, self, nullptr), status, text, where);
+  expect_error(ferry_send(comm, &value, 1, FERRY_INT32, 0, 0), status, text, where);
+  expect_error(ferry_recv(comm, &value, 1, FERRY_INT32, 0, 0, nullptr), status, text, where);
+  expect_error(ferry_comm_dup(comm, &child), status, text, where);
+  expect_ok(ferry_comm_destroy(comm), where);
+}
+
+}  // namespace ranks
+
+int main(int argc, char** argv) {
+  ranks::start_harness(&argc, argv);
+  if (testing::GTEST_FLAG(list_tests)) return RUN_ALL_TESTS();
+  if (argc > 1 || testing::GTEST_FLAG(filter) == "*") {
+    std::fputs("usage: mpiexec -n N lifecycle-test --gtest_filter=SuiteN.Case\n", stderr);
+    return 2;
+  }
+  return ranks::give_verdict(RUN_ALL_TESTS() == 0);
+}

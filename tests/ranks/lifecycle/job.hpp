@@ -1,0 +1,26 @@
+// Cases that need a job of their own. A suite's name ends in its number of ranks.
+#pragma once
+
+#include "../support/harness.hpp"
+
+namespace ranks {
+
+// Ferry, from ferry_init to ferry_finalize.
+class Job {
+ public:
+  explicit Job(int ranks);
+  ~Job() { expect_ok(ferry_finalize()); }
+  Job(const Job&) = delete;
+  Job& operator=(const Job&) = delete;
+
+  ferry_comm duplicate() const;
+
+  ferry_comm world = nullptr;
+  int rank = -1;
+};
+
+// Every kind of call must give this failure, and destroying the communicator must work.
+void expect_failed_for_good(ferry_comm comm, ferry_status status, const std::string& text,
+                            Where where = {});
+
+}  // namespace ranks

@@ -1,0 +1,45 @@
+// A buffer in host or GPU memory, between guard bytes.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "check.hpp"
+#include "data.hpp"
+
+namespace ranks {
+
+enum class Memory { host, device, managed, mixed };
+
+// For buffers that do not say. Memory::mixed varies by rank and by buffer.
+inline Memory default_memory = Memory::host;
+
+// What an output holds until something writes it.
+inline constexpr uint8_t unwritten = 0xee;
+inline Bytes blank(size_t bytes) {
+  Bytes data(bytes, unwritten);
+  return data;
+}
+
+class Buffer {
+ public:
+  // shift moves the start off its 64-byte boundary.
+  explicit Buffer(const Bytes& contents, Memory memory = default_memory, size_t shift = 0);
+
+  // NULL if the buffer is empty.
+  uint8_t* data(size_t offset = 0) const;
+  size_t size() const { return size_; }
+
+  Bytes read() const;
+  // In words; empty if the contents are as expected and the guards intact.
+  std::string difference(const Bytes& expected) const;
+  void expect(const Bytes& expected, Where where = {}) const;
+
+ private:
+  size_t start_;
+  size_t size_;
+  Memory memory_;
+  std::unique_ptr<void, void (*)(void*)> storage_;
+};
+
+}  // namespace ranks

@@ -1,0 +1,22 @@
+// The little of the CUDA driver that the tests use, found at run time so that they build anywhere.
+#pragma once
+
+#include <cstddef>
+
+namespace ranks::driver {
+
+// These load the driver, make the first device's primary context current, and throw on failure.
+void* allocate(size_t bytes, bool managed);
+void upload(void* device, const void* host, size_t bytes);
+void download(void* host, const void* device, size_t bytes);
+void* create_stream();  // one that does not wait for the legacy stream
+void destroy_stream(void* stream);
+void synchronize(void* stream);
+// Queues a pause and then the copy, and returns at once.
+void copy_late(void* target, const void* source, size_t bytes, void* stream);
+
+void release(void* device) noexcept;
+
+void* current_context();
+
+}  // namespace ranks::driver

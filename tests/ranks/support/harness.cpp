@@ -1,0 +1,55 @@
+#include "harness.hpp"
+
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+
+namespace ranks {
+namespace {
+
+// One write, so that ranks do not interleave.
+void print_line(const std::string& text) {
+  const std::string line = "rank " + std::to_string(launcher_rank()) + ": " + text + "\n";
+  std::fflush(stdout);
+  if (write(STDOUT_FILENO, line.data(), line.size()) < 0) std::perror("write");
+}
+
+class FailurePrinter : public testing::EmptyTestEventListener {
+  void OnTestStart(const testing::TestInfo& test) override {
+    test_ = std::string(test.test_suite_name()) + "." + test.name();
+  }
+
+  void OnTestPartResult(const testing::TestPartResult& result) override {
+    if (!result.failed()) return;
+    const std::string file = result.file_name() ? result.file_name() : "unknown file";
+    print_line(file + ":" + std::to_string(result.line_number()) + ": Failure in " + test_ + "\n" +
+               result.message());
+  }
+
+  std::string test_;
+};
+
+}  // namespace
+
+void report_failure(const std::string& text, Where where) {
+  ADD_FAILURE_AT(where.file, where.line) << text;
+}
+
+void start_harness(int* argc, char** argv) {
+  testing::InitGoogleTest(argc, argv);
+  setenv("FERRY_TIMEOUT", "60", /*overwrite=*/0);
+  if (launcher_rank() == 0) return;
+  testing::TestEventListeners& listeners = testing::UnitTest::GetInstance()->listeners();
+  delete listeners.Release(listeners.default_result_printer());
+  delete listeners.Release(listeners.default_xml_generator());
+  listeners.Append(new FailurePrinter);
+}
+
+int give_verdict(bool passed) {
+  const bool ran = testing::UnitTest::GetInstance()->test_to_run_count() > 0;
+  print_line(!ran ? "the filter matches no test" : passed ? "ok" : "FAILED");
+  return ran && passed ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+}  // namespace ranks

@@ -1,0 +1,94 @@
+#include "process.hpp"
+
+#include <ferry/inspect.h>
+
+#include <array>
+#include <chrono>
+#include <climits>
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <sstream>
+#include <thread>
+
+#include "check.hpp"
+
+namespace ranks {
+
+int launcher_rank() {
+  for (const char* name : {"PMI_RANK", "PMIX_RANK", "OMPI_COMM_WORLD_RANK", "SLURM_PROCID"}) {
+    if (const char* value = std::getenv(name)) return std::stoi(value);
+  }
+  return 0;
+}
+
+std::string read_file(const std::string& path) {
+  std::ostringstream text;
+  text << std::ifstream(path).rdbuf();
+  return text.str();
+}
+
+size_t mapped_bytes(const std::string& pattern) {
+  std::ifstream maps("/proc/self/maps");
+  size_t total = 0;
+  for (std::string line; std::getline(maps, line);) {
+    if (!matches(line, pattern)) continue;
+    size_t dash = 0;
+    const size_t start = std::stoull(line, &dash, 16);
+    total += std::stoull(line.substr(dash + 1), nullptr, 16) - start;
+  }
+  return total;
+}
+
+size_t private_bytes() { return mapped_bytes("^[0-9a-f-]+ rw.p "); }
+
+size_t open_descriptors() {
+  const std::filesystem::directory_iterator entries("/proc/self/fd");
+  return static_cast<size_t>(std::distance(begin(entries), end(entries)));
+}
+
+uint64_t messages_by(const std::string& path_name) {
+  for (const ferry_path path : {FERRY_PATH_SELF, FERRY_PATH_SHM, FERRY_PATH_CMA, FERRY_PATH_UCX,
+                                FERRY_PATH_UCX_CUDA, FERRY_PATH_STAGED}) {
+    if (path_name != ferry_path_name(path)) continue;
+    uint64_t messages = 0;
+    expect_ok(ferry_path_traffic(path, &messages, nullptr));
+    return messages;
+  }
+  throw std::invalid_argument("no path is called " + path_name);
+}
+
+Signals::Signals(ferry_comm comm) : comm_(comm) {
+  std::array<char, PATH_MAX> name{};
+  if (ferry_rank(comm) == 0) {
+    const std::string model = std::filesystem::temp_directory_path() / "ranks-test-XXXXXX";
+    model.copy(name.data(), name.size() - 1);
+    if (!mkdtemp(name.data())) report_failure("cannot make " + model);
+  }
+  if (!expect_ok(ferry_broadcast(comm, name.data(), name.size(), FERRY_BYTE, 0, nullptr))) {
+    throw std::runtime_error("the ranks have no folder for signals");
+  }
+  folder_ = name.data();
+}
+
+Signals::~Signals() {
+  expect_ok(ferry_barrier(comm_, nullptr));
+  std::error_code ignored;
+  if (ferry_rank(comm_) == 0) std::filesystem::remove_all(folder_, ignored);
+}
+
+void Signals::raise(const std::string& name) const {
+  if (!std::ofstream(folder_ + "/" + name)) report_failure("cannot write in " + folder_);
+}
+
+bool Signals::await(const std::string& name) const {
+  using namespace std::chrono_literals;
+  const auto deadline = std::chrono::steady_clock::now() + 30s;
+  while (!std::filesystem::exists(folder_ + "/" + name)) {
+    if (std::chrono::steady_clock::now() > deadline) return false;
+    std::this_thread::sleep_for(1ms);
+  }
+  return true;
+}
+
+}  // namespace ranks
