@@ -67,7 +67,9 @@ class Plan {
     return count * (form == Form::partial ? partial_bytes(dtype_) : element_bytes(dtype_));
   }
 
-  Slice in(size_t element = 0) const { return {Role::in, Form::input, bytes(Form::input, element)}; }
+  Slice in(size_t element = 0) const {
+    return {Role::in, Form::input, bytes(Form::input, element)};
+  }
   Slice out(size_t element = 0) const {
     return {Role::out, Form::result, bytes(Form::result, element)};
   }

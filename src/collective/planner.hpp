@@ -1,9 +1,11 @@
 // Chooses an algorithm for a call and has it write the plan.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <string_view>
 
+#include "collective/algorithm.hpp"
 #include "collective/call.hpp"
 #include "collective/plan.hpp"
 
@@ -13,13 +15,18 @@ namespace ferry {
 struct Tuning {
   // Large calls run in passes of about this much data, which bounds scratch and the plan's length.
   size_t segment_bytes = 4 * MiB;
+  std::array<Algorithm, collective_count> forced{};  // by Operation
 
   // Applies FERRY_ALGORITHM: "ring", or "all_reduce=ring, broadcast=tree". Throws INVALID.
+  // A later choice overrides an earlier one.
   void force(std::string_view choices);
 };
 
+// The forced algorithm, or else the one that suits the call.
+Algorithm algorithm_for(const Call& call, const Tuning& tuning);
+
 // Resets `plan` and writes pass number `pass`, counted from 0. Returns whether another follows.
-// In a broadcast, `in` and `out` are the same buffer.
+// A pass may have no steps. In a broadcast, `in` and `out` are the same buffer.
 bool build_plan(const Call& call, const Tuning& tuning, size_t pass, Plan& plan);
 
 }  // namespace ferry

@@ -1,0 +1,28 @@
+// Which algorithm suits a call, from facts that all its ranks share.
+#pragma once
+
+#include "collective/algorithm.hpp"
+#include "collective/call.hpp"
+
+namespace ferry {
+
+// Each limit is the last value on the smaller side.
+namespace limit {
+
+// Up to here, a rank can talk to all the others in one round.
+inline constexpr int few_ranks = 16;
+
+// all_reduce on two ranks: one exchange of everything, or two exchanges of half.
+inline constexpr size_t pair_exchange_bytes = 64 * KiB;
+// A whole vector that is cheaper to send in every round than to cut into pieces.
+inline constexpr size_t short_vector_bytes = 16 * KiB;
+// A rank's block that is cheaper to forward with others than to send on its own.
+inline constexpr size_t tiny_block_bytes = 256;
+// A rank's block or piece that is too small to pay for a round of its own.
+inline constexpr size_t small_block_bytes = 64 * KiB;
+
+}  // namespace limit
+
+Algorithm choose_algorithm(const Call& call);
+
+}  // namespace ferry

@@ -1,0 +1,108 @@
+// The algorithms. Each family has a file, which opens with its idea and its cost.
+//
+// A builder writes one pass of a call on two or more ranks, and returns whether another follows.
+// A stage works on slices within a team, so that builders can combine stages. In a stage that
+// reduces, every member's source has the same form. Both close their last round.
+#pragma once
+
+#include "collective/pass.hpp"
+
+namespace ferry {
+
+// The builder for every operation on one rank.
+bool build_alone(const Pass& pass);
+
+namespace tree {
+inline constexpr int small_radix = 8;
+// The radix for edges that each carry `bytes`.
+int radix_for(size_t bytes);
+
+bool build_broadcast(const Pass& pass);
+bool build_reduce(const Pass& pass);
+bool build_scatter(const Pass& pass);
+bool build_gather(const Pass& pass);
+
+void broadcast(Plan& plan, const Team& team, int root, int radix, Slice data, size_t count);
+// Only the root writes `target`, which may be a partial sum. A team of one converts its source.
+void reduce(Plan& plan, const Team& team, int root, int radix, Slice target, Slice source,
+            size_t count);
+// Each member's piece moves between its place in the root's `data` and the same place in its own.
+void scatter(Plan& plan, const Team& team, int root, Slice data, const Blocks& pieces);
+void gather(Plan& plan, const Team& team, int root, Slice data, const Blocks& pieces);
+}  // namespace tree
+
+namespace scatter_gather {
+bool build_broadcast(const Pass& pass);
+}  // namespace scatter_gather
+
+namespace doubling {
+bool build_barrier(const Pass& pass);
+bool build_all_gather(const Pass& pass);
+bool build_all_reduce(const Pass& pass);
+bool build_scan(const Pass& pass);
+bool build_exscan(const Pass& pass);
+
+void barrier(Plan& plan, const Team& team);
+void all_reduce(Plan& plan, const Team& team, Slice target, Slice source, size_t count,
+                bool in_place);
+}  // namespace doubling
+
+namespace bruck {
+bool build_all_gather(const Pass& pass);
+bool build_all_to_all(const Pass& pass);
+
+inline constexpr int nobody = -1;
+// Each member starts with its piece in place. Member `complete` has them all and receives nothing.
+void all_gather(Plan& plan, const Team& team, Slice data, const Blocks& pieces,
+                int complete = nobody);
+}  // namespace bruck
+
+namespace pairwise {
+// Up to here, messages to be reduced are received many at a time.
+inline constexpr size_t wide_round_bytes = 8 * KiB;
+
+bool build_all_to_all(const Pass& pass);
+bool build_reduce_scatter(const Pass& pass);
+
+// Reduces `part` of each member's block of `source` into that member's `target`.
+void reduce_scatter(const Pass& pass, Slice target, Slice source, const Blocks& blocks, Block part);
+}  // namespace pairwise
+
+namespace ring {
+bool build_all_gather(const Pass& pass);
+bool build_all_reduce(const Pass& pass);
+bool build_reduce_scatter(const Pass& pass);
+}  // namespace ring
+
+namespace halving {
+bool build_all_reduce(const Pass& pass);
+bool build_reduce(const Pass& pass);
+
+void all_reduce(Plan& plan, const Team& team, Slice target, Slice source, size_t count);
+// Every member needs a `target`, and only the root's is complete afterwards.
+void reduce(Plan& plan, const Team& team, int root, Slice target, Slice source, size_t count);
+}  // namespace halving
+
+namespace linear {
+bool build_scatter(const Pass& pass);
+bool build_gather(const Pass& pass);
+}  // namespace linear
+
+namespace publish {
+// While all ranks' inputs together fit in this, each rank reduces the whole of them.
+inline constexpr size_t whole_inputs_bytes = 32 * KiB;
+
+bool build_broadcast(const Pass& pass);
+bool build_all_gather(const Pass& pass);
+bool build_all_reduce(const Pass& pass);
+
+void broadcast(Plan& plan, const Team& team, int root, Slice data, size_t count);
+}  // namespace publish
+
+namespace ordered {
+bool build_reduce(const Pass& pass);
+bool build_all_reduce(const Pass& pass);
+bool build_reduce_scatter(const Pass& pass);
+}  // namespace ordered
+
+}  // namespace ferry

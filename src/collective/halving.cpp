@@ -1,0 +1,79 @@
+// Reduce-scatter by recursive halving, then an all-gather or a gather of the finished pieces.
+//
+// Ranks stand in a circle, and each starts out responsible for every piece, from its own onwards.
+// In each round it hands the far half to the rank whose piece begins that half. At any P this
+// takes 2 ceil(log2 P) rounds and sends 2 (P - 1) / P of the data, as little as a ring.
+#include "collective/families.hpp"
+
+namespace ferry::halving {
+namespace {
+
+// Leaves each member's piece of the sum at its place in `target`.
+void reduce_scatter(Plan& plan, const Team& team, Slice target, Slice source,
+                    const Blocks& pieces) {
+  Spare partial(plan, pieces.total(team.size));
+  Spare landing(plan, pieces.total(team.size / 2));  // the first pieces are the longest
+  Slice sum = source;
+  for (int held = team.size; held > 1;) {
+    const int kept = (held + 1) / 2;
+    const Slice next = kept == 1 ? target : partial.as(Form::partial);
+    team.for_each_run(team.ahead(kept), held - kept, [&](Run run) {
+      send_block(plan, team.rank(team.ahead(kept)), sum, pieces[run]);
+    });
+    Slice arriving = landing.as(sum.form);
+    team.for_each_run(team.me, held - kept, [&](Run run) {
+      const Block block = pieces[run];
+      plan.receive_reduce(team.rank(team.behind(kept)), plan.after(next, block.offset),
+                          plan.after(sum, block.offset), arriving, block.count);
+      arriving = plan.after(arriving, block.count);
+    });
+    // Of an odd number, the middle piece gains nothing, but must keep up with its neighbours.
+    if (held % 2 == 1 && sum != next) {
+      const Block middle = pieces[team.ahead(kept - 1)];
+      const Slice to = plan.after(next, middle.offset);
+      const Slice from = plan.after(sum, middle.offset);
+      if (sum.form == next.form) {
+        plan.copy(to, from, middle.count);
+      } else {
+        plan.convert(to, from, middle.count);
+      }
+    }
+    plan.end_round();
+    sum = next;
+    held = kept;
+  }
+}
+
+}  // namespace
+
+void all_reduce(Plan& plan, const Team& team, Slice target, Slice source, size_t count) {
+  const Blocks pieces = Blocks::cut(count, team.size);
+  reduce_scatter(plan, team, target, source, pieces);
+  bruck::all_gather(plan, team, target, pieces);
+}
+
+void reduce(Plan& plan, const Team& team, int root, Slice target, Slice source, size_t count) {
+  const Blocks pieces = Blocks::cut(count, team.size);
+  reduce_scatter(plan, team, target, source, pieces);
+  tree::gather(plan, team, root, target, pieces);
+}
+
+bool build_all_reduce(const Pass& pass) {
+  Plan& plan = pass.plan;
+  const Segment segment = pass.segment(pass.call.count);
+  all_reduce(plan, pass.everyone(), plan.out(segment.offset), plan.in(segment.offset),
+             segment.count);
+  return segment.more;
+}
+
+bool build_reduce(const Pass& pass) {
+  const Call& call = pass.call;
+  Plan& plan = pass.plan;
+  const Segment segment = pass.segment(call.count);
+  const Slice target =
+      call.rank == call.root ? plan.out(segment.offset) : plan.scratch(Form::result, segment.count);
+  reduce(plan, pass.everyone(), call.root, target, plan.in(segment.offset), segment.count);
+  return segment.more;
+}
+
+}  // namespace ferry::halving

@@ -1,0 +1,23 @@
+#include "collective/planner.hpp"
+
+#include "collective/choice.hpp"
+#include "collective/families.hpp"
+
+namespace ferry {
+
+Algorithm algorithm_for(const Call& call, const Tuning& tuning) {
+  const Algorithm forced = tuning.forced[static_cast<size_t>(call.operation)];
+  return forced == Algorithm::automatic ? choose_algorithm(call) : forced;
+}
+
+bool build_plan(const Call& call, const Tuning& tuning, size_t pass, Plan& plan) {
+  // Keeps a segment times a rank count far from overflow.
+  constexpr size_t largest_segment = 1024 * MiB;
+
+  plan.reset(call.dtype);
+  const Builder builder =
+      call.size == 1 ? build_alone : find_builder(algorithm_for(call, tuning), call.operation);
+  return builder({call, std::min(tuning.segment_bytes, largest_segment), pass, plan});
+}
+
+}  // namespace ferry
