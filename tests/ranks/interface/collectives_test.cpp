@@ -52,11 +52,11 @@ TEST_F(Collectives, SizesAroundEveryThreshold) {
     const size_t count = bytes / sizeof(int32_t);
     for (const Traits& traits : all_collectives) {
       Call call{.kind = traits.kind, .count = count, .root = ++root % size};
-      // A threshold may apply to one block or to all of them together.
+      // A threshold may apply to one rank's data or to all ranks' together.
       const bool blocks = traits.has_block_per_rank() && size > 1;
       if (!blocks || bytes * members <= large(2 * MiB)) check_blocking(comm, call);
       call.count = (count + members - 1) / members;
-      if (blocks && bytes > 8 * KiB) check_blocking(comm, call);
+      if (size > 1 && (blocks || traits.reduces) && bytes >= 4 * KiB) check_blocking(comm, call);
     }
   }
 }

@@ -10,11 +10,20 @@
 namespace ranks {
 namespace {
 
-constexpr std::array<size_t, 10> thresholds = {
-    16,       528,                              // inline in an envelope
-    8 * KiB,  32 * KiB,                         // fragments
-    64 * KiB, 128 * KiB, 256 * KiB, 512 * KiB,  // eager and single-copy limits
-    MiB,      4 * MiB,                          // segments
+constexpr std::array<size_t, 13> thresholds = {
+    16,         // inline
+    256,        // a tiny block
+    528,        // inline
+    4 * KiB,    // a tree's radix
+    8 * KiB,    // a fragment; a wide round
+    16 * KiB,   // a short vector
+    32 * KiB,   // a fragment; whole inputs
+    64 * KiB,   // eager; a small block
+    128 * KiB,  // eager or single copy
+    256 * KiB,  // eager or single copy
+    512 * KiB,  // eager or single copy
+    MiB,        // a long message
+    4 * MiB,    // a segment
 };
 
 constexpr size_t quick_limit = 512 * KiB;

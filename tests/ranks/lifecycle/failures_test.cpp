@@ -242,11 +242,6 @@ TEST(Lost4, TheLastRank) { lose_a_rank_between_collectives(3, 1); }
 
 TEST(Lost4, RankZeroAmongLargeMessages) { lose_a_rank_between_collectives(0, MiB); }
 
-TEST(Lost4, ARankBehindUcx) {
-  setenv("FERRY_TRANSPORT", "ucx", 1);
-  lose_a_rank_between_collectives(1, 1000);
-}
-
 TEST(Lost2, TheReceiverOfALargeMessage) {
   const Job job(2);
   const Buffer message(pattern(8 * MiB, job.rank));

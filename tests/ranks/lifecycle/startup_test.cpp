@@ -166,7 +166,7 @@ TEST(Startup2, TheProgressHookKeepsTheProgramsMpiMoving) {
   ferry_comm world = nullptr;
   ASSERT_TRUE(expect_ok(ferry_init_mpi(MPI_COMM_WORLD, &options, &world)));
   int value = ferry_rank(world);
-  if (value == 0) MPI_Irecv(&value, 1, MPI_INT, 1, 0, MPI_COMM_WORLD, &pending);
+  MPI_Irecv(&value, 1, MPI_INT, value == 0 ? 1 : MPI_PROC_NULL, 0, MPI_COMM_WORLD, &pending);
   expect_ok(ferry_barrier(world, nullptr));
   if (ferry_rank(world) == 1) MPI_Ssend(&value, 1, MPI_INT, 0, 0, MPI_COMM_WORLD);
   expect_ok(ferry_barrier(world, nullptr));
