@@ -1,6 +1,7 @@
 // Reads a device buffer from front to back through a pipeline of pinned buffers.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <span>
 
@@ -19,6 +20,24 @@ class Download {
   void consume(size_t bytes);
   // Gives back what it holds; afterwards nothing reads the source. Harmless if not started.
   void stop() noexcept;
+
+ private:
+  struct Piece {
+    std::byte* chunk = nullptr;
+    size_t bytes = 0;
+    Ticket arrival = 0;
+  };
+  static constexpr size_t depth = 4;
+
+  void queue_copies();
+  void release_oldest();
+
+  Gpu* gpu_ = nullptr;
+  std::span<const std::byte> unqueued_;
+  std::array<Piece, depth> pieces_{};  // a ring
+  size_t oldest_ = 0;
+  size_t held_ = 0;
+  size_t consumed_ = 0;  // of the oldest piece
 };
 
 }  // namespace ferry

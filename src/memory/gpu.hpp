@@ -9,6 +9,7 @@
 #include <span>
 #include <vector>
 
+#include "memory/chunk_pool.hpp"
 #include "memory/locate.hpp"
 #include "memory/reduce.hpp"
 
@@ -43,9 +44,14 @@ class Gpu {
   // The end of all that is queued so far.
   Ticket mark();
   bool reached(Ticket ticket);
+  void wait(Ticket ticket);
   void drain();
 
+  // The pinned buffers that Downloads share.
+  ChunkPool& download_pool();
+
   struct State;
+  State& state() { return *state_; }
 
  private:
   std::unique_ptr<State> state_;

@@ -1,6 +1,8 @@
 // Holds an operation back until the work queued before it on the caller's stream has run.
 #pragma once
 
+#include <memory>
+
 #include "memory/gpu.hpp"
 
 namespace ferry {
@@ -17,8 +19,14 @@ class StreamGate {
   void force_open() { closed_ = false; }
 
  private:
+  struct Marker;
+  struct DeleteMarker {
+    void operator()(Marker* marker) const;
+  };
+
   bool poll();
 
+  std::unique_ptr<Marker, DeleteMarker> marker_;
   bool closed_ = false;
 };
 

@@ -1,0 +1,32 @@
+// The interface of Ferry's one kernel, which reduces, converts and fills.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "base/types.hpp"
+
+namespace ferry::cuda {
+
+inline constexpr const char* kernel_name = "ferry_elementwise";
+inline constexpr unsigned block_threads = 256;
+
+// What a thread moves in one access.
+struct alignas(16) Packet {
+  uint32_t words[4];
+};
+
+struct Operand {
+  std::byte* data = nullptr;  // null for a source that is absent
+  Form form = Form::input;
+  bool widened = false;  // partials of a half type: twice the bytes
+};
+
+struct KernelArguments {
+  Reduction reduction;
+  Operand target, left, right;
+  uint64_t bytes = 0;  // of an operand that is not widened
+  Packet fill{};       // what is written if there is no source
+};
+
+}  // namespace ferry::cuda

@@ -1,0 +1,47 @@
+// A stream of Ferry's own, and how far it has run.
+#pragma once
+
+#include <array>
+
+#include "memory/cuda/handles.hpp"
+#include "memory/gpu.hpp"
+
+namespace ferry::cuda {
+
+class Queue {
+ public:
+  explicit Queue(CUcontext context) : context_(context), stream_(make_stream(context)) {}
+
+  CUcontext context() const { return context_; }
+
+  // The stream, for a caller that is about to add work to it.
+  CUstream append() {
+    unmarked_ = true;
+    return stream_.get();
+  }
+  void copy(std::byte* target, const std::byte* source, size_t bytes);
+
+  Ticket mark();
+  bool reached(Ticket ticket);
+  void wait(Ticket ticket);
+
+ private:
+  struct Mark {
+    Event event;
+    Ticket ticket = 0;
+  };
+  static constexpr size_t most_marks = 64;
+
+  void retire_oldest();
+
+  CUcontext context_;
+  Stream stream_;
+  std::array<Mark, most_marks> marks_;  // a ring
+  size_t oldest_ = 0;
+  size_t pending_ = 0;
+  Ticket issued_ = 0;
+  Ticket reached_ = 0;
+  bool unmarked_ = false;
+};
+
+}  // namespace ferry::cuda

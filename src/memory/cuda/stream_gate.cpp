@@ -1,0 +1,82 @@
+#include "memory/stream_gate.hpp"
+
+#include "base/error.hpp"
+#include "memory/cuda/gpu_state.hpp"
+
+namespace ferry {
+namespace {
+
+using cuda::driver;
+
+// These handles name a stream of whichever context is current.
+bool is_implicit(CUstream stream) {
+  return stream == nullptr || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
+}
+
+// Null if the stream is implicit and no context can have queued work on it.
+CUcontext context_of(Gpus& gpus, CUstream stream, int device) {
+  CUcontext context = nullptr;
+  if (!is_implicit(stream)) {
+    driver().stream_context(stream, &context);
+  } else if (device != Location::host) {
+    context = gpus[device].state().context.get();
+  } else if (!cuda::driver_usable() ||
+             driver().current_context.unchecked(&context) != CUDA_SUCCESS) {
+    return nullptr;
+  }
+  return context;
+}
+
+// A query would invalidate the application's capture.
+void refuse_capture(CUstream stream) {
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  driver().stream_capturing(stream, &status);
+  if (status != CU_STREAM_CAPTURE_STATUS_NONE) {
+    fail(FERRY_ERR_UNSUPPORTED,
+         "the stream is being captured, and Ferry cannot run in a CUDA graph");
+  }
+}
+
+// Opening the Gpu also keeps its primary context alive.
+bool is_primary(Gpus& gpus, CUcontext current) {
+  CUdevice device = 0;
+  driver().current_device(&device);
+  return gpus[device].state().context.get() == current;
+}
+
+}  // namespace
+
+struct StreamGate::Marker {
+  CUcontext context;
+  cuda::Event event;  // must be of the stream's context
+  bool lasting;       // the application may destroy any context but a primary one
+};
+
+void StreamGate::DeleteMarker::operator()(Marker* marker) const { delete marker; }
+
+void StreamGate::close_behind(Gpus& gpus, void* stream_handle, int device) {
+  closed_ = false;
+  if (!cuda_driver_loaded()) return;
+  auto* const stream = static_cast<CUstream>(stream_handle);
+  CUcontext context = context_of(gpus, stream, device);
+  if (context == nullptr) return;
+
+  const cuda::Current current(context);
+  refuse_capture(stream);
+  if (driver().query_stream.finished(stream)) return;
+  if (!marker_ || marker_->context != context) {
+    marker_.reset(new Marker{context, cuda::make_event(context), is_primary(gpus, context)});
+  }
+  driver().record_event(marker_->event.get(), stream);
+  closed_ = true;
+}
+
+bool StreamGate::poll() {
+  const cuda::Current current(marker_->context);
+  if (!driver().query_event.finished(marker_->event.get())) return false;
+  closed_ = false;
+  if (!marker_->lasting) marker_.reset();
+  return true;
+}
+
+}  // namespace ferry

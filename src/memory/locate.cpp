@@ -1,0 +1,35 @@
+// Declares the little of cuda.h that it needs, so that a build without the Toolkit can still
+// refuse a device pointer instead of crashing on it.
+#include "memory/locate.hpp"
+
+#include <algorithm>
+#include <cstdint>
+
+#include "memory/driver_library.hpp"
+
+namespace ferry {
+namespace {
+
+enum Attribute : int { memory_type = 2, is_managed = 8, device_ordinal = 9 };
+enum MemoryType : unsigned { unknown_memory = 0, pinned_memory = 1, device_memory = 2 };
+using GetAttributes = int(unsigned count, Attribute* attributes, void** values, uint64_t pointer);
+
+}  // namespace
+
+Location locate(const void* pointer) {
+  static auto* const get_attributes =
+      reinterpret_cast<GetAttributes*>(driver_symbol("cuPointerGetAttributes"));
+  if (pointer == nullptr || get_attributes == nullptr) return {};
+
+  MemoryType type = unknown_memory;
+  unsigned managed = 0;
+  int device = 0;
+  Attribute attributes[] = {memory_type, is_managed, device_ordinal};
+  void* values[] = {&type, &managed, &device};
+  // A driver that fails here is a stub, has no device or was never started: it has no memory.
+  if (get_attributes(3, attributes, values, reinterpret_cast<uintptr_t>(pointer)) != 0) return {};
+  if (type == device_memory || managed != 0) return {.device = std::max(device, 0)};
+  return {.pinned = type == pinned_memory};
+}
+
+}  // namespace ferry

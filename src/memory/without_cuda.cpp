@@ -1,0 +1,48 @@
+// Takes the place of cuda/ in a build without the Toolkit, where no Gpu can be opened.
+#include "base/error.hpp"
+#include "memory/gpu.hpp"
+#include "memory/stream_gate.hpp"
+
+namespace ferry {
+namespace {
+
+[[noreturn]] void refuse() {
+  fail(FERRY_ERR_UNSUPPORTED,
+       "this Ferry was built without CUDA, so it cannot use GPU buffers or streams; "
+       "configure it with --with-cuda");
+}
+
+}  // namespace
+
+struct Gpu::State {};
+
+Gpu::Gpu(int) { refuse(); }
+Gpu::~Gpu() = default;
+void Gpu::copy(std::byte*, const std::byte*, size_t) { refuse(); }
+void Gpu::upload(std::byte*, std::span<const std::byte>) { refuse(); }
+void Gpu::reduce(const Reduction&, Target, Source, Source, size_t, Foreign) { refuse(); }
+void Gpu::convert(const Reduction&, Target, Source, size_t, Foreign) { refuse(); }
+void Gpu::fill_identity(const Reduction&, std::byte*, size_t, Foreign) { refuse(); }
+Ticket Gpu::mark() { refuse(); }
+bool Gpu::reached(Ticket) { refuse(); }
+void Gpu::wait(Ticket) { refuse(); }
+void Gpu::drain() { refuse(); }
+ChunkPool& Gpu::download_pool() { refuse(); }
+
+ContextScope::ContextScope(Gpu&) { refuse(); }
+ContextScope::~ContextScope() = default;
+
+DeviceBuffer::DeviceBuffer(Gpu& gpu, size_t) : gpu_(gpu) { refuse(); }
+DeviceBuffer::~DeviceBuffer() = default;
+
+struct StreamGate::Marker {};
+
+void StreamGate::DeleteMarker::operator()(Marker* marker) const { delete marker; }
+
+void StreamGate::close_behind(Gpus&, void* stream, int device) {
+  if (device != Location::host || (stream != nullptr && cuda_driver_loaded())) refuse();
+}
+
+bool StreamGate::poll() { refuse(); }
+
+}  // namespace ferry
