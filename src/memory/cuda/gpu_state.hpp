@@ -1,4 +1,4 @@
-// What a Gpu holds. All but the context and the stream is made on first use.
+// What a Gpu holds. All but the context and the queue is made on first use.
 #pragma once
 
 #include <optional>

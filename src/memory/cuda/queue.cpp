@@ -4,6 +4,10 @@
 
 namespace ferry::cuda {
 
+Queue::Queue(CUcontext context) : context_(context), stream_(make_stream(context)) {
+  for (Mark& mark : marks_) mark.event = make_event(context);
+}
+
 void Queue::copy(std::byte* target, const std::byte* source, size_t bytes) {
   const Current current(context_);
   driver().copy(address(target), address(source), bytes, append());
@@ -18,7 +22,6 @@ Ticket Queue::mark() {
   // With the ring full the newest mark moves back, and its old ticket is reached a little late.
   const size_t position = std::min(pending_, most_marks - 1);
   Mark& newest = marks_[(oldest_ + position) % most_marks];
-  if (!newest.event) newest.event = make_event(context_);
   driver().record_event(newest.event.get(), stream_.get());
   newest.ticket = ++issued_;
   pending_ = position + 1;

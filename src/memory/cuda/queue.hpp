@@ -10,7 +10,7 @@ namespace ferry::cuda {
 
 class Queue {
  public:
-  explicit Queue(CUcontext context) : context_(context), stream_(make_stream(context)) {}
+  explicit Queue(CUcontext context);
 
   CUcontext context() const { return context_; }
 

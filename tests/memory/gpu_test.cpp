@@ -1,0 +1,279 @@
+// Runs on whichever libcuda.so.1 is on the library path: a real one or the stand-in.
+#include <gtest/gtest.h>
+
+#include <future>
+#include <optional>
+#include <thread>
+
+#include "../standin/counters.hpp"
+#include "application.hpp"
+#include "memory/download.hpp"
+#include "memory/stream_gate.hpp"
+
+namespace ferry::test {
+namespace {
+
+// Holds a stream until released.
+class Hold {
+ public:
+  explicit Hold(CUstream stream) : stream_(stream) {
+    const CUhostFn wait = [](void* flag) {
+      while (!*static_cast<std::atomic<bool>*>(flag)) std::this_thread::yield();
+    };
+    CU(cuLaunchHostFunc)(stream, wait, &released_);
+  }
+  ~Hold() {
+    released_ = true;
+    EXPECT_NO_THROW(CU(cuStreamSynchronize)(stream_));
+  }
+
+ private:
+  CUstream stream_;
+  std::atomic<bool> released_ = false;
+};
+
+// Death tests run first and in a fresh process, where nothing has loaded the driver.
+TEST(DriverDeathTest, IsNoticedWhenLoadedLateAndNeverStartedByFerry) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto scenario = [] {
+    if (cuda_driver_loaded() || dlopen("libresolv.so.2", RTLD_NOW) == nullptr) return 1;
+    if (cuda_driver_loaded()) return 2;
+    auto* const get_count =
+        reinterpret_cast<CUresult (*)(int*)>(dlsym(driver_library(), "cuDeviceGetCount"));
+    int count = 0;
+    if (!cuda_driver_loaded() || locate(&count) != Location{}) return 3;
+    Gpus gpus;
+    StreamGate gate;
+    gate.close_behind(gpus, nullptr, Location::host);
+    return gate.is_open() && get_count(&count) == CUDA_ERROR_NOT_INITIALIZED ? 0 : 4;
+  };
+  EXPECT_EXIT(_exit(scenario()), testing::ExitedWithCode(0), "");
+}
+
+class OnGpu : public testing::Test {
+ protected:
+  Bytes noise(size_t size) { return sample(FERRY_BYTE, size, random_); }
+
+  // Reduces, converts and fills on both sides, and compares whole buffers with their margins.
+  void compare(const Reduction& reduction, Forms forms, size_t count, size_t alignment,
+               Gpu::Foreign foreign = {}) {
+    SCOPED_TRACE(describe(reduction, forms, count));
+    const Bytes a = sample(type_in(forms.left, reduction.dtype), count, random_);
+    const Bytes b = sample(type_in(forms.right, reduction.dtype), count, random_);
+    const size_t span = count * partial_bytes(reduction.dtype) + 64;
+    Bytes expected(span, std::byte{0x5a}), host(3 * span);
+    const DeviceBuffer d0(gpu_, span), d1(gpu_, span), d2(gpu_, span);
+    const auto shift = [&] { return random_() % 32 / alignment * alignment; };
+    const size_t offset = shift();
+    std::byte* out = foreign.target ? host.data() : d0.data();
+    std::byte* left = (foreign.left ? &host[span] : d1.data()) + shift();
+    std::byte* right = (foreign.right ? &host[2 * span] : d2.data()) + shift();
+    write(out, expected);
+    write(left, a);
+    write(right, b);
+    const auto agrees = [&] { return gpu_.drain(), fetch(out, span) == expected; };
+
+    const Target here{&expected[offset], forms.target}, there{out + offset, forms.target};
+    reduce(reduction, here, {a.data(), forms.left}, {b.data(), forms.right}, count);
+    gpu_.reduce(reduction, there, {left, forms.left}, {right, forms.right}, count, foreign);
+    ASSERT_TRUE(agrees()) << "reduce";
+    convert(reduction, here, {a.data(), forms.left}, count);
+    gpu_.convert(reduction, there, {left, forms.left}, count, foreign);
+    ASSERT_TRUE(agrees()) << "convert";
+    fill_identity(reduction, here.data, count);
+    gpu_.fill_identity(reduction, there.data, count, foreign);
+    ASSERT_TRUE(agrees()) << "fill_identity";
+  }
+
+  void expect_gate_follows(CUstream stream, int device) {
+    StreamGate gate;
+    {
+      const Hold hold(stream);
+      gate.close_behind(gpus_, stream, device);
+      for (int i = 0; i < 5; ++i) EXPECT_FALSE(gate.is_open());
+    }
+    EXPECT_TRUE(std::async(std::launch::async, [&] { return eventually_opens(gate); }).get());
+    gate.close_behind(gpus_, stream, device);
+    EXPECT_TRUE(eventually_opens(gate));
+  }
+
+  static bool eventually_opens(StreamGate& gate) {
+    for (int i = 0; i < 10000 && !gate.is_open(); ++i) usleep(1000);
+    return gate.is_open();
+  }
+
+  CUcontext context_ = use_device(0);
+  Gpus gpus_;
+  Gpu& gpu_ = gpus_[0];
+  Random random_{2};
+};
+
+TEST_F(OnGpu, KernelsGiveTheHostsBits) {
+  for (const Reduction& reduction : all_reductions()) {
+    for (const Forms forms : all_forms()) {
+      ASSERT_NO_FATAL_FAILURE(compare(reduction, forms, 1 + random_() % 600, 16));
+      ASSERT_NO_FATAL_FAILURE(compare(reduction, forms, 1 + random_() % 40, 1));
+    }
+  }
+}
+
+TEST_F(OnGpu, ThreadsStrideOverBuffersLargerThanTheGrid) {
+  compare({FERRY_FLOAT64, FERRY_SUM}, {Form::result, Form::input, Form::input}, 1'200'001, 16);
+}
+
+TEST_F(OnGpu, ForeignBuffersPassThroughTemporaries) {
+  const Reduction average{FERRY_BFLOAT16, FERRY_AVG, 1, 3};
+  for (int mask = 1; mask < 8; ++mask) {
+    compare(average, {Form::result, Form::input, Form::partial}, 99, 2,
+            {(mask & 1) != 0, (mask & 2) != 0, (mask & 4) != 0});
+  }
+  compare(average, {Form::partial, Form::partial, Form::input}, 600'001, 2, {true, true, true});
+}
+
+TEST_F(OnGpu, AKernelInPlaceSeesTheUploadBeforeIt) {
+  const std::array<int32_t, 3> values = {1, -2, 3}, doubled = {2, -4, 6};
+  const DeviceBuffer buffer(gpu_, sizeof values);
+  gpu_.upload(buffer.data(), std::as_bytes(std::span(values)));
+  gpu_.reduce({FERRY_INT32, FERRY_SUM}, {buffer.data()}, {buffer.data()}, {buffer.data()}, 3, {});
+  gpu_.drain();
+  EXPECT_EQ(memcmp(fetch(buffer.data(), sizeof values).data(), &doubled, sizeof values), 0);
+}
+
+TEST_F(OnGpu, UploadsTakeTheirBytesAtOnceInAnyOrder) {
+  const Bytes data = noise(5 * MiB + 3);
+  const DeviceBuffer buffer(gpu_, data.size()), copy(gpu_, data.size());
+  for (const auto& [from, to] : {std::pair(MiB, data.size()), std::pair(size_t{0}, MiB)}) {
+    for (size_t at = from; at < to;) {
+      Bytes piece(&data[at], data.data() + std::min(to, at + 1 + random_() % 700'000));
+      gpu_.upload(buffer.data() + at, piece);
+      std::fill(piece.begin(), piece.end(), std::byte{});
+      at += piece.size();
+    }
+  }
+  gpu_.copy(copy.data(), buffer.data(), data.size());
+  gpu_.drain();
+  EXPECT_TRUE(fetch(copy.data(), data.size()) == data);
+}
+
+TEST_F(OnGpu, MoreDownloadsThanBuffersAllFinish) {
+  const Bytes data = noise(5 * ChunkPool::chunk_bytes + 5);
+  const DeviceBuffer buffer(gpu_, data.size());
+  write(buffer.data(), data);
+  std::vector<Download> downloads(ChunkPool::chunks + 3);
+  std::vector<size_t> received(downloads.size());
+  for (Download& download : downloads) download.start(gpu_, buffer.data(), data.size());
+  while (*std::min_element(received.begin(), received.end()) < data.size()) {
+    for (size_t i = 0; i < downloads.size(); ++i) {
+      const auto ready = downloads[i].ready();
+      const size_t taken = std::min<size_t>(ready.size(), 100'000);
+      if (taken == 0) continue;
+      ASSERT_EQ(memcmp(ready.data(), &data[received[i]], taken), 0);
+      downloads[i].consume(taken);
+      received[i] += taken;
+    }
+  }
+  downloads[0].start(gpu_, buffer.data(), data.size());
+  downloads[0].ready();
+  downloads[0].stop();
+  EXPECT_EQ(gpu_.download_pool().available(), ChunkPool::chunks);
+}
+
+TEST_F(OnGpu, AReachedTicketMeansItsCopyHasRun) {
+  constexpr size_t count = 200;
+  const Bytes data = noise(count);
+  const DeviceBuffer buffer(gpu_, count);
+  write(buffer.data(), data);
+  std::byte* pinned = gpu_.download_pool().take();
+  std::vector<Ticket> tickets;
+  for (size_t i = 0; i < count; ++i) {
+    pinned[i] = ~data[i];
+    gpu_.copy(pinned + i, buffer.data() + i, 1);
+    tickets.push_back(gpu_.mark());
+  }
+  for (size_t i = 0; i < count; ++i) {
+    while (!gpu_.reached(tickets[i])) std::this_thread::yield();
+    ASSERT_EQ(pinned[i], data[i]) << i;
+  }
+}
+
+TEST_F(OnGpu, LocateTellsKindsApartWithNoContext) {
+  const DeviceBuffer buffer(gpu_, 100);
+  CUdeviceptr managed = 0;
+  CU(cuMemAllocManaged)(&managed, size_t{100}, unsigned{CU_MEM_ATTACH_GLOBAL});
+  const std::byte* pinned = gpu_.download_pool().take();
+  std::thread([&] {
+    EXPECT_EQ(locate(buffer.data() + 99), Location{.device = 0});
+    EXPECT_EQ(locate(reinterpret_cast<void*>(managed)), Location{.device = 0});
+    EXPECT_EQ(locate(pinned), Location{.pinned = true});
+    EXPECT_EQ(locate(&managed), Location{});
+    EXPECT_EQ(locate(nullptr), Location{});
+  }).join();
+  CU(cuMemFree)(managed);
+}
+
+TEST_F(OnGpu, AGateFollowsEachKindOfStream) {
+  CUstream stream = nullptr;
+  CU(cuStreamCreate)(&stream, unsigned{CU_STREAM_NON_BLOCKING});
+  for (CUstream kind : {stream, CUstream{}, CU_STREAM_LEGACY, CU_STREAM_PER_THREAD}) {
+    expect_gate_follows(kind, 0);
+    expect_gate_follows(kind, Location::host);
+  }
+  CU(cuStreamDestroy)(stream);
+}
+
+TEST_F(OnGpu, AGateFollowsAStreamOfAnotherDevice) {
+  int devices = 0;
+  CU(cuDeviceGetCount)(&devices);
+  if (devices < 2) GTEST_SKIP() << "needs two GPUs";
+  CUstream stream = nullptr;
+  use_device(1);
+  CU(cuStreamCreate)(&stream, unsigned{CU_STREAM_NON_BLOCKING});
+  use_device(0);
+  expect_gate_follows(stream, 0);
+  CU(cuStreamDestroy)(stream);
+}
+
+TEST_F(OnGpu, WorkLeavesTheCurrentContextAlone) {
+  CU(cuCtxSetCurrent)(nullptr);
+  const DeviceBuffer buffer(gpu_, 8);
+  gpu_.fill_identity({FERRY_INT64, FERRY_SUM}, buffer.data(), 1, {});
+  gpu_.drain();
+  CUcontext current = nullptr;
+  {
+    const ContextScope scope(gpu_);
+    CU(cuCtxGetCurrent)(&current);
+    EXPECT_EQ(current, context_);
+  }
+  CU(cuCtxGetCurrent)(&current);
+  EXPECT_EQ(current, nullptr);
+}
+
+TEST_F(OnGpu, FailuresOfTheDriverAreErrors) {
+  EXPECT_THROW(gpus_[999], Error);
+  EXPECT_THROW(DeviceBuffer(gpu_, size_t{1} << 50), Error);
+}
+
+TEST_F(OnGpu, WarmWorkNeitherAllocatesNorWaitsForTheApplication) {
+  const auto* counters = static_cast<StandinCounters*>(dlsym(driver_library(), "standin_counters"));
+  if (counters == nullptr) GTEST_SKIP() << "needs the stand-in's counters";
+  const Bytes data = noise(64);
+  std::optional<DeviceBuffer> buffer(std::in_place, gpu_, 128);
+  const auto work = [&] {
+    gpu_.upload(buffer->data(), data);
+    gpu_.upload(buffer->data() + 64, data);
+    gpu_.convert({FERRY_INT8, FERRY_SUM}, {buffer->data()}, {buffer->data()}, 128, {});
+    gpu_.drain();
+  };
+  work();
+  const Hold hold(CU_STREAM_LEGACY);
+  const uint64_t allocations = counters->allocations, copies = counters->copies;
+  const uint64_t synchronizations = counters->context_synchronizations;
+  for (int i = 0; i < 100; ++i) work();
+  buffer.reset();
+  EXPECT_EQ(counters->copies, copies + 100) << "neighbouring uploads are one copy";
+  EXPECT_EQ(counters->allocations, allocations);
+  EXPECT_EQ(counters->context_synchronizations, synchronizations);
+}
+
+}  // namespace
+}  // namespace ferry::test
