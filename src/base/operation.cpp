@@ -43,10 +43,10 @@ std::string contrast(int rank, const Signature& call, int other_rank, const Sign
   const bool listed =
       call.operation == Operation::all_gatherv || call.operation == Operation::reduce_scatterv;
   if (call.count != other_call.count) {
-    return both(" passed ", elements(call), other_call.count) +
-           (has_pair_counts(call.operation) ? " for the block between them"
-            : listed                        ? " in all"
-                                            : "");
+    return both(" passed ", elements(call), other_call.count) + (has_pair_counts(call.operation)
+                                                                     ? " for the block between them"
+                                                                 : listed ? " in all"
+                                                                          : "");
   }
   const char* scale = listed ? "counts or scales" : "scales";
   return join("rank ", rank, " and rank ", other_rank, " passed different ",

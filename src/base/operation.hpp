@@ -37,7 +37,7 @@ constexpr bool has_pair_counts(Operation operation) {
 
 // Fields that an operation lacks are zero.
 struct Signature {
-  uint64_t count = 0;   // all_gatherv, reduce_scatterv: the total; has_pair_counts: the pair's
+  uint64_t count = 0;  // all_gatherv, reduce_scatterv: the total; has_pair_counts: the pair's
   int32_t root = 0;
   uint32_t digest = 0;  // of what does not fit here: a list of counts, a scale
   Operation operation = Operation::barrier;

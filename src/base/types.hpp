@@ -24,7 +24,9 @@ constexpr bool is_dtype(ferry_dtype dtype) {
 inline constexpr std::array<uint8_t, FERRY_FLOAT64_INT64 + 1> dtype_sizes = {
     0, 1, 1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8, 8, 16, 16};
 
-constexpr size_t element_bytes(ferry_dtype dtype) { return dtype_sizes[static_cast<size_t>(dtype)]; }
+constexpr size_t element_bytes(ferry_dtype dtype) {
+  return dtype_sizes[static_cast<size_t>(dtype)];
+}
 
 constexpr bool is_half(ferry_dtype dtype) {
   return dtype == FERRY_FLOAT16 || dtype == FERRY_BFLOAT16;

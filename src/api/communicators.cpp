@@ -1,0 +1,113 @@
+// Making, asking and destroying communicators.
+#include <numeric>
+
+#include "api/arguments.hpp"
+#include "api/entry.hpp"
+
+using namespace ferry;
+using namespace ferry::api;
+
+namespace {
+
+template <typename Ask>
+int ask(const char* function, ferry_comm comm, Ask question) {
+  int answer = -1;
+  with_runtime(function,
+               [&](Runtime& runtime) { answer = question(communicator_of(runtime, comm)); });
+  return answer;
+}
+
+template <typename MakeWish>
+ferry_status make_child(const char* function, ferry_comm parent, ferry_comm* child, MakeWish wish) {
+  return with_runtime(function, [&](Runtime& runtime) {
+    required(child, "child") = nullptr;
+    Communicator& communicator = communicator_of(runtime, parent, "parent");
+    communicator.check_usable();
+    *child = handle_of(runtime.split(communicator, wish(communicator)));
+  });
+}
+
+// The group's lowest rank serves as its color.
+Runtime::Wish wish_for(Runtime::Way way, const Communicator& parent,
+                       const std::vector<int>& group) {
+  if (!std::binary_search(group.begin(), group.end(), parent.rank()))
+    return {way, FERRY_NO_COLOR, 0};
+  return {way, group.front(), 0, digest_of_ranks(group)};
+}
+
+}  // namespace
+
+int ferry_rank(ferry_comm comm) {
+  return ask(__func__, comm, [](const Communicator& communicator) { return communicator.rank(); });
+}
+
+int ferry_size(ferry_comm comm) {
+  return ask(__func__, comm, [](const Communicator& communicator) { return communicator.size(); });
+}
+
+ferry_status ferry_comm_split(ferry_comm parent, int color, int key, ferry_comm* child) {
+  return make_child(__func__, parent, child, [&](const Communicator&) {
+    if (color < 0 && color != FERRY_NO_COLOR) {
+      fail(FERRY_ERR_INVALID, "color is ", color, ", but must be 0 or more, or FERRY_NO_COLOR");
+    }
+    return Runtime::Wish{Runtime::Way::split, color, key};
+  });
+}
+
+ferry_status ferry_comm_dup(ferry_comm parent, ferry_comm* child) {
+  return make_child(__func__, parent, child, [](const Communicator&) {
+    return Runtime::Wish{Runtime::Way::dup, 0, 0};
+  });
+}
+
+ferry_status ferry_comm_subgroup(ferry_comm parent, const int* ranks, size_t n, ferry_comm* child) {
+  return make_child(__func__, parent, child, [&](const Communicator& communicator) {
+    check_buffer(ranks, checked_bytes(n, sizeof *ranks, "n"), "ranks");
+    std::vector<int> group(ranks, ranks + n);
+    for (const int rank : group) check_rank(rank, communicator.size(), "an entry of ranks");
+    std::sort(group.begin(), group.end());
+    if (const auto twice = std::adjacent_find(group.begin(), group.end()); twice != group.end()) {
+      fail(FERRY_ERR_INVALID, "ranks lists rank ", *twice, " twice");
+    }
+    return wish_for(Runtime::Way::subgroup, communicator, group);
+  });
+}
+
+ferry_status ferry_comm_split_blocks(ferry_comm parent, int block_size, ferry_comm* child) {
+  return make_child(__func__, parent, child, [&](const Communicator& communicator) {
+    if (block_size <= 0 || communicator.size() % block_size != 0) {
+      fail(FERRY_ERR_INVALID, "block_size is ", block_size, ", but must divide the ",
+           communicator.size(), " ranks of parent");
+    }
+    std::vector<int> group(static_cast<size_t>(block_size));
+    std::iota(group.begin(), group.end(), communicator.rank() / block_size * block_size);
+    return wish_for(Runtime::Way::blocks, communicator, group);
+  });
+}
+
+ferry_status ferry_comm_destroy(ferry_comm comm) {
+  return with_runtime(__func__,
+                      [&](Runtime& runtime) { runtime.destroy(communicator_of(runtime, comm)); });
+}
+
+ferry_status ferry_comm_translate_rank(ferry_comm from, int rank, ferry_comm to, int* translated) {
+  return with_runtime(__func__, [&](Runtime& runtime) {
+    const Context& source = communicator_of(runtime, from, "from").context();
+    const std::vector<Member>& members = communicator_of(runtime, to, "to").context().members;
+    int& answer = required(translated, "translated");
+    if (rank == FERRY_NO_PEER) {
+      answer = rank;
+      return;
+    }
+    check_rank(rank, source.size(), "rank");
+    const auto found = std::find_if(members.begin(), members.end(), [&](const Member& member) {
+      return member.world_rank == source.member(rank).world_rank;
+    });
+    answer = found == members.end() ? FERRY_NO_PEER : static_cast<int>(found - members.begin());
+  });
+}
+
+ferry_status ferry_comm_set_stream(ferry_comm comm, void* cuda_stream) {
+  return with_runtime(
+      __func__, [&](Runtime& runtime) { communicator_of(runtime, comm).stream = cuda_stream; });
+}

@@ -1,0 +1,114 @@
+// Waiting for, testing and cancelling requests.
+#include "comm/requests.hpp"
+
+#include "api/arguments.hpp"
+#include "api/entry.hpp"
+
+using namespace ferry;
+using namespace ferry::api;
+
+namespace {
+
+// Null for a NULL handle.
+Request* request_of(Engine& engine, ferry_request handle, const char* name) {
+  if (handle == nullptr) return nullptr;
+  Request* request = engine.find_request(reinterpret_cast<uint64_t>(handle));
+  if (request == nullptr) [[unlikely]] {
+    fail(FERRY_ERR_INVALID, name, " is not a request, or has already been released");
+  }
+  return request;
+}
+
+void check_all(Engine& engine, const ferry_request* requests, size_t n) {
+  check_buffer(requests, checked_bytes(n, sizeof(void*), "n"), "requests");
+  for (size_t i = 0; i < n; ++i) request_of(engine, requests[i], "an entry of requests");
+}
+
+void release_handle(Engine& engine, ferry_request& handle, Request& request) {
+  handle = nullptr;
+  release(engine, request);
+}
+
+// `advance` gets a chance to finish the request.
+template <typename Advance>
+ferry_status try_to_finish(const char* function, ferry_request* handle, int* done,
+                           Advance advance) {
+  return with_runtime(function, [&](Runtime& runtime) {
+    Engine& engine = runtime.engine();
+    required(done, "done") = 0;
+    Request* request = request_of(engine, required(handle, "request"), "request");
+    advance(engine, request);
+    if (request != nullptr && !request->done()) return;
+    *done = 1;
+    if (request != nullptr) release_handle(engine, *handle, *request);
+  });
+}
+
+}  // namespace
+
+ferry_status ferry_wait(ferry_request* request) {
+  int done = 0;
+  return try_to_finish(__func__, request, &done, [](Engine& engine, Request* awaited) {
+    if (awaited != nullptr) await(engine, *awaited);
+  });
+}
+
+ferry_status ferry_test(ferry_request* request, int* done) {
+  return try_to_finish(__func__, request, done, [](Engine& engine, Request* tested) {
+    if (tested != nullptr && !tested->done()) engine.poll_once();
+  });
+}
+
+ferry_status ferry_wait_for(ferry_request* request, double seconds, int* done) {
+  return try_to_finish(__func__, request, done, [&](Engine& engine, Request* awaited) {
+    if (!(seconds >= 0)) fail(FERRY_ERR_INVALID, "seconds is ", seconds, ", but must be 0 or more");
+    if (awaited != nullptr) engine.await([&] { return awaited->done(); }, from_seconds(seconds));
+  });
+}
+
+ferry_status ferry_wait_all(ferry_request* requests, size_t n) {
+  return with_runtime(__func__, [&](Runtime& runtime) {
+    Engine& engine = runtime.engine();
+    check_all(engine, requests, n);
+    Failure first;
+    for (ferry_request& handle : std::span(requests, n)) {
+      try {
+        Request* request =
+            request_of(engine, std::exchange(handle, nullptr), "an entry of requests");
+        if (request != nullptr) finish(engine, *request);
+      } catch (const Error&) {
+        if (!first) first = current_failure();
+      }
+    }
+    if (first) throw Error(first.status, first.text);
+  });
+}
+
+ferry_status ferry_wait_any(ferry_request* requests, size_t n, size_t* index) {
+  return with_runtime(__func__, [&](Runtime& runtime) {
+    Engine& engine = runtime.engine();
+    required(index, "index") = n;
+    check_all(engine, requests, n);
+    thread_local std::vector<Request*> awaited;
+    awaited.resize(n);
+    std::transform(requests, requests + n, awaited.begin(),
+                   [&](ferry_request handle) { return request_of(engine, handle, "requests"); });
+    if (static_cast<size_t>(std::count(awaited.begin(), awaited.end(), nullptr)) == n) return;
+    *index = await_any(engine, awaited);
+    release_handle(engine, requests[*index], *awaited[*index]);
+  });
+}
+
+ferry_status ferry_cancel(ferry_request* request, int* cancelled) {
+  return with_runtime(__func__, [&](Runtime& runtime) {
+    required(cancelled, "cancelled") = 0;
+    Request* receive = request_of(runtime.engine(), required(request, "request"), "request");
+    if (receive == nullptr) return;
+    if (!receive->cancellable) {
+      fail(FERRY_ERR_INVALID, "request is not from ferry_irecv, and nothing else can be cancelled");
+    }
+    if (!cancel(runtime.engine(), *receive)) return;
+    *cancelled = 1;
+    *request = nullptr;
+  });
+}

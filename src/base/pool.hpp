@@ -1,0 +1,61 @@
+// Pools that keep what they have made, so that a steady state allocates nothing.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <deque>
+#include <memory>
+#include <vector>
+
+namespace ferry {
+
+// An object comes back as it was left, with the capacity of its containers.
+template <typename Item>
+class Pool {
+ public:
+  Item& take() {
+    if (idle_.empty()) {
+      if (idle_.capacity() <= all_.size()) idle_.reserve(2 * all_.size() + 1);
+      return all_.emplace_back();
+    }
+    Item* item = idle_.back();
+    idle_.pop_back();
+    return *item;
+  }
+  void give_back(Item& item) noexcept { idle_.push_back(&item); }
+
+ private:
+  std::deque<Item> all_;
+  std::vector<Item*> idle_;
+};
+
+// Uninitialised host memory in powers of two.
+class BytePool {
+ public:
+  struct Block {
+    std::unique_ptr<std::byte[]> storage;
+    size_t size_class = 0;
+    std::byte* data() const { return storage.get(); }
+  };
+
+  Block& take(size_t bytes) {
+    constexpr size_t smallest = 64;
+    const size_t size_class = std::bit_width(std::max(bytes, smallest) - 1);
+    std::unique_ptr<Pool<Block>>& pool = classes_.at(size_class);
+    if (!pool) pool = std::make_unique<Pool<Block>>();
+    Block& block = pool->take();
+    if (!block.storage) {
+      block.storage = std::make_unique_for_overwrite<std::byte[]>(size_t{1} << size_class);
+      block.size_class = size_class;
+    }
+    return block;
+  }
+  void give_back(Block& block) noexcept { classes_[block.size_class]->give_back(block); }
+
+ private:
+  std::array<std::unique_ptr<Pool<Block>>, 64> classes_;
+};
+
+}  // namespace ferry

@@ -1,0 +1,60 @@
+// The FERRY_* environment variables.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/clock.hpp"
+#include "base/types.hpp"
+
+namespace ferry {
+
+enum class Choice : uint8_t { automatic, on, off };
+enum class TransportChoice : uint8_t { automatic, ucx, mpi };
+enum class CudaChoice : uint8_t { automatic, staged, off };
+
+// Defaults come from the table, by way of read_settings.
+struct Settings {
+  TransportChoice transport{};
+  Duration timeout{};
+  std::string algorithm;
+  size_t segment_bytes = 0;
+  std::optional<size_t> eager_limit;
+  size_t early_limit = 0;
+  Choice single_copy{};
+  Choice streaming_stores{};
+  CudaChoice cuda{};
+  bool progress_thread = false;
+};
+
+struct Setting {
+  const char* name;
+  const char* fallback;
+  const char* forms;
+  const char* meaning;
+  // Takes lower-case text without outer spaces; false if it is none of the forms.
+  bool (*parse)(std::string_view text, Settings& settings);
+  // For a setting that all ranks must share: equal exactly when the values mean the same.
+  uint64_t (*fingerprint)(const Settings& settings) = nullptr;
+};
+
+std::span<const Setting> setting_table();
+
+// What the environment says, or else the default.
+std::string setting_text(const Setting& setting);
+
+// Throws INVALID, with the name and the valid forms.
+Settings read_settings();
+Settings default_settings();
+
+// The deadline for meeting the other ranks, which is needed before a bad setting can be reported.
+// Starting is slow next to a call, so a short deadline is stretched.
+Duration start_up_timeout(std::optional<Duration> chosen);
+
+// One sentence for each FERRY_ variable that is not in the table.
+std::vector<std::string> unknown_setting_warnings();
+
+}  // namespace ferry

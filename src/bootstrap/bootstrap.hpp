@@ -1,0 +1,40 @@
+// Who is who, and a way to tell each other before any transport exists.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/clock.hpp"
+#include "base/error.hpp"
+
+namespace ferry {
+
+class Bootstrap {
+ public:
+  virtual ~Bootstrap() = default;
+
+  virtual int rank() const = 0;
+  virtual int size() const = 0;
+  virtual std::vector<std::string> all_gather(std::string_view mine, Duration timeout) = 0;
+
+  // Runs `step` here and gives what it returned on each rank. If it threw on any, throws on all,
+  // with the lowest such rank's reason.
+  template <typename Step>
+  std::vector<std::string> together(Duration timeout, Step step) {
+    Failure failure;
+    std::string result;
+    try {
+      result = step();
+    } catch (...) {
+      failure = current_failure();
+    }
+    return share_outcome(failure, result, timeout);
+  }
+
+ private:
+  std::vector<std::string> share_outcome(const Failure& failure, const std::string& result,
+                                         Duration timeout);
+};
+
+}  // namespace ferry

@@ -1,0 +1,114 @@
+#include "bootstrap/mpi_library.hpp"
+
+#include <array>
+#include <future>
+#include <thread>
+
+#include "base/error.hpp"
+
+namespace ferry {
+namespace {
+
+#if defined(MPICH_NUMVERSION) && MPICH_NUMVERSION >= 40000000 && MPICH_NUMVERSION < 40100000
+constexpr bool finalize_can_hang = true;
+#else
+constexpr bool finalize_can_hang = false;
+#endif
+
+// Ranks that have met need only moments more; this allows for a loaded machine.
+constexpr Duration finalize_limit = 20s;
+
+MPI_Comm guard_comm = MPI_COMM_NULL;
+
+// MPICH 4.0 stops answering once its own connections are closed, which strands a peer that is
+// still closing its end. With nothing in flight and all starting together, none is left behind.
+int quiesce(MPI_Comm /*self*/, int /*key*/, void* /*value*/, void* /*state*/) {
+  constexpr Duration pause = 100ms;
+  MPI_Request barrier = MPI_REQUEST_NULL;
+  MPI_Ibarrier(guard_comm, &barrier);
+  await_mpi(barrier, forever);
+  for (const Instant until = Clock::now() + pause; Clock::now() < until;) {
+    int found = 0;
+    MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, guard_comm, &found, MPI_STATUS_IGNORE);
+    std::this_thread::sleep_for(100us);
+  }
+  MPI_Comm_free(&guard_comm);
+  std::this_thread::sleep_for(pause);
+  return MPI_SUCCESS;
+}
+
+}  // namespace
+
+void check_mpi(int code, const char* function) {
+  if (code == MPI_SUCCESS) return;
+  std::array<char, MPI_MAX_ERROR_STRING + 1> text{};
+  int length = 0;
+  MPI_Error_string(code, text.data(), &length);
+  fail(FERRY_ERR_SYSTEM, function, " failed: ", text.data());
+}
+
+bool await_mpi(MPI_Request& request, Duration timeout) {
+  const Instant start = Clock::now();
+  for (;;) {
+    int done = 0;
+    check_mpi(MPI_Test(&request, &done, MPI_STATUS_IGNORE), "MPI_Test");
+    if (done != 0) return true;
+    const Duration waited = Clock::now() - start;
+    if (waited > timeout) return false;
+    if (waited < 20ms) {
+      std::this_thread::yield();
+    } else {
+      std::this_thread::sleep_for(200us);
+    }
+  }
+}
+
+bool mpi_is_running() {
+  int started = 0;
+  int ended = 0;
+  MPI_Initialized(&started);
+  MPI_Finalized(&ended);
+  if (ended != 0) {
+    fail(FERRY_ERR_INVALID, "MPI has been finalized and cannot start again; to start Ferry more ",
+         "than once, call MPI_Init first");
+  }
+  return started != 0;
+}
+
+void start_mpi() {
+  int granted = 0;
+  check_mpi(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &granted), "MPI_Init_thread");
+}
+
+void end_mpi() {
+  int ended = 0;
+  MPI_Finalized(&ended);
+  if (ended != 0) return;
+  if (!finalize_can_hang) return check_mpi(MPI_Finalize(), "MPI_Finalize");
+
+  // MPICH does not mind which thread ends it, and a thread can be left behind.
+  std::packaged_task<int()> finalize(MPI_Finalize);
+  std::future<int> code = finalize.get_future();
+  std::thread thread(std::move(finalize));
+  if (code.wait_for(finalize_limit) == std::future_status::ready) {
+    thread.join();
+    return check_mpi(code.get(), "MPI_Finalize");
+  }
+  thread.detach();
+  warn("MPI_Finalize has hung, as MPICH 4.0 can; going on without it");
+}
+
+void guard_mpi_finalize(Duration timeout) {
+  if (!finalize_can_hang || guard_comm != MPI_COMM_NULL) return;
+  MPI_Request request = MPI_REQUEST_NULL;
+  check_mpi(MPI_Comm_idup(MPI_COMM_WORLD, &guard_comm, &request), "MPI_Comm_idup");
+  if (!await_mpi(request, timeout)) fail(FERRY_ERR_TIMEOUT, "MPI_Comm_idup did not finish");
+  // MPI_Finalize deletes the attributes of MPI_COMM_SELF before it does anything else.
+  int key = MPI_KEYVAL_INVALID;
+  check_mpi(MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, quiesce, &key, nullptr),
+            "MPI_Comm_create_keyval");
+  MPI_Comm_set_attr(MPI_COMM_SELF, key, nullptr);
+  MPI_Comm_free_keyval(&key);
+}
+
+}  // namespace ferry

@@ -1,0 +1,55 @@
+// What every rank tells the others at start-up, and what follows from it.
+#pragma once
+
+#include <sched.h>
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "base/settings.hpp"
+
+namespace ferry {
+
+struct Card {
+  struct Facts {
+    uint32_t protocol = 0;  // changes whenever ranks of two builds could not talk
+    int32_t pid = 0;
+    uint64_t machine = 0;  // equal for ranks that compete for the same cores
+    uint64_t node = 0;     // equal for ranks that can share memory and see each other's pids
+    uint64_t token = 0;    // random; names the doorbell
+    uint64_t token_address = 0;
+    bool mpi_may_use_tcp = false;
+    std::array<uint64_t, 8> shared_settings{};
+    cpu_set_t cpus{};
+  };
+  Facts facts;
+  std::string network_address;
+
+  // All but network_address and token_address.
+  static Card of_this_process(const Settings& settings);
+  std::string encode() const;
+};
+
+class Roster {
+ public:
+  // Throws if the ranks' builds or shared settings differ.
+  Roster(int rank, const std::vector<std::string>& encoded_cards);
+
+  int rank() const { return rank_; }
+  int size() const { return static_cast<int>(cards_.size()); }
+  const Card& operator[](int rank) const { return cards_[static_cast<size_t>(rank)]; }
+
+  // In ascending order, with this rank.
+  std::vector<int> ranks_on_node() const;
+  // Whether more ranks may run on this rank's cores than there are of them.
+  bool crowded() const;
+  bool mpi_may_use_tcp() const;
+
+ private:
+  int rank_;
+  std::vector<Card> cards_;
+};
+
+}  // namespace ferry

@@ -1,0 +1,60 @@
+// Posting collectives.
+#include <algorithm>
+
+#include "comm/communicator.hpp"
+#include "comm/requests.hpp"
+
+namespace ferry {
+namespace {
+
+// A v-form's buffer may start before its allocation does; its blocks cannot.
+Location locate_blocks(const Buffer& buffer, std::span<const Block> blocks, ferry_dtype dtype) {
+  if (buffer.data == nullptr) return {};
+  const auto filled =
+      std::find_if(blocks.begin(), blocks.end(), [](Block b) { return b.count > 0; });
+  return locate(buffer.data + (filled != blocks.end() ? filled->offset * element_bytes(dtype) : 0));
+}
+
+}  // namespace
+
+void Communicator::run(Collective& collective) {
+  const Call& call = collective.call;
+  if (sees_cuda() || !call.in_blocks.empty() || !call.out_blocks.empty()) {
+    return finish(engine_, post(collective));
+  }
+  run_on_host(collective);
+}
+
+void Communicator::run_on_host(Collective& collective) {
+  engine_.post(channel_, collective);
+  wait_until(
+      engine_, channel_.timeout, [&] { return collective.outcome != Outcome::open; },
+      [&] { return stall_of_collectives(channel_); });
+  if (collective.outcome == Outcome::delivered) [[likely]]
+    return;
+  settle(engine_, context(), std::exchange(channel_.settling_allowance, 0s));
+  throw_failure();
+}
+
+Request& Communicator::post(const CollectiveArguments& arguments) {
+  Draft draft(engine_, channel_, Request::Kind::collective);
+  Request& request = *draft;
+  Collective& collective = request.collective;
+  static_cast<CollectiveArguments&>(collective) = arguments;
+  Call& call = collective.call;
+  request.in_blocks.assign(call.in_blocks.begin(), call.in_blocks.end());
+  request.out_blocks.assign(call.out_blocks.begin(), call.out_blocks.end());
+  call.in_blocks = request.in_blocks;
+  call.out_blocks = request.out_blocks;
+  collective.gates = &request.gates;
+  if (sees_cuda()) {
+    collective.in.location = locate_blocks(collective.in, call.in_blocks, call.dtype);
+    collective.out.location = locate_blocks(collective.out, call.out_blocks, call.dtype);
+    request.gates.cover(engine_.workshop().gpus, stream, collective.in.location);
+    request.gates.cover(engine_.workshop().gpus, stream, collective.out.location);
+  }
+  engine_.post(channel_, collective);
+  return draft.posted();
+}
+
+}  // namespace ferry

@@ -1,0 +1,72 @@
+// A group of ranks, and posting work on it.
+#pragma once
+
+#include <span>
+
+#include "engine/waiting.hpp"
+
+namespace ferry {
+
+class Communicator {
+ public:
+  // Opens a context, which still needs its members.
+  Communicator(Engine& engine, const Settings& settings);
+  ~Communicator();
+  Communicator(const Communicator&) = delete;
+  Communicator& operator=(const Communicator&) = delete;
+
+  void join(std::string name, int rank, std::vector<Member> members, const Roster& roster);
+
+  int rank() const { return context().rank; }
+  int size() const { return context().size(); }
+  Context& context() const { return channel_.context(); }
+  Channel& channel() { return channel_; }
+
+  void* stream = nullptr;
+  uint64_t splits = 0;  // numbers its children's names
+
+  void check_usable() {
+    if (context().failure) [[unlikely]]
+      throw_failure();
+  }
+
+  // The part of a call that comes from the communicator.
+  Call call(Operation operation) const {
+    Call call;
+    call.operation = operation;
+    call.rank = rank();
+    call.size = size();
+    call.shared_memory = shared_memory_;
+    return call;
+  }
+
+  // ---- collectives.cpp. The buffers' locations are worked out here.
+  void run(Collective& collective);
+  void run_on_host(Collective& collective);
+  Request& post(const CollectiveArguments& arguments);
+
+  // ---- point_to_point.cpp
+  Request& post(std::span<const ferry_p2p> operations);
+  // Gives the message's envelope, or nothing if none has come and `wait` is false.
+  std::optional<Envelope> probe(int peer, int tag, bool wait);
+
+ private:
+  bool sees_cuda() const { return settings_.cuda != CudaChoice::off && cuda_driver_loaded(); }
+  [[noreturn]] void throw_failure();
+
+  Engine& engine_;
+  const Settings& settings_;
+  // Outlives the channel, which refers to it.
+  struct OpenContext {
+    explicit OpenContext(Exchange& opener) : exchange(opener), context(opener.open_context()) {}
+    ~OpenContext() { exchange.close_context(context); }
+    OpenContext(const OpenContext&) = delete;
+    OpenContext& operator=(const OpenContext&) = delete;
+    Exchange& exchange;
+    Context& context;
+  } opened_;
+  Channel channel_;
+  bool shared_memory_ = false;
+};
+
+}  // namespace ferry

@@ -1,0 +1,58 @@
+// Posting sends and receives, and probing.
+#include "comm/communicator.hpp"
+#include "comm/requests.hpp"
+
+namespace ferry {
+
+Request& Communicator::post(std::span<const ferry_p2p> operations) {
+  Draft draft(engine_, channel_, Request::Kind::transfers);
+  Request& request = *draft;
+  const bool cuda = sees_cuda();
+  const auto describe = [&](Transfer& transfer, const ferry_p2p& operation) {
+    transfer.context = &context();
+    transfer.open_count = &request.open_transfers;
+    transfer.data = static_cast<std::byte*>(operation.buffer);
+    transfer.bytes = operation.count * element_bytes(operation.dtype);
+    transfer.rank = operation.peer;
+    transfer.owner_busy = operations.size() > 1;
+    transfer.envelope.tag = static_cast<uint32_t>(operation.tag);
+    transfer.envelope.dtype = static_cast<uint8_t>(operation.dtype);
+    if (!cuda) return;
+    if (transfer.bytes > 0) transfer.location = locate(transfer.data);
+    request.gates.cover(engine_.workshop().gpus, stream, transfer.location);
+  };
+  for (const ferry_p2p& operation : operations) {
+    if (operation.peer == FERRY_NO_PEER) {
+      if (operation.got != nullptr) *operation.got = no_peer_report;
+    } else if (operation.kind == FERRY_SEND) {
+      describe(request.sends.emplace_back(), operation);
+    } else {
+      Receive& receive = request.receives.emplace_back();
+      describe(receive, operation);
+      receive.any_tag = operation.tag == FERRY_ANY_TAG;
+      request.reports.push_back(operation.got);
+    }
+  }
+  engine_.post_transfers(request);
+  return draft.posted();
+}
+
+std::optional<Envelope> Communicator::probe(int peer, int tag, bool wait) {
+  Exchange& exchange = engine_.exchange();
+  const auto arrived = [&] { return exchange.probe(context(), peer, tag); };
+  if (wait) {
+    wait_until(
+        engine_, channel_.timeout,
+        [&] { return context().failure || arrived() || (engine_.look_around() && arrived()); },
+        [&] {
+          return Stall{channel_, transfer_title("probe", context(), tag), {peer}};
+        });
+  } else if (arrived() == nullptr) {
+    engine_.poll_once();
+  }
+  check_usable();
+  const Envelope* envelope = arrived();
+  return envelope != nullptr ? std::optional(*envelope) : std::nullopt;
+}
+
+}  // namespace ferry

@@ -1,0 +1,49 @@
+#include "comm/requests.hpp"
+
+#include <algorithm>
+
+namespace ferry {
+
+void await(Engine& engine, Request& request) {
+  if (request.done()) return;
+  wait_until(
+      engine, request.channel->timeout, [&] { return request.done(); },
+      [&] { return stall_of(request); });
+}
+
+size_t await_any(Engine& engine, std::span<Request* const> requests) {
+  auto found = requests.end();
+  const auto any_done = [&] {
+    found =
+        std::find_if(requests.begin(), requests.end(), [](Request* r) { return r && r->done(); });
+    return found != requests.end();
+  };
+  if (!any_done()) {
+    const auto timeout = [](const Request* r) { return r ? r->channel->timeout : Duration::max(); };
+    Request& most_urgent = **std::min_element(
+        requests.begin(), requests.end(), [&](auto a, auto b) { return timeout(a) < timeout(b); });
+    wait_until(engine, timeout(&most_urgent), any_done, [&] { return stall_of(most_urgent); });
+  }
+  return static_cast<size_t>(found - requests.begin());
+}
+
+void release(Engine& engine, Request& request) {
+  if (request.channel != nullptr) {
+    if (!request.channel->context().settled()) {
+      engine.await([&] { return !request.channel || request.channel->context().settled(); },
+                   std::exchange(request.channel->settling_allowance, 0s));
+    }
+    if (request.channel != nullptr) request.conclude();
+  }
+  engine.discard(request);
+  if (request.failure) throw Error(request.failure.status, request.failure.text);
+}
+
+bool cancel(Engine& engine, Request& request) {
+  if (request.receives.empty()) return false;  // from FERRY_NO_PEER, so complete
+  if (!request.behind_gates() && !engine.exchange().cancel(request.receives.front())) return false;
+  engine.discard(request);
+  return true;
+}
+
+}  // namespace ferry

@@ -1,0 +1,46 @@
+// The life of a request, from drafting it to releasing it.
+#pragma once
+
+#include <span>
+
+#include "engine/waiting.hpp"
+
+namespace ferry {
+
+inline constexpr ferry_message no_peer_report{FERRY_NO_PEER, FERRY_ANY_TAG, 0, FERRY_OK, {}};
+
+// Discards a request unless it gets posted.
+class Draft {
+ public:
+  Draft(Engine& engine, Channel& channel, Request::Kind kind)
+      : engine_(engine), request_(&engine.new_request(channel, kind)) {}
+  ~Draft() {
+    if (request_ != nullptr) engine_.discard(*request_);
+  }
+  Draft(const Draft&) = delete;
+  Draft& operator=(const Draft&) = delete;
+
+  Request& operator*() const { return *request_; }
+  Request& posted() { return *std::exchange(request_, nullptr); }
+
+ private:
+  Engine& engine_;
+  Request* request_;
+};
+
+// Waits, within its communicator's deadline, until it is done.
+void await(Engine& engine, Request& request);
+// Gives the index of one that is done. Null entries are skipped, and not all may be null.
+size_t await_any(Engine& engine, std::span<Request* const> requests);
+// For a request that is done. Throws its failure, if it had one.
+void release(Engine& engine, Request& request);
+
+inline void finish(Engine& engine, Request& request) {
+  await(engine, request);
+  release(engine, request);
+}
+
+// Releases a lone receive that no message has matched.
+bool cancel(Engine& engine, Request& request);
+
+}  // namespace ferry

@@ -1,0 +1,157 @@
+#include "comm/runtime.hpp"
+
+#include "transport/ucx/ucx_network.hpp"
+
+namespace ferry {
+namespace {
+
+constexpr Duration destroy_limit = 3s;
+// Once a rank is known to be missing, only the prompt are waited for.
+constexpr Duration hurried_farewell = 2s;
+constexpr Duration flush_limit = 2s;
+
+}  // namespace
+
+Runtime::Runtime(Lock& lock, Bootstrap& bootstrap, const StartOptions& options) {
+  const Duration timeout = start_up_timeout(options.timeout);
+  const std::vector<std::string> cards =
+      bootstrap.together(timeout, [&] { return prepare(options); });
+  roster_.emplace(bootstrap.rank(), cards);
+  bootstrap.together(timeout, [&] {
+    connect(lock, options);
+    return std::string();
+  });
+  if (roster_->rank() == 0) {
+    for (const std::string& warning : unknown_setting_warnings()) warn(warning);
+  }
+}
+
+// Gives this rank's card.
+std::string Runtime::prepare(const StartOptions& options) {
+  if (options.failure) throw Error(options.failure.status, options.failure.text);
+  settings_ = read_settings();
+  settings_.timeout = options.timeout.value_or(settings_.timeout);
+  tuning_.segment_bytes = settings_.segment_bytes;
+  tuning_.force(settings_.algorithm);
+  if (settings_.transport == TransportChoice::mpi) {
+    fail(FERRY_ERR_UNSUPPORTED, "FERRY_TRANSPORT=mpi is not in this version; use auto or ucx");
+  }
+  network_ = open_ucx_network();
+
+  Card card = Card::of_this_process(settings_);
+  token_ = card.facts.token;
+  card.facts.token_address = reinterpret_cast<uint64_t>(&token_);
+  card.network_address = network_->address();
+  doorbell_.emplace(token_);
+  return card.encode();
+}
+
+void Runtime::connect(Lock& lock, const StartOptions& options) {
+  network_->meet(*roster_);
+  exchange_.emplace(*roster_, settings_, std::move(*doorbell_), *network_, gpus_);
+  engine_.emplace(lock, Workshop{*exchange_, gpus_, tuning_}, roster_->crowded(), options.hook);
+  inner_world_ = new_world("finalize");
+  world_ = &adopt(new_world("world"));
+  if (settings_.progress_thread) engine_->progress_thread().start();
+}
+
+std::unique_ptr<Communicator> Runtime::new_communicator() {
+  return std::make_unique<Communicator>(*engine_, settings_);
+}
+
+// A fresh exchange gives out the same ids on every rank.
+std::unique_ptr<Communicator> Runtime::new_world(const char* name) {
+  std::unique_ptr<Communicator> world = new_communicator();
+  std::vector<Member> members;
+  members.reserve(static_cast<size_t>(roster_->size()));
+  for (int rank = 0; rank < roster_->size(); ++rank) members.push_back({rank, world->context().id});
+  world->join(name, roster_->rank(), std::move(members), *roster_);
+  return world;
+}
+
+Communicator& Runtime::adopt(std::unique_ptr<Communicator> communicator) {
+  const uint32_t slot = Context::slot_of(communicator->context().id);
+  if (slot >= communicators_.size()) communicators_.resize(slot + 1);
+  return *(communicators_[slot] = std::move(communicator));
+}
+
+void Runtime::destroy(Communicator& communicator) {
+  Context& context = communicator.context();
+  const auto running = [&] {
+    return communicator.channel().requests.find([](Request& r) { return !r.done(); }) != nullptr;
+  };
+  if (running()) engine_->poll_once();
+  if (running() || !communicator.channel().idle()) {
+    fail(FERRY_ERR_INVALID, "comm still has a request running; wait for it or cancel it first");
+  }
+  const bool settled = wind_up(communicator, destroy_limit);
+  const std::string name = context.name;
+  communicators_[Context::slot_of(context.id)].reset();
+  if (!settled) {
+    fail(FERRY_ERR_TIMEOUT, "\"", name, "\" is destroyed, but a peer may still reach the buffers ",
+         "of its failed calls: keep them allocated and unused");
+  }
+}
+
+// Its requests must all be done. Returns whether their buffers are the application's again.
+bool Runtime::wind_up(Communicator& communicator, Duration limit) {
+  Channel& channel = communicator.channel();
+  const Context& context = channel.context();
+  const bool settled = settle(*engine_, context, limit);
+  for (Request& request : channel.requests) request.conclude();
+  if (context.failure.status == FERRY_ERR_MISMATCH && !channel.failure_reported()) {
+    warn("no call was left to return this: " + context.failure.text);
+  }
+  return settled;
+}
+
+// Returns whether any rank has missed another.
+bool Runtime::meet_for_the_last_time(bool missed_a_rank) {
+  Collective vote;
+  vote.call = inner_world_->call(Operation::all_reduce);
+  vote.call.count = 1;
+  vote.call.dtype = FERRY_BOOL;
+  vote.signature = {1, 0, 0, Operation::all_reduce, FERRY_BOOL, FERRY_BOR};
+  vote.reduction = {FERRY_BOOL, FERRY_BOR};
+  bool anyone = false;
+  vote.in.data = reinterpret_cast<std::byte*>(&missed_a_rank);
+  vote.out.data = reinterpret_cast<std::byte*>(&anyone);
+  if (missed_a_rank) inner_world_->channel().timeout = hurried_farewell;
+  inner_world_->run_on_host(vote);
+  return anyone;
+}
+
+Runtime::Departure Runtime::shut_down() {
+  Departure departure;
+  const bool missed_a_rank = exchange_->has_missed_a_rank();
+  exchange_->expect_departures();
+  try {
+    departure.all_present = !meet_for_the_last_time(missed_a_rank);
+  } catch (...) {
+    if (!missed_a_rank) departure.failure = current_failure();
+  }
+  engine_->progress_thread().stop();
+
+  exchange_->inspect();
+  const Instant deadline = Clock::now() + flush_limit;
+  for (const std::unique_ptr<Communicator>& communicator : communicators_) {
+    if (!communicator) continue;
+    Channel& channel = communicator->channel();
+    if (channel.requests.find([](Request& r) { return !r.done(); }) != nullptr) {
+      warn(join("ferry_finalize drops unfinished requests on \"", channel.context().name, "\""));
+      exchange_->fail_context(channel.context(), {FERRY_ERR_INVALID, "Ferry was finalized"},
+                              Exchange::Spread::no);
+      channel.advance();
+    }
+    for (Request& request : channel.requests)
+      request.reports.assign(request.reports.size(), nullptr);
+    wind_up(*communicator, deadline - Clock::now());
+  }
+  engine_->await([&] { return !exchange_->has_notes(); }, deadline - Clock::now());
+  communicators_.clear();
+  inner_world_.reset();
+  network_->close(Clock::now() + flush_limit);
+  return departure;
+}
+
+}  // namespace ferry

@@ -1,0 +1,110 @@
+// Making communicators: one all-gather over the parent, of each rank's wish and new context.
+#include <algorithm>
+#include <numeric>
+
+#include "comm/runtime.hpp"
+
+namespace ferry {
+namespace {
+
+struct Entry {
+  Runtime::Wish wish;
+  uint64_t context;
+};
+
+std::vector<Entry> gather_entries(Communicator& parent, const Entry& mine) {
+  std::vector<Entry> entries(static_cast<size_t>(parent.size()));
+  entries[static_cast<size_t>(parent.rank())] = mine;
+  Collective gather;
+  gather.call = parent.call(Operation::split);
+  gather.call.count = sizeof(Entry);
+  gather.call.in_place = true;
+  gather.signature = {sizeof(Entry), 0, 0, Operation::split, FERRY_BYTE, 0};
+  gather.out.data = reinterpret_cast<std::byte*>(entries.data());
+  gather.in.data = gather.out.data + static_cast<size_t>(parent.rank()) * sizeof(Entry);
+  parent.run_on_host(gather);
+  return entries;
+}
+
+const char* function_name(Runtime::Way way) {
+  constexpr std::array names = {"ferry_comm_split", "ferry_comm_dup", "ferry_comm_subgroup",
+                                "ferry_comm_split_blocks"};
+  return names.at(static_cast<size_t>(way));
+}
+
+// "world/3" for the third split's child, "world/3.1" for its color 1.
+std::string child_name(const std::string& parent, uint64_t number, const Runtime::Wish& wish) {
+  constexpr size_t longest = 60;
+  const std::string name =
+      join(parent, "/", number, wish.way == Runtime::Way::dup ? "" : join(".", wish.color));
+  return name.size() <= longest ? name : "..." + name.substr(name.size() - longest);
+}
+
+// Every rank has all the entries, so all find the same disagreement.
+std::string find_disagreement(const std::vector<Entry>& entries) {
+  std::vector<int> by_color(entries.size());
+  std::iota(by_color.begin(), by_color.end(), 0);
+  const auto wish_of = [&](int rank) { return entries[static_cast<size_t>(rank)].wish; };
+  for (const int rank : by_color) {
+    if (wish_of(rank).way == wish_of(0).way) continue;
+    return join("rank ", rank, " called ", function_name(wish_of(rank).way), ", rank 0 called ",
+                function_name(wish_of(0).way));
+  }
+  std::stable_sort(by_color.begin(), by_color.end(),
+                   [&](int a, int b) { return wish_of(a).color < wish_of(b).color; });
+  for (auto first = by_color.begin(); first != by_color.end();) {
+    const auto last = std::find_if(
+        first, by_color.end(), [&](int r) { return wish_of(r).color != wish_of(*first).color; });
+    const uint64_t digest = digest_of_ranks({first, last});
+    for (; first != last; ++first) {
+      const uint64_t expected = wish_of(*first).members_digest;
+      if (expected == 0 || expected == digest) continue;
+      return join("the ranks in rank ", *first, "'s group did not all ask for that group");
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+uint64_t digest_of_ranks(std::span<const int> ascending_ranks) {
+  uint64_t digest = 0;
+  for (const int rank : ascending_ranks) digest = mix(digest, static_cast<uint64_t>(rank));
+  return digest | 1;
+}
+
+Communicator* Runtime::split(Communicator& parent, const Wish& wish) {
+  std::unique_ptr<Communicator> child = wish.color != FERRY_NO_COLOR ? new_communicator() : nullptr;
+  const std::vector<Entry> entries =
+      gather_entries(parent, {wish, child ? child->context().id : 0});
+  Context& family = parent.context();
+  if (const std::string difference = find_disagreement(entries); !difference.empty()) {
+    const std::string title = family.title(Operation::split, family.calls.finished);
+    exchange_->fail_context(family, {FERRY_ERR_MISMATCH, title + ": " + difference},
+                            Exchange::Spread::no);
+    parent.check_usable();
+  }
+  const uint64_t number = ++parent.splits;
+  if (!child) return nullptr;
+
+  std::vector<size_t> ranks;
+  for (size_t rank = 0; rank < entries.size(); ++rank) {
+    if (entries[rank].wish.color == wish.color) ranks.push_back(rank);
+  }
+  std::stable_sort(ranks.begin(), ranks.end(),
+                   [&](size_t a, size_t b) { return entries[a].wish.key < entries[b].wish.key; });
+  std::vector<Member> members;
+  members.reserve(ranks.size());
+  for (const size_t rank : ranks) {
+    members.push_back(
+        {family.members[rank].world_rank, static_cast<uint32_t>(entries[rank].context)});
+  }
+  const auto own = std::find(ranks.begin(), ranks.end(), static_cast<size_t>(parent.rank()));
+  child->join(child_name(family.name, number, wish), static_cast<int>(own - ranks.begin()),
+              std::move(members), *roster_);
+  child->stream = parent.stream;
+  child->channel().timeout = parent.channel().timeout;
+  return &adopt(std::move(child));
+}
+
+}  // namespace ferry

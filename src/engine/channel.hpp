@@ -1,0 +1,55 @@
+// The work under way on one communicator.
+#pragma once
+
+#include "engine/executor.hpp"
+#include "engine/request.hpp"
+
+namespace ferry {
+
+class Channel : public Linked<> {
+ public:
+  Channel(Workshop& workshop, Context& context, Duration wait_limit)
+      : timeout(wait_limit),
+        exchange_(workshop.exchange),
+        context_(context),
+        executor_(workshop, context) {}
+
+  Context& context() const { return context_; }
+  Executor& executor() { return executor_; }
+
+  Duration timeout;
+  // How long the first call to fail waits for peers to let go of the buffers.
+  Duration settling_allowance = 500ms;
+  // Those that have not been concluded.
+  List<Request> requests;
+
+  // Posts a request's transfers, after those of every request before it.
+  void post_transfers(Request& request);
+
+  // Returns whether anything moved.
+  bool advance() {
+    if (executor_.blocked() && behind_gates_.empty()) return false;
+    return advance_or_fail();
+  }
+  bool idle() const { return executor_.idle() && behind_gates_.empty(); }
+  bool waits_for_gpu() const { return executor_.waits_for_gpu() || !behind_gates_.empty(); }
+
+  // The context's failure, on its way to the application.
+  const Failure& report_failure() {
+    failure_reported_ = true;
+    return context_.failure;
+  }
+  bool failure_reported() const { return failure_reported_; }
+
+ private:
+  bool advance_or_fail();
+  void start_transfers(Request& request);
+
+  Exchange& exchange_;
+  Context& context_;
+  Executor executor_;
+  List<Request, BehindGates> behind_gates_;
+  bool failure_reported_ = false;
+};
+
+}  // namespace ferry

@@ -1,0 +1,121 @@
+// Drives all communicators' work, on whichever thread is waiting. Every call needs the lock.
+#pragma once
+
+#include "engine/channel.hpp"
+#include "engine/progress_thread.hpp"
+#include "engine/sleep.hpp"
+
+namespace ferry {
+
+struct ProgressHook {
+  void (*call)(void* argument) = nullptr;
+  void* argument = nullptr;
+};
+
+class Engine {
+ public:
+  // `crowded`: ranks outnumber cores, so that spinning would only keep the awaited rank waiting.
+  Engine(Lock& lock, Workshop workshop, bool crowded, ProgressHook hook);
+
+  Workshop& workshop() { return workshop_; }
+  Exchange& exchange() { return workshop_.exchange; }
+  ProgressThread& progress_thread() { return thread_; }
+
+  Request& new_request(Channel& channel, Request::Kind kind);
+  // Null unless that is the handle of a request that has not been released.
+  Request* find_request(uint64_t handle) const {
+    const auto place = static_cast<uint32_t>(handle);
+    Request* found = place < request_table_.size() ? request_table_[place] : nullptr;
+    return found && found->handle == handle && found->kind != Request::Kind::released ? found
+                                                                                      : nullptr;
+  }
+  // It must have nothing open.
+  void discard(Request& request);
+
+  void post(Channel& channel, Collective& collective) {
+    channel.executor().enqueue(collective);
+    channel.advance();
+    track(channel);
+  }
+  void post_transfers(Request& request) {
+    request.channel->post_transfers(request);
+    track(*request.channel);
+  }
+  // Before returning to the application.
+  void hand_over_to_thread() {
+    if (busy()) thread_.alert();
+  }
+
+  void wake_sleepers() { sleepers_.wake(); }
+  bool busy() const { return !active_.empty() || workshop_.exchange.busy(); }
+
+  // These return whether anything moved. A step serves what is under way; a look takes in the rest.
+  bool step();
+  bool look_around();
+  // Both, for a caller that polls.
+  void poll_once();
+
+  // False if `limit` passed first.
+  template <typename Done>
+  bool await(Done done, Duration limit) {
+    if (done()) return true;
+    Patience patience{*this, limit};
+    for (uint32_t polls = 1;; ++polls) {
+      const bool moved = step();
+      if (done()) return true;
+      patience.moved |= moved;
+      if (polls % polls_between_rests == 0 || (crowded_ && !moved)) {
+        if (!rest(patience)) return done();
+      } else if (!moved) {
+        relax();
+      }
+    }
+  }
+
+  // The progress thread's turn. Returns whether it should come back soon.
+  bool serve_in_background(const std::atomic<bool>& stopping);
+
+ private:
+  static constexpr uint32_t polls_between_rests = 64;
+
+  struct Patience {
+    Patience(Engine& waiting_in, Duration wait_limit) : engine(waiting_in), limit(wait_limit) {
+      ++engine.waiters_;
+      ++engine.visits_;
+    }
+    ~Patience() { --engine.waiters_; }
+    Patience(const Patience&) = delete;
+    Patience& operator=(const Patience&) = delete;
+
+    Engine& engine;
+    Duration limit;
+    bool moved = false;
+    Instant start;  // read at the first rest: a short wait never looks at the clock
+    Instant last_movement;
+  };
+
+  void track(Channel& channel) {
+    if (!channel.idle() && !channel.linked()) active_.push_back(channel);
+    sleepers_.wake();
+  }
+  bool rest(Patience& patience);
+  void sleep(Duration quiet_for, Duration limit);
+  template <typename Work>
+  bool surviving(Work work);
+
+  Lock& lock_;
+  Workshop workshop_;
+  const bool crowded_;
+  const ProgressHook hook_;
+  Sleepers sleepers_;
+  Pool<Request> requests_;
+  std::vector<Request*> request_table_;
+  List<Channel> active_;
+  int waiters_ = 0;
+  uint64_t visits_ = 0;  // of the application, to wait or poll
+  uint64_t visits_seen_ = 0;
+  Instant next_inspection_;
+  ProgressThread thread_;
+};
+
+}  // namespace ferry

@@ -1,0 +1,269 @@
+#include "engine/executor.hpp"
+
+#include <algorithm>
+
+namespace ferry {
+namespace {
+
+// A long local step pauses this often, so that peers get their answers meanwhile.
+constexpr size_t local_piece_bytes = 256 * KiB;
+
+bool is_transfer(Verb verb) { return verb <= Verb::receive_reduce; }
+
+bool publish_the_same(const Step& one, const Step& other) {
+  return one.verb == Verb::publish && other.verb == Verb::publish && one.source == other.source &&
+         one.count == other.count;
+}
+
+// The count that this rank passed for its block to or from `peer`.
+uint64_t pair_count(const Call& call, std::span<const Block> blocks, int peer) {
+  return blocks.empty() ? call.count : blocks[static_cast<size_t>(peer)].count;
+}
+
+}  // namespace
+
+Executor::~Executor() {
+  if (scratch_ != nullptr && !context_.settled())
+    ScratchPool::abandon(*std::exchange(scratch_, nullptr));
+  release_scratch();
+}
+
+bool Executor::advance() {
+  for (bool moved = false;; moved = true) {
+    if (context_.failure) [[unlikely]] {
+      moved |= !idle();
+      abandon();
+      return moved;
+    }
+    switch (phase_) {
+      case Phase::gate:
+        if (idle()) return moved;
+        if (Gates* gates = queue_.front().gates; gates != nullptr && !gates->are_open())
+          return moved;
+        begin(queue_.front());
+        break;
+      case Phase::local_steps:
+        if (!run_local_steps()) return true;
+        phase_ = Phase::transfers;
+        break;
+      case Phase::transfers:
+        if (open_transfers_ > 0) return moved;
+        if (round_reduces_) reduce_landings();
+        if (std::exchange(gpu_has_work_, false)) {
+          ticket_ = gpu_->mark();
+          phase_ = Phase::gpu;
+        } else {
+          next_round();
+        }
+        break;
+      case Phase::gpu:
+        if (!gpu_->reached(ticket_)) return moved;
+        next_round();
+        break;
+    }
+  }
+}
+
+void Executor::abandon() {
+  if (gpu_ != nullptr) drain_quietly(*std::exchange(gpu_, nullptr));
+  for (Collective& collective : queue_) {
+    collective.unlink();
+    collective.outcome = Outcome::aborted;
+  }
+  phase_ = Phase::gate;
+}
+
+void Executor::begin(Collective& collective) {
+  context_.calls.start(collective.signature);
+  current_ = &collective;
+  const Location& out = collective.out.location;
+  const int device = out.on_device() ? out.device : collective.in.location.device;
+  buffers_ = {collective.in, collective.out, Buffer{nullptr, {device}}};
+  gpu_ = device == Location::host ? nullptr : &workshop_.gpus[device];
+  pass_number_ = 0;
+  load_pass();
+  next_round();
+}
+
+void Executor::load_pass() {
+  pass_ = &plans_.get(*current_, workshop_.tuning, pass_number_++);
+  round_end_ = pass_->plan.steps().data();
+  if (sends_.size() < pass_->widest_round) {
+    sends_.resize(pass_->widest_round);
+    receives_.resize(pass_->widest_round);
+    publications_.resize(pass_->widest_round);
+  }
+  const size_t bytes = pass_->plan.scratch_bytes();
+  if (bytes > (scratch_ != nullptr ? scratch_->bytes : 0)) {
+    Buffer& scratch = buffers_[static_cast<size_t>(Role::scratch)];
+    release_scratch();
+    scratch_ = &workshop_.scratch.take(scratch.location.device, bytes);
+    scratch.data = scratch_->data;
+  }
+}
+
+void Executor::release_scratch() {
+  if (scratch_ != nullptr) ScratchPool::give_back(*std::exchange(scratch_, nullptr));
+}
+
+void Executor::next_round() {
+  while (round_end_ == std::to_address(pass_->plan.steps().end())) {
+    if (pass_->more_passes) {
+      load_pass();
+      continue;
+    }
+    release_scratch();
+    ++context_.calls.finished;
+    current_->unlink();
+    current_->outcome = Outcome::delivered;
+    phase_ = Phase::gate;
+    return;
+  }
+  post_round();
+}
+
+void Executor::post_round() {
+  local_step_ = round_ = round_end_;
+  local_elements_done_ = sends_posted_ = receives_posted_ = 0;
+  round_reduces_ = false;
+  bool has_local_steps = false;
+  const bool busy = round_[1].verb != Verb::end_round;
+  const Step* step = round_;
+  for (; step->verb != Verb::end_round && !context_.failure; ++step) {
+    if (step->verb <= Verb::publish) {
+      post_send(*step, busy);
+    } else if (is_transfer(step->verb)) {
+      post_receive(*step, busy);
+    } else {
+      has_local_steps = true;
+    }
+  }
+  round_end_ = step + 1;
+  phase_ = has_local_steps ? Phase::local_steps : Phase::transfers;
+}
+
+void Executor::describe(Transfer& transfer, const Step& step, Slice slice, bool busy) {
+  transfer.context = &context_;
+  transfer.open_count = &open_transfers_;
+  transfer.bytes = pass_->plan.bytes(slice.form, step.count);
+  transfer.data = transfer.bytes > 0 ? address(slice) : nullptr;
+  transfer.location = transfer.bytes > 0 ? buffer(slice).location : Location{};
+  transfer.rank = step.peer;
+  transfer.owner_busy = busy;
+  transfer.envelope.tag = static_cast<uint32_t>(context_.calls.started());
+  transfer.envelope.sign(current_->signature);
+}
+
+void Executor::post_send(const Step& step, bool busy) {
+  const size_t index = sends_posted_++;
+  Send& send = sends_[index];
+  describe(send, step, step.source, busy);
+  const Call& call = current_->call;
+  if (has_pair_counts(call.operation))
+    send.envelope.count = pair_count(call, call.in_blocks, step.peer);
+  send.publication = nullptr;
+  if (&step != round_ && publish_the_same(step, (&step)[-1])) {
+    send.publication = sends_[index - 1].publication;
+  } else if (publish_the_same(step, (&step)[1])) {
+    send.publication = &publications_[index];
+    send.publication->id = workshop_.exchange.next_publication_id();
+  }
+  workshop_.exchange.post(send);
+}
+
+void Executor::post_receive(const Step& step, bool busy) {
+  Receive& receive = receives_[receives_posted_++];
+  const bool reduces = step.verb == Verb::receive_reduce;
+  describe(receive, step, reduces ? step.other : step.target, busy);
+  const Call& call = current_->call;
+  if (has_pair_counts(call.operation)) {
+    receive.envelope.count = pair_count(call, call.out_blocks, step.peer);
+  }
+  receive.fusion.reduction = nullptr;
+  if (reduces && gpu_ == nullptr && step.count > 0) {
+    receive.fusion = {&current_->reduction,
+                      {address(step.target), step.target.form},
+                      {address(step.source), step.source.form},
+                      step.other.form};
+  }
+  round_reduces_ |= reduces;
+  workshop_.exchange.post(receive);
+}
+
+// Returns whether they are all done.
+bool Executor::run_local_steps() {
+  for (; local_step_->verb != Verb::end_round; ++local_step_, local_elements_done_ = 0) {
+    const Step& step = *local_step_;
+    if (is_transfer(step.verb)) continue;
+    const size_t left = step.count - local_elements_done_;
+    const bool pauses =
+        gpu_ == nullptr && pass_->plan.bytes(step.target.form, left) > local_piece_bytes;
+    const size_t count = pauses ? local_piece_bytes / pass_->plan.bytes(step.target.form, 1) : left;
+    run_local_step(step, local_elements_done_, count);
+    local_elements_done_ += count;
+    if (pauses) return false;
+  }
+  return true;
+}
+
+void Executor::run_local_step(const Step& step, size_t first, size_t count) {
+  if (count == 0) return;
+  const Plan& plan = pass_->plan;
+  const auto source = [&](Slice slice) {
+    return Source{address(plan.after(slice, first)), slice.form};
+  };
+  const Target target{address(plan.after(step.target, first)), step.target.form};
+  const Reduction& reduction = current_->reduction;
+  if (gpu_ == nullptr) {
+    switch (step.verb) {
+      case Verb::copy:
+        return copy_bytes(target.data, source(step.source).data, plan.bytes(target.form, count));
+      case Verb::convert: return convert(reduction, target, source(step.source), count);
+      case Verb::fill_identity: return fill_identity(reduction, target.data, count);
+      default: return reduce(reduction, target, source(step.source), source(step.other), count);
+    }
+  }
+  gpu_has_work_ = true;
+  const int device = buffers_[static_cast<size_t>(Role::scratch)].location.device;
+  const auto is_foreign = [&](Slice slice) { return buffer(slice).location.device != device; };
+  const Gpu::Foreign foreign{is_foreign(step.target), is_foreign(step.source),
+                             is_foreign(step.other)};
+  switch (step.verb) {
+    case Verb::copy:
+      return gpu_->copy(target.data, source(step.source).data, plan.bytes(target.form, count));
+    case Verb::convert:
+      return gpu_->convert(reduction, target, source(step.source), count, foreign);
+    case Verb::fill_identity: return gpu_->fill_identity(reduction, target.data, count, foreign);
+    default:
+      return gpu_->reduce(reduction, target, source(step.source), source(step.other), count,
+                          foreign);
+  }
+}
+
+// Reduces the messages that could not be reduced as they arrived.
+void Executor::reduce_landings() {
+  const Receive* receive = receives_.data();
+  for (const Step* step = round_; step->verb != Verb::end_round; ++step) {
+    if (step->verb == Verb::receive_reduce && !receive->fused)
+      run_local_step(*step, 0, step->count);
+    if (step->verb == Verb::receive_reduce || step->verb == Verb::receive) ++receive;
+  }
+}
+
+std::string Executor::title() {
+  return context_.title(queue_.front().signature.operation, context_.calls.finished + 1);
+}
+
+std::vector<int> Executor::awaited_ranks() const {
+  std::vector<int> ranks;
+  const auto add_open = [&](const auto& transfers, size_t posted) {
+    for (size_t i = 0; i < posted; ++i) {
+      if (transfers[i].outcome == Outcome::open) ranks.push_back(transfers[i].rank);
+    }
+  };
+  add_open(sends_, sends_posted_);
+  add_open(receives_, receives_posted_);
+  return ranks;
+}
+
+}  // namespace ferry

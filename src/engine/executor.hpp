@@ -1,0 +1,95 @@
+// Runs one communicator's collectives, in order, for blocking and non-blocking calls and for host
+// and device memory alike. It never waits: advance does what it can and returns.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "engine/plan_cache.hpp"
+#include "engine/scratch.hpp"
+#include "message/exchange.hpp"
+
+namespace ferry {
+
+// What all executors share.
+struct Workshop {
+  Exchange& exchange;
+  Gpus& gpus;
+  const Tuning& tuning;
+  ScratchPool scratch{gpus};
+};
+
+class Executor {
+ public:
+  Executor(Workshop& workshop, Context& context) : workshop_(workshop), context_(context) {}
+  ~Executor();
+  Executor(const Executor&) = delete;
+  Executor& operator=(const Executor&) = delete;
+
+  void enqueue(Collective& collective) {
+    collective.outcome = Outcome::open;
+    ++context_.calls.posted;
+    queue_.push_back(collective);
+  }
+  bool idle() const { return queue_.empty(); }
+  // Whether advance would find nothing to do until a transfer ends.
+  bool blocked() const { return phase_ == Phase::transfers && open_transfers_ > 0; }
+  bool waits_for_gpu() const { return !idle() && (phase_ == Phase::gate || phase_ == Phase::gpu); }
+
+  // Returns whether anything moved.
+  bool advance();
+  // Ends every queued collective, once the context has failed.
+  void abandon();
+
+  // For reports: the call at the head of the queue, and the ranks that its round waits for.
+  std::string title();
+  std::vector<int> awaited_ranks() const;
+
+ private:
+  enum class Phase : uint8_t { gate, local_steps, transfers, gpu };
+
+  void begin(Collective& collective);
+  void load_pass();
+  void post_round();
+  void describe(Transfer& transfer, const Step& step, Slice slice, bool busy);
+  void post_send(const Step& step, bool busy);
+  void post_receive(const Step& step, bool busy);
+  bool run_local_steps();
+  void run_local_step(const Step& step, size_t first, size_t count);
+  void reduce_landings();
+  void next_round();
+  void release_scratch();
+
+  const Buffer& buffer(Slice slice) const { return buffers_[static_cast<size_t>(slice.role)]; }
+  std::byte* address(Slice slice) const { return buffer(slice).data + slice.offset; }
+
+  Workshop& workshop_;
+  Context& context_;
+  List<Collective> queue_;
+  PlanCache plans_;
+
+  Collective* current_ = nullptr;
+  const PlanCache::Entry* pass_ = nullptr;
+  size_t pass_number_ = 0;
+  std::array<Buffer, 3> buffers_;  // by Role
+  ScratchPool::Block* scratch_ = nullptr;
+  Gpu* gpu_ = nullptr;
+  bool gpu_has_work_ = false;
+  Ticket ticket_ = 0;
+
+  Phase phase_ = Phase::gate;
+  const Step* round_ = nullptr;
+  const Step* round_end_ = nullptr;
+  const Step* local_step_ = nullptr;
+  size_t local_elements_done_ = 0;
+
+  std::vector<Send> sends_;
+  std::vector<Receive> receives_;
+  std::vector<Publication> publications_;
+  size_t sends_posted_ = 0;
+  size_t receives_posted_ = 0;
+  size_t open_transfers_ = 0;
+  bool round_reduces_ = false;
+};
+
+}  // namespace ferry

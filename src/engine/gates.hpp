@@ -1,0 +1,40 @@
+// The streams whose earlier work an operation must wait for.
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <vector>
+
+#include "memory/stream_gate.hpp"
+
+namespace ferry {
+
+class Gates {
+ public:
+  void clear() { devices_.clear(); }
+
+  // The legacy stream matters only to memory that it can reach, and there is one on each device.
+  void cover(Gpus& gpus, void* stream, const Location& buffer) {
+    const bool needed = stream != nullptr
+                            ? devices_.empty()
+                            : (buffer.on_device() || buffer.pinned) &&
+                                  std::count(devices_.begin(), devices_.end(), buffer.device) == 0;
+    if (!needed) return;
+    if (gates_.size() == devices_.size()) gates_.push_back(std::make_unique<StreamGate>());
+    gates_[devices_.size()]->close_behind(gpus, stream, buffer.device);
+    devices_.push_back(buffer.device);
+  }
+
+  bool are_open() {
+    for (size_t i = 0; i < devices_.size(); ++i) {
+      if (!gates_[i]->is_open()) return false;
+    }
+    return true;
+  }
+
+ private:
+  std::vector<int> devices_;
+  std::vector<std::unique_ptr<StreamGate>> gates_;
+};
+
+}  // namespace ferry

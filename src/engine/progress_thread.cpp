@@ -1,0 +1,65 @@
+#include "engine/progress_thread.hpp"
+
+#include <pthread.h>
+
+#include <csignal>
+
+#include "engine/engine.hpp"
+
+namespace ferry {
+namespace {
+
+constexpr Duration alert_period = 1ms;
+constexpr Duration dozing_period = 20ms;
+
+// A thread starts with its maker's mask, and the application's signals are not for ours.
+class SignalsBlocked {
+ public:
+  SignalsBlocked() {
+    sigset_t all;
+    sigfillset(&all);
+    for (const int fault : {SIGSEGV, SIGBUS, SIGILL, SIGFPE}) sigdelset(&all, fault);
+    pthread_sigmask(SIG_BLOCK, &all, &before_);
+  }
+  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+  SignalsBlocked(const SignalsBlocked&) = delete;
+  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
+
+ private:
+  sigset_t before_{};
+};
+
+}  // namespace
+
+void ProgressThread::start() {
+  const SignalsBlocked blocked;
+  thread_ = std::thread([this] { run(); });
+  pthread_setname_np(thread_.native_handle(), "ferry-progress");
+}
+
+void ProgressThread::stop() {
+  if (!thread_.joinable()) return;
+  stopping_ = true;
+  signal_.raise();
+  engine_.wake_sleepers();
+  const Unlocked unlocked(lock_);
+  thread_.join();
+}
+
+void ProgressThread::run() {
+  for (Duration period = dozing_period; !stopping_;) {
+    signal_.await(period);
+    if (!lock_.try_lock()) {
+      // The application is inside, and does the work. It may have called for us, though.
+      if (!dozing_.load(std::memory_order_relaxed)) period = alert_period;
+      continue;
+    }
+    const bool needed_soon = engine_.serve_in_background(stopping_);
+    const bool dozes = !std::exchange(alerted_, false) && !needed_soon;
+    dozing_.store(dozes, std::memory_order_relaxed);
+    period = dozes ? dozing_period : alert_period;
+    lock_.unlock();
+  }
+}
+
+}  // namespace ferry

@@ -1,0 +1,43 @@
+// What a ferry_request stands for: one collective, or a batch of sends and receives.
+#pragma once
+
+#include <vector>
+
+#include "engine/collective.hpp"
+
+namespace ferry {
+
+class Channel;
+struct BehindGates;
+
+struct Request : Linked<>, Linked<BehindGates> {
+  enum class Kind : uint8_t { released, collective, transfers };
+
+  // Its place in the table and, above that, a serial number.
+  uint64_t handle = 0;
+  Kind kind = Kind::released;
+  Channel* channel = nullptr;  // null once concluded
+  Gates gates;
+  Failure failure;  // once concluded
+
+  Collective collective;
+  std::vector<Block> in_blocks;
+  std::vector<Block> out_blocks;
+
+  std::vector<Send> sends;
+  std::vector<Receive> receives;
+  std::vector<ferry_message*> reports;  // one for each receive; may be null
+  size_t open_transfers = 0;
+  bool cancellable = false;
+
+  bool behind_gates() const { return Linked<BehindGates>::linked(); }
+  bool done() const {
+    return kind == Kind::collective ? collective.outcome != Outcome::open
+                                    : open_transfers == 0 && !behind_gates();
+  }
+
+  // Once done: works out `failure`, fills in the reports, and leaves the channel.
+  void conclude();
+};
+
+}  // namespace ferry

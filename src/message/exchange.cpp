@@ -1,0 +1,164 @@
+// Setting up, polling, and handing each envelope to the part that deals with it.
+#include "message/exchange.hpp"
+
+#include <algorithm>
+
+namespace ferry {
+namespace {
+
+// Beyond this, more credit buys no more speed.
+constexpr size_t largest_window = 4 * MiB;
+constexpr size_t shm_eager_limit = 256 * KiB;
+// Envelopes taken from one neighbour before the others, and our own output, get a turn.
+constexpr int drain_batch = 8;
+
+size_t position_in(const std::vector<int>& ranks, int rank) {
+  return static_cast<size_t>(std::find(ranks.begin(), ranks.end(), rank) - ranks.begin());
+}
+
+}  // namespace
+
+Exchange::Exchange(const Roster& roster, const Settings& settings, Doorbell doorbell,
+                   Network& network, Gpus& gpus)
+    : roster_(roster),
+      settings_(settings),
+      network_(network),
+      gpus_(gpus),
+      network_moves_device_memory_(settings.cuda == CudaChoice::automatic &&
+                                   network.moves_device_memory()),
+      node_ranks_(roster.ranks_on_node()),
+      // Even without neighbours, a rank's messages to itself take its own ring.
+      shm_ranks_(settings.transport == TransportChoice::automatic ? node_ranks_
+                                                                  : std::vector{roster.rank()}),
+      shm_(roster, shm_ranks_, std::move(doorbell),
+           Clock::now() + std::clamp<Duration>(settings.timeout, 10s, 5min)),
+      peers_(static_cast<size_t>(roster.size())) {
+  if (shm_ranks_.size() > 1 && settings.single_copy != Choice::off) Process::admit_neighbours();
+  for (const int rank : node_ranks_) processes_.emplace_back(roster[rank]);
+  for (const int rank : shm_ranks_) neighbours_.push_back(&peer_at(rank));
+  self_ = &peer_at(roster.rank());
+  network_matters_ = neighbours_.size() < peers_.size();
+}
+
+Exchange::~Exchange() {
+  for (ContextSlot& slot : contexts_) {
+    if (slot.context) close_context(*slot.context);
+  }
+}
+
+Peer& Exchange::meet_peer(int world_rank) {
+  Peer& peer = *(peers_[static_cast<size_t>(world_rank)] = std::make_unique<Peer>());
+  known_peers_.push_back(&peer);
+  peer.rank = world_rank;
+  if (const size_t index = position_in(node_ranks_, world_rank); index < node_ranks_.size()) {
+    peer.process = &processes_[index];
+  }
+  const size_t index = position_in(shm_ranks_, world_rank);
+  const bool near = index < shm_ranks_.size();
+  if (near) peer.neighbour = &shm_.neighbour(index);
+  // Half of the cap is the neighbours', half the others'. Both ends come to the same figure.
+  const size_t sharers = near ? shm_ranks_.size() : peers_.size();
+  peer.credit = peer.window = std::min(settings_.early_limit / 2 / sharers, largest_window);
+  peer.eager_limit =
+      settings_.eager_limit.value_or(near ? shm_eager_limit : network_.eager_limit());
+  return peer;
+}
+
+bool Exchange::poll() {
+  bool moved = false;
+  bool needs_network = network_in_use_;
+  for (Peer& peer : engaged_) {
+    if (peer.neighbour != nullptr) {
+      moved |= drain(peer, true);
+    } else {
+      needs_network = true;
+    }
+    if (peer.has_work()) {
+      moved |= pump(peer);
+    } else if (peer.open_transfers == 0) {
+      peer.unlink();
+    }
+  }
+  if (wildcards_ > 0) {
+    for (Peer* peer : neighbours_) moved |= drain(*peer, true);
+    needs_network |= neighbours_.size() < peers_.size();
+  }
+  if (needs_network) moved |= poll_network();
+  if (!landing_.empty()) moved |= poll_landings();
+  return moved;
+}
+
+bool Exchange::sweep() {
+  bool moved = false;
+  for (Peer* peer : neighbours_) moved |= drain(*peer, false);
+  // Polling UCX can cost a system call, which a job on one node should not pay for nothing.
+  if (network_matters_) moved |= poll_network();
+  return moved;
+}
+
+bool Exchange::drain(Peer& peer, bool only_while_awaited) {
+  int taken = 0;
+  for (; taken < drain_batch; ++taken) {
+    // What nobody waits for yet is best left in the ring, where a later receive needs no copy.
+    if (only_while_awaited && peer.open_transfers + wildcards_ == 0) break;
+    const ShmLink::Arrival arrival = shm_.peek(*peer.neighbour);
+    if (arrival.envelope == nullptr) break;
+    try {
+      dispatch(peer, *arrival.envelope, arrival.payload, nullptr);
+    } catch (...) {
+      shm_.pop(*peer.neighbour);
+      throw;
+    }
+    shm_.pop(*peer.neighbour);
+  }
+  return taken > 0;
+}
+
+bool Exchange::poll_network() {
+  std::optional<ContextScope> scope;
+  if (network_gpu_ != nullptr) scope.emplace(*network_gpu_);
+  network_matters_ = true;
+  const bool moved = network_.poll(*this);
+  network_in_use_ = network_.busy() || expected_offers_ > 0;
+  if (!network_in_use_) network_gpu_ = nullptr;
+  return moved;
+}
+
+Exchange::Alarm Exchange::arm() {
+  const Peer* blocked = engaged_.find([](const Peer& peer) { return peer.has_output(); });
+  Alarm alarm{shm_.arm(blocked != nullptr)};
+  alarm.covers_all = !on_gpu() && network_gpu_ == nullptr;
+  if (network_matters_) {
+    alarm.network = network_.arm();
+    // UCX raises no event when room comes free for a send.
+    alarm.covers_all &= alarm.network >= 0 && !network_.busy();
+  }
+  return alarm;
+}
+
+void Exchange::on_arrival(int rank, const Envelope& envelope, Bytes payload, Offer* offer) {
+  dispatch(peer_at(rank), envelope, payload, offer);
+}
+
+void Exchange::dispatch(Peer& peer, const Envelope& envelope, Bytes payload, Offer* offer) {
+  switch (envelope.kind) {
+    case Kind::message:
+    case Kind::announce:
+    case Kind::offer: return on_message(peer, envelope, payload, offer);
+    case Kind::fragment: return on_fragment(peer, envelope, payload);
+    case Kind::payload: return on_payload(peer, envelope, offer);
+    case Kind::written:
+    case Kind::write_refused: return on_written(peer, envelope);
+    case Kind::stream_payload:
+    case Kind::write_payload:
+    case Kind::offer_payload:
+    case Kind::done: return on_reply(peer, envelope, payload);
+    case Kind::credit: peer.credit += envelope.size; return;
+    case Kind::failure: return on_failure(peer, envelope, payload);
+    case Kind::failure_ack: return on_failure_ack(peer, envelope);
+    case Kind::where: return on_where(peer, envelope);
+    case Kind::whereabouts: return on_whereabouts(peer, envelope);
+  }
+}
+
+}  // namespace ferry

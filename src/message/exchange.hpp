@@ -1,0 +1,264 @@
+// Matching, credits and failure, once, above all transports. Not thread-safe: the engine locks.
+//
+// A small host payload travels with its envelope if the receiver has credit left. Any other is
+// announced and waits at the sender, until the receiver has matched it and chosen its path.
+#pragma once
+
+#include <ferry/inspect.h>
+
+#include <memory>
+#include <vector>
+
+#include "base/settings.hpp"
+#include "message/peer.hpp"
+
+namespace ferry {
+
+struct Traffic {
+  uint64_t messages = 0;
+  uint64_t bytes = 0;
+};
+
+inline constexpr size_t path_count = FERRY_PATH_STAGED + 1;
+
+class Exchange final : Network::Listener {
+ public:
+  // Collective over the node. All references must outlive this.
+  Exchange(const Roster& roster, const Settings& settings, Doorbell doorbell, Network& network,
+           Gpus& gpus);
+  Exchange(const Exchange&) = delete;
+  Exchange& operator=(const Exchange&) = delete;
+  ~Exchange();
+
+  // ---- contexts.cpp
+  // Messages for it are kept from now on. Ids are never used twice.
+  Context& open_context();
+  void set_members(Context& context, int rank, std::vector<Member> members);
+  // It must have no open transfer.
+  void close_context(Context& context);
+
+  // ---- sending.cpp, matching.cpp. The context must not have failed.
+  void post(Send& send);
+  void post(Receive& receive);
+  // False if a message has matched it.
+  bool cancel(Receive& receive);
+  const Envelope* probe(Context& context, int rank, int tag);
+  uint64_t next_publication_id() { return ++publications_; }
+
+  // ---- exchange.cpp. These return whether anything moved.
+  // Serves the peers with which something is under way.
+  bool poll();
+  // Takes in whatever has come from anyone.
+  bool sweep();
+  // Whether anything needs polling in order to finish.
+  bool busy() const { return !engaged_.empty() || wildcards_ > 0 || network_in_use_ || on_gpu(); }
+
+  bool has_notes() {
+    return engaged_.find([](const Peer& peer) { return !peer.notes.empty(); }) != nullptr;
+  }
+
+  struct Alarm {
+    int doorbell = -1;
+    int network = -1;
+    bool covers_all = false;  // otherwise something has to be polled
+  };
+  // Makes descriptors readable at the next event.
+  Alarm arm();
+  void disarm(bool doorbell_rung) { shm_.disarm(doorbell_rung); }
+
+  const Traffic& traffic(ferry_path path) const { return traffic_[path]; }
+
+  // ---- failure.cpp
+  enum class Spread : bool { no, yes };
+  // Aborts the context's transfers. Only the first failure counts.
+  void fail_context(Context& context, Failure failure, Spread spread = Spread::yes);
+  void fail_all_contexts(const Failure& failure);
+  // Whether a rank has ever been lost or timed out.
+  bool has_missed_a_rank() const { return missed_a_rank_; }
+  // From now on a rank may leave once it has sent all that this one needs.
+  void expect_departures() { closing_ = true; }
+
+  // ---- diagnosis.cpp
+  // Looks for dead ranks, and for messages that no call will ever take. Returns whether a
+  // context has failed.
+  bool inspect();
+  // Has that rank compare its call with this rank's current one, and say how far it has come.
+  void ask_whereabouts(Context& context, int rank);
+
+ private:
+  // A message's first envelope, as it arrives or from the early ones.
+  struct Opening {
+    Peer& peer;
+    uint32_t id;
+    const Envelope& envelope;
+    Bytes payload;
+    Announcement announcement;
+    Offer* offer;
+  };
+
+  struct ContextSlot {
+    uint32_t id = 0;
+    std::unique_ptr<Context> context;
+  };
+
+  Context* find_context(uint32_t id) {
+    const uint32_t slot = Context::slot_of(id);
+    return slot < contexts_.size() && contexts_[slot].id == id ? contexts_[slot].context.get()
+                                                               : nullptr;
+  }
+  Peer& peer_at(int world_rank) {
+    Peer* known = peers_[static_cast<size_t>(world_rank)].get();
+    return known != nullptr ? *known : meet_peer(world_rank);
+  }
+  void engage(Peer& peer) {
+    if (!peer.linked()) engaged_.push_back(peer);
+  }
+  void attach(Transfer& transfer, Peer& peer) {
+    transfer.peer = &peer;
+    ++peer.open_transfers;
+    engage(peer);
+  }
+  void finish(Transfer& transfer, Outcome outcome) {
+    if (transfer.Linked<>::linked()) transfer.Linked<>::unlink();
+    if (transfer.peer != nullptr) --transfer.peer->open_transfers;
+    transfer.outcome = outcome;
+    --*transfer.open_count;
+  }
+  void count(ferry_path path, size_t bytes) {
+    ++traffic_[path].messages;
+    traffic_[path].bytes += bytes;
+  }
+  // The path of a peer's envelopes and fragments.
+  ferry_path path_to(const Peer& peer) const {
+    if (peer.neighbour == nullptr) return FERRY_PATH_UCX;
+    return &peer == self_ ? FERRY_PATH_SELF : FERRY_PATH_SHM;
+  }
+  std::optional<size_t> try_send(Peer& peer, const Envelope& envelope, Bytes payload,
+                                 const Writing& writing = {}) {
+    if (peer.neighbour != nullptr)
+      return shm_.try_send(*peer.neighbour, envelope, payload, writing);
+    network_in_use_ = true;
+    return network_.try_send(peer.rank, envelope, payload);
+  }
+  bool on_gpu() const { return !landing_.empty() || downloads_ > 0; }
+
+  // ---- exchange.cpp
+  Peer& meet_peer(int world_rank);
+  bool drain(Peer& peer, bool only_while_awaited);
+  bool poll_network();
+  void dispatch(Peer& peer, const Envelope& envelope, Bytes payload, Offer* offer);
+  void on_arrival(int rank, const Envelope& envelope, Bytes payload, Offer* offer) override;
+  void on_completion(void* token, const char* error) override;
+  void on_unreachable(int rank, const char* reason) override;
+
+  // ---- sending.cpp
+  bool pump(Peer& peer);
+  bool start(Send& send);
+  bool announce(Send& send);
+  bool send_fragments(Send& send);
+  bool send_staged_fragments(Send& send);
+  void stop_download(Peer& peer);
+  Writing writing_for(const Send& send) const;
+  void send_note(Peer& peer, const Envelope& envelope, Bytes payload = {});
+  void reply(Peer& peer, Kind kind, uint32_t id);
+  void on_reply(Peer& peer, const Envelope& envelope, Bytes payload);
+  void finish_if_released(Send& send);
+
+  // ---- matching.cpp
+  void on_message(Peer& peer, const Envelope& envelope, Bytes payload, Offer* offer);
+  Receive* find_receive(Context& context, Peer& peer, const Envelope& envelope);
+  Early* find_early(const Receive& receive);
+  void accept(Receive& receive, const Opening& opening);
+  void keep_early(Context& context, const Opening& opening);
+  void release(Early& early);
+  void drop(Early& early);
+  void turn_away(const Opening& opening);
+  void return_credit(Peer& peer, size_t bytes);
+
+  // ---- receiving.cpp
+  void on_fragment(Peer& peer, const Envelope& envelope, Bytes payload);
+  void store(Receive& receive, Bytes payload);
+  void request_payload(Receive& receive, const Opening& opening);
+  void request_stream(Receive& receive);
+  void await_gpu(Receive& receive, int device);
+  bool poll_landings();
+  void release_sender(Receive& receive, ferry_path path);
+  static Receive* find_matched(Peer& peer, uint32_t id);
+
+  // ---- single_copy.cpp
+  bool wants_single_copy(const Receive& receive, const Announcement& announcement) const;
+  void start_single_copy(Receive& receive, const Announcement& announcement);
+  void copy_to_self(Receive& receive, const Announcement& announcement);
+  void read_some(Receive& receive);
+  void write_some(Send& send);
+  void on_written(Peer& peer, const Envelope& envelope);
+  void conclude_single_copy(Receive& receive);
+
+  // ---- flights.cpp
+  bool network_reaches(const Location& location) const {
+    return !location.on_device() || network_moves_device_memory_;
+  }
+  Flight& launch(Transfer& transfer, bool sending);
+  void enter_context_of(const Location& location, std::optional<ContextScope>& scope);
+  void offer(Send& send, const Envelope& envelope);
+  void fetch(Receive& receive, Offer* offer);
+  void on_payload(Peer& peer, const Envelope& envelope, Offer* offer);
+  void notice_staging();
+
+  // ---- failure.cpp
+  void abort_transfers(Context& context, Peer& peer);
+  void abort(Transfer& transfer, bool exposed);
+  void on_failure(Peer& peer, const Envelope& envelope, Bytes text);
+  void on_failure_ack(Peer& peer, const Envelope& envelope);
+  void lose(Peer& peer, const std::string& how);
+  void fail_for_lost_member(Context& context);
+
+  // ---- diagnosis.cpp
+  void fail_for_mismatch(Context& context, const Envelope& theirs, const Signature* mine);
+  bool is_stray(Envelope envelope);
+  bool contradicts_record(Context& context, const Envelope& envelope);
+  void on_where(Peer& peer, const Envelope& envelope);
+  void on_whereabouts(Peer& peer, const Envelope& envelope);
+
+  const Roster& roster_;
+  const Settings& settings_;
+  Network& network_;
+  Gpus& gpus_;
+  const bool network_moves_device_memory_;
+  const std::vector<int> node_ranks_;
+  const std::vector<int> shm_ranks_;
+  ShmLink shm_;
+  std::vector<Process> processes_;  // of node_ranks_
+
+  std::vector<std::unique_ptr<Peer>> peers_;  // by world rank, made on first use
+  std::vector<Peer*> known_peers_;
+  std::vector<Peer*> neighbours_;
+  Peer* self_ = nullptr;
+  List<Peer> engaged_;
+
+  std::vector<ContextSlot> contexts_;
+  std::vector<uint32_t> free_context_slots_;
+
+  Pool<Early> earlies_;
+  Pool<Note> notes_;
+  Pool<Flight> flights_;
+  BytePool early_payloads_;
+  List<Receive, Work> landing_;  // their last bytes are on the way into a GPU
+
+  uint64_t postings_ = 0;
+  uint64_t publications_ = 0;
+  uint64_t failures_ = 0;
+  size_t wildcards_ = 0;  // posted receives from any source
+  size_t downloads_ = 0;
+  size_t expected_offers_ = 0;
+  Gpu* network_gpu_ = nullptr;    // whose memory the network may be moving
+  bool network_in_use_ = false;   // now
+  bool network_matters_ = false;  // it has been used, or some rank needs it to reach this one
+  bool staging_noticed_ = false;
+  bool missed_a_rank_ = false;
+  bool lost_a_peer_ = false;
+  bool closing_ = false;
+  std::array<Traffic, path_count> traffic_{};
+};
+
+}  // namespace ferry

@@ -1,0 +1,74 @@
+// All that is under way between this rank and one other, on any communicator.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <string>
+
+#include "base/clock.hpp"
+#include "memory/download.hpp"
+#include "message/context.hpp"
+#include "transport/shm/process.hpp"
+#include "transport/shm/shm_link.hpp"
+
+namespace ferry {
+
+// A reply or control message that found no room at once. Needs no credit, and goes out first.
+struct Note : Linked<> {
+  Envelope envelope;
+  size_t bytes = 0;
+  std::array<std::byte, whole_payload_limit> payload;
+};
+
+// The network's work on a transfer's buffer. It cannot be cancelled, so it may outlive the
+// transfer.
+struct Flight {
+  Transfer* transfer = nullptr;
+  Peer* peer = nullptr;
+  uint32_t context = 0;
+  bool sending = false;
+};
+
+// What a receiver may have to hold for a payload that comes unasked.
+constexpr size_t credit_for(size_t bytes) {
+  return std::bit_ceil(std::max<size_t>(bytes, 64)) + sizeof(Early);
+}
+
+struct Peer : Linked<> {
+  int rank = 0;                    // in the world
+  Neighbour* neighbour = nullptr;  // null if envelopes go through the network
+  size_t open_transfers = 0;
+
+  size_t eager_limit = 0;
+  size_t window = 0;  // the credit of each side
+  size_t credit = 0;
+  size_t credit_owed = 0;
+  uint32_t messages_sent = 0;
+  uint32_t messages_received = 0;
+
+  List<Note> notes;
+  List<Send> outbox;  // in posting order; only the first may be partly sent
+  List<Send, Work> streams;
+  List<Send, Work> writes;
+  List<Receive, Work> reads;
+  List<Send> announced;
+
+  // Indexed by whether the message is a collective's.
+  std::array<List<Receive>, 2> posted;
+  std::array<List<Early>, 2> early;
+  Early* assembling = nullptr;  // the latest early message, while its fragments still come
+  List<Receive> matched;
+
+  Process* process = nullptr;  // null on another node
+  Download download;           // of the first stream
+  bool downloading = false;
+
+  std::string lost;  // how, once it is
+  Instant lost_at;
+
+  bool has_output() const { return !notes.empty() || !outbox.empty() || !streams.empty(); }
+  bool has_work() const { return has_output() || !writes.empty() || !reads.empty(); }
+};
+
+}  // namespace ferry

@@ -1,0 +1,98 @@
+// One send or receive. Its owner fills in the first group of fields and keeps it in place until it
+// has ended; the Exchange uses the rest.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "base/error.hpp"
+#include "base/list.hpp"
+#include "memory/gpu.hpp"
+#include "memory/locate.hpp"
+#include "memory/reduce.hpp"
+#include "transport/envelope.hpp"
+
+namespace ferry {
+
+struct Context;
+struct Flight;
+struct Peer;
+struct Publication;
+
+enum class Outcome : uint8_t { open, delivered, truncated, aborted };
+
+// The tag of a transfer's second list, on which it waits for this rank to move its bytes.
+struct Work;
+
+struct Transfer : Linked<>, Linked<Work> {
+  Context* context = nullptr;
+  size_t* open_count = nullptr;  // counts this transfer for as long as it is open
+  std::byte* data = nullptr;
+  size_t bytes = 0;
+  Location location;
+  int rank = 0;             // the other side, in the communicator
+  bool owner_busy = false;  // it has other work, so an idle peer should do the copying
+  Envelope envelope;        // tag and signature; once a receive has matched, its message's
+
+  Outcome outcome = Outcome::open;
+  Peer* peer = nullptr;
+  uint32_t id = 0;
+  size_t moved = 0;          // how far into the payload this rank has come
+  uint64_t remote_data = 0;  // in a single copy, the other side's buffer
+  Flight* flight = nullptr;
+
+  bool working() const { return Linked<Work>::linked(); }
+};
+
+struct Send : Transfer {
+  Publication* publication = nullptr;
+
+  bool started = false;
+  bool awaits_reply = false;
+  bool write_refused = false;
+  bool streaming_stores = false;
+};
+
+// Reduces a payload as it arrives, in place of storing it.
+struct Fusion {
+  const Reduction* reduction = nullptr;  // null for a plain receive
+  Target target;
+  Source operand;
+  Form form = Form::input;  // of the payload
+};
+
+struct Receive : Transfer {
+  bool any_tag = false;
+  Fusion fusion;  // host memory only; a payload that does not come in fragments lands in `data`
+
+  bool fused = false;
+  uint64_t posting = 0;  // orders it against receives from any source; 0 once matched
+  size_t read_end = 0;   // in a single copy, where the sender's share begins
+  bool awaits_write = false;
+  bool awaits_offer = false;
+  bool copy_refused = false;
+  bool owes_done = false;
+  Gpu* gpu = nullptr;
+  Ticket ticket = 0;
+};
+
+// For use while failing: a GPU that reports an error has stopped working on our buffers too.
+inline void drain_quietly(Gpu& gpu) {
+  try {
+    gpu.drain();
+  } catch (const Error&) {
+    return;
+  }
+}
+
+// What a sender says about a payload that waits for its receive.
+struct Announcement {
+  uint64_t address = 0;
+  int32_t device = Location::host;
+  bool owner_busy = false;
+  bool published = false;  // several neighbours want it
+  bool can_offer = false;  // through the network
+  bool unused = false;
+};
+
+}  // namespace ferry

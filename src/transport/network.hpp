@@ -1,0 +1,65 @@
+// A transport that reaches any rank. Envelopes from one rank arrive in the order sent.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/bytes.hpp"
+#include "base/clock.hpp"
+#include "bootstrap/roster.hpp"
+#include "transport/envelope.hpp"
+
+namespace ferry {
+
+// A payload that waits at its sender. Each must be fetched or declined.
+struct Offer;
+
+struct NetworkBuffer {
+  std::byte* data;
+  size_t bytes;
+  bool on_device;
+};
+
+class Network {
+ public:
+  // Called from poll alone.
+  class Listener {
+   public:
+    virtual void on_arrival(int rank, const Envelope& envelope, Bytes payload, Offer* offer) = 0;
+    // Ends an offer or a fetch. `error` is null if it went well.
+    virtual void on_completion(void* token, const char* error) = 0;
+    virtual void on_unreachable(int rank, const char* reason) = 0;
+
+   protected:
+    ~Listener() = default;
+  };
+
+  virtual ~Network() = default;
+
+  virtual std::string address() const = 0;
+  // `roster` must outlive this. Connections open on first use.
+  virtual void meet(const Roster& roster) = 0;
+  virtual bool moves_device_memory() const = 0;
+  // The size above which an offer is faster than a copy.
+  virtual size_t eager_limit() const = 0;
+
+  // Copies the envelope and a leading part of the payload, and gives that part's length; or
+  // nothing, if too much is already on its way to that rank.
+  virtual std::optional<size_t> try_send(int rank, const Envelope& envelope, Bytes payload) = 0;
+  // The buffer is in use until the Listener gets `token`.
+  virtual void offer(int rank, const Envelope& envelope, NetworkBuffer buffer, void* token) = 0;
+  virtual void fetch(Offer* offer, NetworkBuffer buffer, void* token) = 0;
+  virtual void decline(Offer* offer) = 0;
+
+  // Returns whether anything happened.
+  virtual bool poll(Listener& listener) = 0;
+  // Whether something that it has accepted needs more polling to get out.
+  virtual bool busy() const = 0;
+  // A descriptor that becomes readable at the next event, or -1 if it has to be polled.
+  virtual int arm() = 0;
+
+  // Gets out what it has accepted, until the deadline at most, and disconnects.
+  virtual void close(Instant deadline) = 0;
+};
+
+}  // namespace ferry

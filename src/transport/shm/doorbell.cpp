@@ -1,0 +1,118 @@
+#include "transport/shm/doorbell.hpp"
+
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <array>
+#include <cerrno>
+#include <cinttypes>
+#include <cstdio>
+#include <cstring>
+#include <thread>
+
+#include "base/error.hpp"
+
+namespace ferry {
+namespace {
+
+struct Address {
+  explicit Address(uint64_t token) {
+    name.sun_family = AF_UNIX;
+    const int letters =
+        std::snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "ferry-%016" PRIx64, token);
+    length = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + size_t(letters));
+  }
+  const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&name); }
+
+  sockaddr_un name{};
+  socklen_t length;
+};
+
+// One byte, with room for a descriptor and the sender's credentials.
+struct Datagram {
+  Datagram() {
+    header.msg_iov = &body;
+    header.msg_iovlen = 1;
+    header.msg_control = control.data();
+    header.msg_controllen = control.size();
+  }
+  Datagram(const Datagram&) = delete;
+  Datagram& operator=(const Datagram&) = delete;
+
+  char byte = 0;
+  iovec body{&byte, 1};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int)) + CMSG_SPACE(sizeof(ucred))> control{};
+  msghdr header{};
+};
+
+}  // namespace
+
+Doorbell::Doorbell(uint64_t token)
+    : socket_(socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)) {
+  const Address address(token);
+  const int on = 1;
+  if (!socket_.valid() || setsockopt(descriptor(), SOL_SOCKET, SO_PASSCRED, &on, sizeof on) != 0 ||
+      bind(descriptor(), address.get(), address.length) != 0) {
+    fail_with_errno("open a local socket");
+  }
+}
+
+void Doorbell::ring(uint64_t token) const {
+  // If this fails, the other side has rings waiting or is gone; and every sleep is bounded.
+  const Address address(token);
+  (void)sendto(descriptor(), "", 1, MSG_NOSIGNAL, address.get(), address.length);
+}
+
+void Doorbell::silence() const {
+  char byte = 0;
+  (void)recv(descriptor(), &byte, 1, 0);
+}
+
+void Doorbell::hand_over(uint64_t token, const Descriptor& file, Instant deadline) const {
+  Address address(token);
+  Datagram datagram;
+  datagram.header.msg_name = &address.name;
+  datagram.header.msg_namelen = address.length;
+  cmsghdr* rights = CMSG_FIRSTHDR(&datagram.header);
+  rights->cmsg_level = SOL_SOCKET;
+  rights->cmsg_type = SCM_RIGHTS;
+  rights->cmsg_len = CMSG_LEN(sizeof(int));
+  const int number = file.get();
+  std::memcpy(CMSG_DATA(rights), &number, sizeof number);
+  datagram.header.msg_controllen = file.valid() ? CMSG_SPACE(sizeof(int)) : 0;
+  while (sendmsg(descriptor(), &datagram.header, MSG_NOSIGNAL) < 0) {
+    const bool passing = errno == EAGAIN || errno == EINTR || errno == ETOOMANYREFS;
+    if (!passing || Clock::now() > deadline)
+      fail_with_errno("share memory with a rank on this node");
+    std::this_thread::sleep_for(1ms);
+  }
+}
+
+Descriptor Doorbell::take_from(int pid, Instant deadline) const {
+  while (Clock::now() < deadline) {
+    Datagram datagram;
+    if (recvmsg(descriptor(), &datagram.header, MSG_CMSG_CLOEXEC) < 0) {
+      if (errno != EAGAIN && errno != EINTR) fail_with_errno("read a local socket");
+      pollfd readable{descriptor(), POLLIN, 0};
+      poll(&readable, 1, 100);
+      continue;
+    }
+    Descriptor file;
+    ucred sender{};
+    for (cmsghdr* part = CMSG_FIRSTHDR(&datagram.header); part != nullptr;
+         part = CMSG_NXTHDR(&datagram.header, part)) {
+      if (part->cmsg_type == SCM_CREDENTIALS) std::memcpy(&sender, CMSG_DATA(part), sizeof sender);
+      if (part->cmsg_type != SCM_RIGHTS) continue;
+      for (size_t at = 0; CMSG_LEN(at + sizeof(int)) <= part->cmsg_len; at += sizeof(int)) {
+        int number = -1;
+        std::memcpy(&number, CMSG_DATA(part) + at, sizeof number);
+        file = Descriptor(number);
+      }
+    }
+    if (sender.pid == pid) return file;
+  }
+  fail(FERRY_ERR_TIMEOUT, "the node's first rank did not share its memory in time");
+}
+
+}  // namespace ferry

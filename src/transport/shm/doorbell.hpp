@@ -1,0 +1,29 @@
+// A rank's datagram socket. Its neighbours wake it through this, and at start-up the node's
+// memory arrives by it. The name is abstract, so nothing is left behind however the job ends.
+#pragma once
+
+#include <cstdint>
+
+#include "base/clock.hpp"
+#include "base/descriptor.hpp"
+
+namespace ferry {
+
+class Doorbell {
+ public:
+  explicit Doorbell(uint64_t token);
+
+  int descriptor() const { return socket_.get(); }
+  void ring(uint64_t token) const;
+  void silence() const;
+
+  // An invalid `file` tells the other side that none is coming.
+  void hand_over(uint64_t token, const Descriptor& file, Instant deadline) const;
+  // Ignores whatever other processes send.
+  Descriptor take_from(int pid, Instant deadline) const;
+
+ private:
+  Descriptor socket_;
+};
+
+}  // namespace ferry

@@ -1,0 +1,38 @@
+// Another rank's process on this node: whether it lives, and direct copies to and from its memory.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "base/descriptor.hpp"
+#include "bootstrap/roster.hpp"
+
+namespace ferry {
+
+class Process {
+ public:
+  // Lets the node's other ranks copy directly where Yama would keep siblings apart.
+  static void admit_neighbours();
+
+  explicit Process(const Card& card);
+
+  bool has_ended() const;
+
+  // The first call probes. Once the kernel has refused a copy, this stays false.
+  bool allows_copies();
+  void stop_copies() { access_ = Access::refused; }
+  bool read(std::byte* local, uint64_t remote, size_t bytes);
+  bool write(const std::byte* local, uint64_t remote, size_t bytes);
+
+ private:
+  enum class Access : uint8_t { unknown, allowed, refused };
+
+  template <typename Call>
+  bool copy(Call call, std::byte* local, uint64_t remote, size_t bytes);
+
+  const Card::Facts* facts_;
+  Descriptor watch_;
+  Access access_ = Access::unknown;
+};
+
+}  // namespace ferry

@@ -1,0 +1,84 @@
+// The memory that a node's ranks share: a region for each, all zeros at first.
+//
+// A region holds a ring of cells from each neighbour, and a pool of slots for the payloads that
+// its owner sends. Its size is bounded: the more ranks, the shorter the rings.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+#include "base/descriptor.hpp"
+#include "base/types.hpp"
+#include "transport/envelope.hpp"
+
+namespace ferry {
+
+// Two cache lines, because processors fetch them in pairs.
+inline constexpr size_t apart = 128;
+
+// What the sender writes last, to say that a cell is full.
+struct Seal {
+  uint16_t lap;   // of the ring, from 1
+  uint16_t slot;  // holds the payload, unless no_slot
+  uint32_t bytes;
+};
+inline constexpr uint16_t no_slot = 0xffff;
+
+struct alignas(64) Cell {
+  std::atomic<Seal> seal;
+  Envelope envelope;
+  std::array<std::byte, whole_payload_limit> payload;
+};
+static_assert(sizeof(Cell) == 576 && std::atomic<Seal>::is_always_lock_free);
+
+// The receiver's side of a ring.
+struct alignas(apart) Receipt {
+  std::atomic<uint64_t> cells_read;
+};
+
+struct alignas(apart) Presence {
+  std::atomic<uint32_t> asleep;   // ring the doorbell after any change that concerns me
+  std::atomic<uint32_t> notices;  // in the first region: what has been said on this node
+};
+
+inline constexpr size_t slot_bytes = 32 * KiB;
+inline constexpr size_t slot_count = 256;
+
+class Segment {
+ public:
+  // Anonymous: it has no name in /dev/shm and goes with the last process that maps it.
+  static Descriptor create(size_t ranks);
+
+  Segment(const Descriptor& file, size_t ranks);
+  ~Segment();
+  Segment(const Segment&) = delete;
+  Segment& operator=(const Segment&) = delete;
+
+  size_t cells_per_ring() const { return layout_.cells; }  // a power of two
+
+  // Ranks are counted within the node.
+  Presence& presence(size_t owner) const { return *at<Presence>(owner, 0); }
+  Receipt& receipt(size_t from, size_t to) const { return at<Receipt>(to, layout_.receipts)[from]; }
+  Cell* ring(size_t from, size_t to) const {
+    return at<Cell>(to, layout_.rings) + from * layout_.cells;
+  }
+  std::byte* slots(size_t owner) const { return at<std::byte>(owner, layout_.slots); }
+
+ private:
+  struct Layout {
+    explicit Layout(size_t ranks);
+    size_t cells, receipts, rings, slots, region_bytes, total_bytes;
+  };
+
+  template <typename Item>
+  Item* at(size_t owner, size_t offset) const {
+    return reinterpret_cast<Item*>(base_ + owner * layout_.region_bytes + offset);
+  }
+
+  Layout layout_;
+  std::byte* base_;
+};
+
+}  // namespace ferry
