@@ -73,7 +73,13 @@ constexpr std::array<Entry, algorithm_count> table = {{
        {all_reduce, ordered::build_all_reduce},
        {reduce_scatter, ordered::build_reduce_scatter},
        {reduce_scatterv, ordered::build_reduce_scatter}}}},
-    {Algorithm::hierarchical, "hierarchical", {}},
+    {Algorithm::hierarchical,
+     "hierarchical",
+     {{{barrier, hierarchical::build_barrier},
+       {broadcast, hierarchical::build_broadcast},
+       {reduce, hierarchical::build_reduce},
+       {all_reduce, hierarchical::build_all_reduce},
+       {all_gather, hierarchical::build_all_gather}}}},
 }};
 
 constexpr const Entry& entry_of(Algorithm algorithm) {

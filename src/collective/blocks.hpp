@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <cstdint>
 #include <span>
 
 #include "collective/call.hpp"
@@ -36,12 +35,20 @@ class Blocks {
     return blocks;
   }
 
+  // Member m has `count` elements for each of the ranks from starts[m] up to starts[m + 1].
+  static Blocks grouped(std::span<const int> starts, size_t count) {
+    Blocks blocks({}, count);
+    blocks.starts_ = starts;
+    return blocks;
+  }
+
   Block operator[](int member) const {
     return list_.empty() ? (*this)[Run{member, member + 1}] : list_[static_cast<size_t>(member)];
   }
   // Not for a caller's list, whose blocks may lie anywhere.
   Block operator[](Run run) const { return {start(run.begin), start(run.end) - start(run.begin)}; }
 
+  // Not for groups.
   size_t largest() const {
     size_t count = list_.empty() ? (*this)[0].count : 0;
     for (const Block& block : list_) count = std::max(count, block.count);
@@ -55,11 +62,13 @@ class Blocks {
 
  private:
   size_t start(int member) const {
-    const auto before = static_cast<size_t>(member);
+    auto before = static_cast<size_t>(member);
+    if (!starts_.empty()) before = static_cast<size_t>(starts_[before]);
     return before * each_ + std::min(before, longer_);
   }
 
   std::span<const Block> list_;
+  std::span<const int> starts_;
   size_t each_;
   size_t longer_ = 0;  // this many leading blocks have one more element
 };

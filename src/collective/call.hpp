@@ -9,6 +9,8 @@
 
 namespace ferry {
 
+class Nodes;
+
 struct Block {
   size_t offset = 0;  // in elements
   size_t count = 0;
@@ -20,7 +22,8 @@ struct Call {
   ferry_dtype dtype = FERRY_BYTE;
   int size = 1;
   int root = 0;
-  bool shared_memory = false;  // all ranks are on one node and use its shared memory
+  bool shared_memory = false;    // all ranks are on one node and use its shared memory
+  const Nodes* nodes = nullptr;  // null if unknown, which rules out the hierarchical algorithms
 
   // As the caller passed it, so also shared, except in a v-form: there it is this rank's own
   // block (scatterv, reduce_scatterv: out_count; gatherv, all_gatherv: in_count; all_to_allv: 0).

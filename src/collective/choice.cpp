@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "collective/blocks.hpp"
+#include "collective/nodes.hpp"
 
 namespace ferry {
 namespace {
@@ -41,9 +42,7 @@ Algorithm for_reduce_scatter(const Call& call) {
   return total * element_bytes(call.dtype) <= limit::short_vector_bytes ? ordered : pairwise;
 }
 
-}  // namespace
-
-Algorithm choose_algorithm(const Call& call) {
+Algorithm choose_flat(const Call& call) {
   const size_t bytes = call.count * element_bytes(call.dtype);  // not shared in a v-form
   switch (call.operation) {
     case Operation::broadcast: return for_broadcast(call, bytes);
@@ -63,6 +62,16 @@ Algorithm choose_algorithm(const Call& call) {
     case Operation::reduce_scatterv: return for_reduce_scatter(call);
     default: return doubling;  // barrier, scan and exscan
   }
+}
+
+}  // namespace
+
+Algorithm choose_algorithm(const Call& call, Algorithm forced) {
+  const int nodes = call.nodes != nullptr ? call.nodes->count() : 1;
+  if (forced != automatic && (forced != hierarchical || nodes > 1)) return forced;
+  const bool has_two_levels = nodes > 1 && nodes < call.size;
+  if (has_two_levels && find_builder(hierarchical, call.operation) != nullptr) return hierarchical;
+  return choose_flat(call);
 }
 
 }  // namespace ferry

@@ -105,4 +105,13 @@ bool build_all_reduce(const Pass& pass);
 bool build_reduce_scatter(const Pass& pass);
 }  // namespace ordered
 
+// Only for calls whose `nodes` are known, and several.
+namespace hierarchical {
+bool build_barrier(const Pass& pass);
+bool build_broadcast(const Pass& pass);
+bool build_reduce(const Pass& pass);
+bool build_all_reduce(const Pass& pass);
+bool build_all_gather(const Pass& pass);
+}  // namespace hierarchical
+
 }  // namespace ferry

@@ -26,8 +26,13 @@ struct Team {
   int size = 1;
   int me = 0;
   std::span<const int> ranks{};  // of the communicator; empty when the team is all of it
+  int replaced = -1;             // a member whose place `stand_in`, a rank, takes
+  int stand_in = 0;
 
-  int rank(int member) const { return ranks.empty() ? member : ranks[static_cast<size_t>(member)]; }
+  int rank(int member) const {
+    if (member == replaced) return stand_in;
+    return ranks.empty() ? member : ranks[static_cast<size_t>(member)];
+  }
   // For members less than one lap out of range.
   int wrap(int member) const {
     if (member < 0) return member + size;
@@ -89,6 +94,33 @@ class Knomial {
   int root_;
   int radix_;
   int64_t width_ = 1;  // of this member's subtree
+};
+
+// A tree laid out like a heap, around the circle from the root. No member has over `fan_out`
+// children, which is what lets data stream through it.
+class Heap {
+ public:
+  Heap(const Team& team, int root, int fan_out)
+      : team_(team), root_(root), place_(team.wrap(team.me - root)), fan_out_(fan_out) {}
+
+  bool is_root() const { return place_ == 0; }
+  int parent() const { return member_at((place_ - 1) / fan_out_); }
+
+  template <typename Visit>
+  void for_each_child(Visit visit) const {
+    const int64_t first = place_ * fan_out_ + 1;
+    for (int64_t place = first; place < first + fan_out_ && place < team_.size; ++place) {
+      visit(member_at(place));
+    }
+  }
+
+ private:
+  int member_at(int64_t place) const { return team_.wrap(root_ + static_cast<int>(place)); }
+
+  Team team_;
+  int root_;
+  int64_t place_;
+  int fan_out_;
 };
 
 // Cuts a team down to a power of two. Its first members pair up, and the even one of each pair

@@ -6,8 +6,7 @@
 namespace ferry {
 
 Algorithm algorithm_for(const Call& call, const Tuning& tuning) {
-  const Algorithm forced = tuning.forced[static_cast<size_t>(call.operation)];
-  return forced == Algorithm::automatic ? choose_algorithm(call) : forced;
+  return choose_algorithm(call, tuning.forced[static_cast<size_t>(call.operation)]);
 }
 
 bool build_plan(const Call& call, const Tuning& tuning, size_t pass, Plan& plan) {

@@ -1,0 +1,179 @@
+// Several nodes: one rank of each speaks for it, and publishes to the others what it learns.
+//
+// Only these speakers talk between nodes, each to O(log N) of the N others. A broadcast enters a
+// node once, and an all_gather's blocks do too. A long all_reduce enters it less than twice; a
+// short one once in each of its log2(N) rounds, where latency counts and bytes do not.
+#include "collective/choice.hpp"
+#include "collective/families.hpp"
+#include "collective/nodes.hpp"
+
+namespace ferry::hierarchical {
+namespace {
+
+// A broadcast flows in chunks, so that every link and every node's memory work at once.
+constexpr size_t chunk_bytes = 512 * KiB;
+constexpr size_t most_chunks = 64;
+
+// The two teams that a rank may belong to. The root speaks for its node, and the lowest rank for
+// any other.
+struct Levels {
+  Levels(const Call& call, int root) : root_node(call.nodes->node_of(root)) {
+    const Nodes& nodes = *call.nodes;
+    const int here = nodes.node_of(call.rank);
+    const std::span<const int> neighbours = nodes.ranks_on(here);
+    const auto member = [&](int rank) { return nodes.position_of(rank) - nodes.start_of(here); };
+    node = {static_cast<int>(neighbours.size()), member(call.rank), neighbours};
+    speakers = {nodes.count(), here, nodes.leaders(), root_node, root};
+    speaker = here == root_node ? member(root) : 0;
+  }
+
+  bool speaks() const { return node.me == speaker; }
+
+  Team node;
+  Team speakers;
+  int speaker = 0;  // a member of `node`
+  int root_node;    // a member of `speakers`
+};
+
+// A chain uses each link once, but the data has to be long enough to fill it.
+int fan_out(size_t bytes, size_t chunks, int nodes) {
+  if (chunks >= static_cast<size_t>(nodes)) return 1;
+  return bytes <= limit::short_vector_bytes ? tree::small_radix : 2;
+}
+
+// A reduction has two stages, and each may take as much scratch as a flat algorithm.
+Segment half_segment(const Pass& pass) {
+  return nth_segment(pass.number, pass.call.count, (pass.capacity(Form::partial) + 1) / 2);
+}
+
+// Short vectors go up a tree whole. So do those of a pair, for which pieces would save nothing.
+void reduce_within(const Pass& pass, const Team& team, int root, Slice target, Slice source,
+                   size_t count) {
+  const size_t bytes = pass.plan.bytes(Form::input, pass.call.count);
+  if (team.size <= 2 || bytes <= limit::short_vector_bytes) {
+    tree::reduce(pass.plan, team, root, tree::radix_for(bytes), target, source, count);
+  } else {
+    halving::reduce(pass.plan, team, root, target, source, count);
+  }
+}
+
+// Returns where the speaker has its node's partial sum.
+Slice reduce_on_node(const Pass& pass, const Levels& levels, Block segment) {
+  const Slice sum = pass.plan.scratch(Form::partial, segment.count);
+  reduce_within(pass, levels.node, levels.speaker, sum, pass.plan.in(segment.offset),
+                segment.count);
+  return sum;
+}
+
+// Leaves `count` elements of every rank in `line`, lined up node by node.
+void gather_lined_up(const Pass& pass, Slice line, Slice own, size_t count) {
+  Plan& plan = pass.plan;
+  const Nodes& nodes = *pass.call.nodes;
+  const Levels levels(pass.call, 0);
+  const Blocks by_rank({}, count);
+  const Blocks by_node = Blocks::grouped(nodes.starts(), count);
+
+  place(plan, plan.after(line, by_rank[nodes.position_of(pass.call.rank)].offset), own, count);
+  plan.end_round();
+  tree::gather(plan, levels.node, levels.speaker,
+               plan.after(line, by_node[levels.speakers.me].offset), by_rank);
+  if (levels.speaks()) bruck::all_gather(plan, levels.speakers, line, by_node);
+  publish::broadcast(plan, levels.node, levels.speaker, line, by_rank.total(pass.call.size));
+}
+
+}  // namespace
+
+bool build_barrier(const Pass& pass) {
+  Plan& plan = pass.plan;
+  const Levels levels(pass.call, 0);
+  tree::gather(plan, levels.node, levels.speaker, plan.out(), Blocks({}, 0));
+  if (levels.speaks()) doubling::barrier(plan, levels.speakers);
+  publish::broadcast(plan, levels.node, levels.speaker, plan.out(), 0);
+  return false;
+}
+
+// A speaker takes in one chunk while it passes on the one before.
+bool build_broadcast(const Pass& pass) {
+  Plan& plan = pass.plan;
+  const Levels levels(pass.call, pass.call.root);
+  const Team& speakers = levels.speakers;
+  const size_t bytes = plan.bytes(Form::input, pass.call.count);
+  const size_t chunks =
+      std::clamp<size_t>(bytes / std::min(chunk_bytes, pass.segment_bytes), 1, most_chunks);
+  const Blocks chunk = Blocks::cut(pass.call.count, static_cast<int>(chunks));
+  const Heap tree(speakers, levels.root_node, fan_out(bytes, chunks, speakers.size));
+
+  const auto take_in = [&](int number) {
+    if (!levels.speaks() || tree.is_root() || number == static_cast<int>(chunks)) return;
+    receive_block(plan, speakers.rank(tree.parent()), plan.out(), chunk[number]);
+  };
+  take_in(0);
+  plan.end_round();
+  for (int number = 0; number < static_cast<int>(chunks); ++number) {
+    const Block block = chunk[number];
+    if (levels.speaks()) {
+      tree.for_each_child(
+          [&](int child) { send_block(plan, speakers.rank(child), plan.out(), block); });
+    }
+    take_in(number + 1);
+    publish::broadcast(plan, levels.node, levels.speaker, plan.out(block.offset), block.count);
+  }
+  return false;
+}
+
+bool build_reduce(const Pass& pass) {
+  const Call& call = pass.call;
+  Plan& plan = pass.plan;
+  const Levels levels(call, call.root);
+  const Segment segment = half_segment(pass);
+  const Slice sum = reduce_on_node(pass, levels, segment);
+  if (levels.speaks()) {
+    const Slice target = call.rank == call.root ? plan.out(segment.offset)
+                                                : plan.scratch(Form::result, segment.count);
+    reduce_within(pass, levels.speakers, levels.root_node, target, sum, segment.count);
+  }
+  return segment.more;
+}
+
+bool build_all_reduce(const Pass& pass) {
+  Plan& plan = pass.plan;
+  const Levels levels(pass.call, 0);
+  const Segment segment = half_segment(pass);
+  const Slice sum = reduce_on_node(pass, levels, segment);
+  const Slice result = plan.out(segment.offset);
+  if (levels.speaks()) {
+    if (plan.bytes(Form::input, pass.call.count) <= limit::short_vector_bytes) {
+      doubling::all_reduce(plan, levels.speakers, result, sum, segment.count, false);
+    } else {
+      halving::all_reduce(plan, levels.speakers, result, sum, segment.count);
+    }
+  }
+  publish::broadcast(plan, levels.node, levels.speaker, result, segment.count);
+  return segment.more;
+}
+
+// Unless a node's blocks are neighbours in `out`, a part of each is gathered in scratch and then
+// sorted into place.
+bool build_all_gather(const Pass& pass) {
+  const Call& call = pass.call;
+  Plan& plan = pass.plan;
+  if (call.nodes->are_consecutive()) {
+    gather_lined_up(pass, plan.out(), pass.contribution(), call.count);
+    return false;
+  }
+  const size_t room = pass.capacity(Form::input) / static_cast<size_t>(call.size);
+  if (room == 0) return bruck::build_all_gather(pass);  // which needs no scratch
+
+  const Segment part = nth_segment(pass.number, call.count, room);
+  const Blocks parts({}, part.count);
+  const Slice line = plan.scratch(Form::input, parts.total(call.size));
+  gather_lined_up(pass, line, plan.after(pass.contribution(), part.offset), part.count);
+  for (int rank = 0; rank < call.size; ++rank) {
+    place(plan, plan.out(pass.out_blocks()[rank].offset + part.offset),
+          plan.after(line, parts[call.nodes->position_of(rank)].offset), part.count);
+  }
+  plan.end_round();
+  return part.more;
+}
+
+}  // namespace ferry::hierarchical
