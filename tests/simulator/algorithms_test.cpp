@@ -1,0 +1,131 @@
+// Every algorithm, for each of its operations, is sound at any rank count.
+#include <array>
+
+#include "expect.hpp"
+
+namespace ferry::simulator {
+namespace {
+
+struct Method {
+  Algorithm algorithm;
+  Operation operation;
+};
+
+std::vector<Method> methods() {
+  std::vector<Method> all;
+  for (size_t i = 0; i < algorithm_count; ++i) {
+    for (const Operation operation : collectives()) {
+      const auto algorithm = static_cast<Algorithm>(i);
+      if (operation != Operation::split && find_builder(algorithm, operation) != nullptr) {
+        all.push_back({algorithm, operation});
+      }
+    }
+  }
+  return all;
+}
+
+class EveryAlgorithm : public testing::TestWithParam<Method> {
+ protected:
+  // Everything but the size and the count varies with the seed.
+  static Scenario scenario(int size, size_t count, uint64_t seed) {
+    constexpr std::array<ferry_dtype, 4> dtypes = {FERRY_FLOAT16, FERRY_FLOAT64, FERRY_BFLOAT16,
+                                                   FERRY_COMPLEX128};
+    seed = mix(seed * 10007 + static_cast<uint64_t>(size));
+    const auto pick = [&seed](int choices) {
+      seed = mix(seed);
+      return static_cast<int>(seed % static_cast<uint64_t>(choices));
+    };
+    Scenario scenario{GetParam().operation, GetParam().algorithm, size, count};
+    scenario.dtype = dtypes[static_cast<size_t>(pick(dtypes.size()))];
+    scenario.root = pick(size);
+    scenario.in_place = static_cast<InPlace>(pick(3));
+    scenario.seed = seed;
+    if (scenario.operation == Operation::barrier) {
+      scenario.count = 0;
+      scenario.dtype = FERRY_BYTE;
+    }
+    if (scenario.algorithm == Algorithm::hierarchical) {
+      const int share = 1 + pick(std::min(size, 200));
+      const std::array<std::vector<int>, 3> placements = {
+          in_blocks_of(share, size), round_robin(share, size), at_random(share, size, seed)};
+      scenario.node_ids = placements[static_cast<size_t>(pick(placements.size()))];
+    }
+    return scenario;
+  }
+
+  // Whether a buffer holds a block for each rank, so that data grows with their square.
+  static bool has_blocks() {
+    const Arguments arguments = arguments_of({GetParam().operation}, 0);
+    return arguments.in_has_all || arguments.out_has_all;
+  }
+
+  static void prove_at_scale(int size) {
+    Scenario large = scenario(size, has_blocks() ? 1 : static_cast<size_t>(size) + 3, 0);
+    large.in_place = InPlace::some;
+    prove(large);
+  }
+};
+
+TEST_P(EveryAlgorithm, From1To70Ranks) {
+  for (int size = 1; size <= 70; ++size) {
+    const auto ranks = static_cast<size_t>(size);
+    prove(scenario(size, 0, 0));
+    prove(scenario(size, 1, 1));
+    prove(scenario(size, has_blocks() ? 3 : 2 * ranks + 1, 2));
+
+    Scenario in_passes = scenario(size, has_blocks() ? 19 : 300 + ranks, 3);
+    in_passes.segment_bytes = 256;
+    prove(in_passes);
+  }
+}
+
+TEST_P(EveryAlgorithm, EveryRootAndWayOfBeingInPlace) {
+  for (int size = 1; size <= 9; ++size) {
+    for (int root = 0; root < size; ++root) {
+      for (const InPlace in_place : {InPlace::none, InPlace::all, InPlace::some}) {
+        for (const size_t count : {0, 5, 150}) {
+          Scenario small = scenario(size, count, static_cast<uint64_t>(root) + count);
+          small.root = root;
+          small.in_place = in_place;
+          small.segment_bytes = 256;
+          prove(small);
+        }
+      }
+    }
+  }
+}
+
+// More ranks than a window has peers, or a segment elements, or an all_to_all's pass turns.
+TEST_P(EveryAlgorithm, TinySegmentsAt260Ranks) {
+  Scenario crowded = scenario(260, 2, 0);
+  crowded.segment_bytes = 256;
+  prove(crowded);
+}
+
+TEST_P(EveryAlgorithm, LongVectorsAndOddSegments) {
+  for (const int size : {2, 3, 4, 7}) {
+    Scenario wide = scenario(size, has_blocks() ? 2'001 : 9'001, 0);
+    wide.segment_bytes = 10'000;
+    prove(wide);
+  }
+}
+
+TEST_P(EveryAlgorithm, CountsBeyond32Bits) {
+  Scenario huge = scenario(5, (size_t{1} << 32) + 7, 0);
+  huge.segment_bytes = 512 * MiB;
+  huge.follows_data = false;
+  prove(huge);
+}
+
+TEST_P(EveryAlgorithm, At1000Ranks) { prove_at_scale(1000); }
+
+TEST_P(EveryAlgorithm, At4096Ranks) { prove_at_scale(4096); }
+
+INSTANTIATE_TEST_SUITE_P(Simulated, EveryAlgorithm, testing::ValuesIn(methods()),
+                         [](const testing::TestParamInfo<Method>& method) {
+                           return join(algorithm_name(method.param.algorithm), "_",
+                                       operation_name(method.param.operation));
+                         });
+
+}  // namespace
+}  // namespace ferry::simulator
