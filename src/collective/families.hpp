@@ -13,7 +13,8 @@ namespace ferry {
 bool build_alone(const Pass& pass);
 
 namespace tree {
-inline constexpr int small_radix = 8;
+inline constexpr size_t wide_tree_bytes = 4 * KiB;
+inline constexpr int wide_radix = 8;
 // The radix for edges that each carry `bytes`.
 int radix_for(size_t bytes);
 

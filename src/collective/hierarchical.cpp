@@ -38,7 +38,7 @@ struct Levels {
 // A chain uses each link once, but the data has to be long enough to fill it.
 int fan_out(size_t bytes, size_t chunks, int nodes) {
   if (chunks >= static_cast<size_t>(nodes)) return 1;
-  return bytes <= limit::short_vector_bytes ? tree::small_radix : 2;
+  return bytes <= limit::short_vector_bytes ? tree::wide_radix : 2;
 }
 
 // A reduction has two stages, and each may take as much scratch as a flat algorithm.

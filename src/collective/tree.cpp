@@ -8,8 +8,6 @@
 namespace ferry::tree {
 namespace {
 
-constexpr size_t small_bytes = 4 * KiB;
-
 // One pass of scatter or gather. All blocks form one vector, which moves a segment at a time; a
 // rank takes part only in the segments that its subtree shares in, and holds its share meanwhile.
 class Relay {
@@ -62,7 +60,7 @@ class Relay {
 
 }  // namespace
 
-int radix_for(size_t bytes) { return bytes <= small_bytes ? small_radix : 2; }
+int radix_for(size_t bytes) { return bytes <= wide_tree_bytes ? wide_radix : 2; }
 
 void broadcast(Plan& plan, const Team& team, int root, int radix, Slice data, size_t count) {
   const Knomial tree(team, root, radix);
@@ -130,7 +128,7 @@ bool build_reduce(const Pass& pass) {
 
 bool build_scatter(const Pass& pass) {
   Plan& plan = pass.plan;
-  const Knomial tree(pass.everyone(), pass.call.root, small_radix);
+  const Knomial tree(pass.everyone(), pass.call.root, wide_radix);
   Relay relay(pass, tree, plan.in(), plan.out());
   if (!tree.is_root()) relay.receive(tree.parent(), tree.subtree());
   plan.end_round();
@@ -142,7 +140,7 @@ bool build_scatter(const Pass& pass) {
 
 bool build_gather(const Pass& pass) {
   Plan& plan = pass.plan;
-  const Knomial tree(pass.everyone(), pass.call.root, small_radix);
+  const Knomial tree(pass.everyone(), pass.call.root, wide_radix);
   Relay relay(pass, tree, plan.out(), plan.in());
   tree.for_each_child_smallest_first(
       [&](int child, Run subtree) { relay.receive(child, subtree); });

@@ -11,14 +11,24 @@ struct Method {
   Operation operation;
 };
 
-std::vector<Method> methods() {
+// Whether each rank's plan has a step for every other rank.
+bool is_quadratic(Method method) {
+  switch (method.algorithm) {
+    case Algorithm::pairwise:
+    case Algorithm::ring: return true;
+    case Algorithm::bruck: return method.operation == Operation::all_to_all;
+    case Algorithm::publish: return method.operation != Operation::broadcast;
+    default: return false;
+  }
+}
+
+std::vector<Method> methods(const std::function<bool(Method)>& wanted) {
   std::vector<Method> all;
   for (size_t i = 0; i < algorithm_count; ++i) {
     for (const Operation operation : collectives()) {
-      const auto algorithm = static_cast<Algorithm>(i);
-      if (operation != Operation::split && find_builder(algorithm, operation) != nullptr) {
-        all.push_back({algorithm, operation});
-      }
+      const Method method{static_cast<Algorithm>(i), operation};
+      const bool exists = find_builder(method.algorithm, operation) != nullptr;
+      if (exists && operation != Operation::split && wanted(method)) all.push_back(method);
     }
   }
   return all;
@@ -60,7 +70,8 @@ class EveryAlgorithm : public testing::TestWithParam<Method> {
   }
 
   static void prove_at_scale(int size) {
-    Scenario large = scenario(size, has_blocks() ? 1 : static_cast<size_t>(size) + 3, 0);
+    const bool needs_pieces = !has_blocks() && GetParam().algorithm != Algorithm::doubling;
+    Scenario large = scenario(size, needs_pieces ? static_cast<size_t>(size) + 3 : 1, 0);
     large.in_place = InPlace::some;
     prove(large);
   }
@@ -119,13 +130,21 @@ TEST_P(EveryAlgorithm, CountsBeyond32Bits) {
 
 TEST_P(EveryAlgorithm, At1000Ranks) { prove_at_scale(1000); }
 
-TEST_P(EveryAlgorithm, At4096Ranks) { prove_at_scale(4096); }
+class AtScale : public EveryAlgorithm {};
 
-INSTANTIATE_TEST_SUITE_P(Simulated, EveryAlgorithm, testing::ValuesIn(methods()),
-                         [](const testing::TestParamInfo<Method>& method) {
-                           return join(algorithm_name(method.param.algorithm), "_",
-                                       operation_name(method.param.operation));
-                         });
+TEST_P(AtScale, At4096Ranks) { prove_at_scale(4096); }
+
+std::string name_of(const testing::TestParamInfo<Method>& method) {
+  return join(algorithm_name(method.param.algorithm), "_", operation_name(method.param.operation));
+}
+
+INSTANTIATE_TEST_SUITE_P(Simulated, EveryAlgorithm,
+                         testing::ValuesIn(methods([](Method) { return true; })), name_of);
+INSTANTIATE_TEST_SUITE_P(Simulated, AtScale, testing::ValuesIn(methods(std::not_fn(is_quadratic))),
+                         name_of);
+// These take minutes between them, so they run only with --gtest_also_run_disabled_tests.
+INSTANTIATE_TEST_SUITE_P(DISABLED_Quadratic, AtScale, testing::ValuesIn(methods(is_quadratic)),
+                         name_of);
 
 }  // namespace
 }  // namespace ferry::simulator

@@ -2,6 +2,9 @@
 ifeq ($(HAVE_GTEST),yes)
 tests: $(BUILD)/tests/simulator-test
 
+# The loops are in the simulator; optimising the cases would only slow the build.
+$(call objects,$(wildcard tests/simulator/*_test.cpp)): private ALL_CXXFLAGS += -O0
+
 $(BUILD)/tests/simulator-test: $(call objects,$(wildcard tests/simulator/*.cpp)) $(call layer,base collective)
 	$(call say,LINK) $(LINK) -o $@ $^ -lgtest -lgtest_main
 endif
