@@ -50,16 +50,21 @@ run_limited() {
   return "$status"
 }
 
+# The log, less GoogleTest's lines about tests that passed.
+telling_lines() {
+  sed -E '/^\[ RUN +\]/{N;/\n\[ +OK \]/d}; /^(\[-+\].*)?$/d' "$CASE_LOG" | tail -n 200
+}
+
 # fail NAME NOTE COMMAND...
 fail() {
   record FAIL "$1" "$2"
-  { echo "\$ ${*:3}" && tail -n 150 "$CASE_LOG"; } | sed 's/^/    | /' | tee -a "$transcript"
+  { echo "\$ ${*:3}" && telling_lines; } | sed 's/^/    | /' | tee -a "$transcript"
 }
 
 # check NAME [VARIABLE=VALUE...] COMMAND...
-# Exit status 0 passes, and 77 skips with the last line of output as the reason.
+# Exit status 0 passes. Status 77, or a last line `PROGRAM: skipped, ...`, skips for that line's reason.
 check() {
-  local name=$1 start=$SECONDS allowed=$limit status=0 took=
+  local name=$1 start=$SECONDS allowed=$limit status=0 took='' last_line
   shift
   : >"$CASE_LOG"
   selected "$name" || return 0
@@ -70,10 +75,11 @@ check() {
   fi
   run_limited "$allowed" "$@" || status=$?
   if $timed; then took="$((SECONDS - start)) s"; fi
-  if ((status == 0)); then
+  last_line=$(tail -n 1 "$CASE_LOG" | tr -d '\0')
+  if ((status == 77)) || [[ $status == 0 && $last_line == *': skipped, '* ]]; then
+    record skip "$name" "${last_line#*: skipped, }"
+  elif ((status == 0)); then
     record ok "$name" "$took"
-  elif ((status == 77)); then
-    record skip "$name" "$(tail -n 1 "$CASE_LOG")"
   elif ((SECONDS - start >= allowed)); then
     fail "$name" "still running after $allowed s" "$@"
   else
