@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2034
 # Installs packages: Debian's where this user may, and conda-forge's into a cache folder.
 
-CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/ferry
+CACHE=${XDG_CACHE_HOME:-~/.cache}/ferry
 CONDA_HINT="Get micromamba, one file that needs no root (search for 'micromamba installation'),
 or mamba or conda; put it on PATH and run this again."
 
