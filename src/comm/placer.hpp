@@ -1,0 +1,60 @@
+// This rank's cores, GPU and NIC: gathers what src/topology/ needs, and acts on its answer.
+#pragma once
+
+#include <deque>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/settings.hpp"
+#include "topology/placement.hpp"
+#include "topology/topology.hpp"
+
+namespace ferry {
+
+class Placer {
+ public:
+  // Never loads or starts CUDA. Throws INVALID if HWLOC_XMLFILE names a bad file.
+  explicit Placer(const Settings& settings);
+
+  // Opaque; travels in start-up's first round.
+  std::string claim() const;
+  void decide(size_t index_on_node, std::span<const std::string> claims_on_node);
+
+  // The rest need decide().
+
+  // For UCX's NET_DEVICES; empty means leave it alone.
+  std::string network_devices() const;
+  // Best effort, for this rank's region of the shared segment. Call it before the pages exist.
+  void prefer_own_memory_node(void* begin, size_t bytes) const;
+
+  // Lives, unchanged, as long as the placer.
+  struct Answer {
+    Placement placement;
+    std::string cpus;
+    std::string warnings;  // one on each line
+  };
+  // Takes in what the CUDA driver says, if the application has started it.
+  const Answer& answer();
+  // Gives its ordinal.
+  int make_gpu_current();
+  void bind_to_cpus();
+
+ private:
+  struct Neighbour {
+    Claim claim;
+    std::string gpu_view;  // equal for ranks that see the same GPUs
+  };
+
+  void follow_driver();
+  void replan();
+  const Placement& placement() const { return answers_.back().placement; }
+
+  Topology topology_;
+  bool use_cuda_;
+  std::vector<Neighbour> neighbours_;  // until decide(), only this rank
+  size_t own_ = 0;
+  std::deque<Answer> answers_;
+};
+
+}  // namespace ferry

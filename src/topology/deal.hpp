@@ -1,0 +1,14 @@
+// Divides cores among ranks that the launcher gave the same ones.
+#pragma once
+
+#include "topology/machine.hpp"
+
+namespace ferry {
+
+size_t count_cores(const Machine& machine, const Cpus& cpus);
+
+// One part of `cpus` for each rank, in whole cores, cut along sockets and NUMA nodes where that is
+// possible. Parts overlap only if there are more ranks than hardware threads.
+std::vector<Cpus> deal(const Machine& machine, const Cpus& cpus, size_t ranks);
+
+}  // namespace ferry

@@ -1,0 +1,34 @@
+// Which cores, GPU and NIC suit each rank of a node. Every rank computes the same answer.
+#pragma once
+
+#include <span>
+
+#include "topology/machine.hpp"
+
+namespace ferry {
+
+// What a rank brings with it.
+struct Claim {
+  Cpus cpus;                      // its binding
+  std::vector<std::string> gpus;  // the bus ids that it can see, by CUDA ordinal
+  std::string chosen_gpu;         // by the application
+  std::string own_nics;           // the user's UCX_NET_DEVICES
+  std::string kept_nic;           // one that Ferry has opened already
+  std::string why_no_nic;         // if it could not use one
+};
+
+struct Placement {
+  Cpus cpus;
+  int numa_node = -1;
+  std::string gpu;  // a bus id, or empty
+  int gpu_ordinal = -1;
+  std::string nic;  // empty if UCX is to choose
+  std::string why;
+  std::vector<std::string> warnings;
+
+  bool operator==(const Placement&) const = default;
+};
+
+std::vector<Placement> place(Machine machine, std::span<const Claim> claims);
+
+}  // namespace ferry
