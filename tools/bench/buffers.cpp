@@ -1,0 +1,40 @@
+#include "buffers.hpp"
+
+#include <cstdlib>
+#include <stdexcept>
+
+#include "text.hpp"
+
+namespace bench {
+namespace {
+
+constexpr size_t page = 4096;
+
+Allocation allocate_host(size_t bytes) {
+  void* memory = std::aligned_alloc(page, bytes);
+  if (!memory) throw std::runtime_error(format("cannot allocate a buffer of %zu bytes", bytes));
+  return {static_cast<std::byte*>(memory), std::free};
+}
+
+}  // namespace
+
+Buffer::Buffer(size_t bytes, const Device* device, bool staged) : device_(device) {
+  const size_t padded = (bytes / page + 1) * page;
+  memory_ = device ? device->allocate(padded) : allocate_host(padded);
+  if (device && staged) twin_ = device->allocate_pinned(padded);
+  fill(ordinary_byte, padded);
+}
+
+void Buffer::write(std::span<const std::byte> from) const {
+  copy(data(), from.data(), from.size());
+}
+
+void Buffer::read(std::span<std::byte> to) const { copy(to.data(), data(), to.size()); }
+
+void Buffer::copy(std::byte* to, const std::byte* from, size_t bytes) const {
+  if (bytes == 0) return;
+  if (device_) return device_->copy(to, from, bytes);
+  std::memcpy(to, from, bytes);
+}
+
+}  // namespace bench

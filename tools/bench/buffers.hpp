@@ -1,0 +1,72 @@
+// The memory that a benchmark moves, and what happens to it around each call.
+#pragma once
+
+#include <cstddef>
+#include <cstring>
+#include <span>
+
+#include "device.hpp"
+
+namespace bench {
+
+// On the device, or on the host if device is null.
+class Buffer {
+ public:
+  Buffer() = default;
+  // A staged buffer has a pinned twin on the host, for an MPI that cannot take device memory.
+  Buffer(size_t bytes, const Device* device, bool staged);
+
+  std::byte* data() const { return memory_.get(); }
+  std::byte* twin() const { return twin_.get(); }
+  const Device* device() const { return device_; }
+
+  void fill(unsigned char value, size_t bytes) const {
+    if (device_) return device_->fill(data(), value, bytes);
+    std::memset(data(), value, bytes);
+  }
+  void write(std::span<const std::byte> from) const;
+  void read(std::span<std::byte> to) const;
+
+ private:
+  void copy(std::byte* to, const std::byte* from, size_t bytes) const;
+
+  const Device* device_ = nullptr;
+  Allocation memory_, twin_;
+};
+
+struct Buffers {
+  Buffer input, output;
+};
+
+// Bytes from this value to 3 above it make normal numbers of every type; subnormals are slow.
+inline constexpr unsigned char ordinary_byte = 0x3c;
+
+// One library's view of the buffers. Both libraries' timed loops run this same inline code.
+class Operands {
+ public:
+  Operands(const Buffers& buffers, bool rewrite, bool staged)
+      : buffers_(buffers), rewrite_(rewrite), staged_(staged && buffers.input.device()) {}
+
+  std::byte* in() const { return staged_ ? buffers_.input.twin() : buffers_.input.data(); }
+  std::byte* out() const { return staged_ ? buffers_.output.twin() : buffers_.output.data(); }
+  const Device* device() const { return buffers_.input.device(); }
+
+  // Before a call reads this much input.
+  void produce(size_t bytes, int call) const {
+    if (bytes == 0) return;
+    if (rewrite_)
+      buffers_.input.fill(static_cast<unsigned char>(ordinary_byte + (call & 3)), bytes);
+    if (staged_) device()->copy(in(), buffers_.input.data(), bytes);
+  }
+
+  // After a call has written this much output.
+  void consume(size_t bytes) const {
+    if (staged_) device()->copy(buffers_.output.data(), out(), bytes);
+  }
+
+ private:
+  const Buffers& buffers_;
+  bool rewrite_, staged_;
+};
+
+}  // namespace bench

@@ -1,0 +1,45 @@
+// The benchmarks, and which of them a command line asks for.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "workload.hpp"
+
+namespace bench {
+
+enum Trait : unsigned {
+  reduces = 1U << 0,
+  has_no_size = 1U << 1,
+  has_offsets = 1U << 2,
+  needs_two_ranks = 1U << 3,
+  needs_pairs = 1U << 4,
+  is_device_reference = 1U << 5,  // calls neither library
+};
+
+struct Benchmark {
+  const char* name;
+  unsigned traits;
+  std::function<std::unique_ptr<Workload>(const Case&)> make;
+  std::vector<std::string> aliases = {};
+
+  bool is(Trait trait) const { return traits & trait; }
+};
+
+// A benchmark over its sizes.
+struct Series {
+  const Benchmark& benchmark;
+  const Type& type;
+  const Operator* op;  // null unless it reduces
+  std::vector<size_t> counts;
+  std::vector<Library> libraries;  // Ferry first
+};
+
+std::string benchmark_names();
+
+// Throws UsageError for what this job cannot run; under `all`, skips it with a note instead.
+std::vector<Series> select_series(const Job& job, const Options& options);
+
+}  // namespace bench

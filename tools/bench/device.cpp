@@ -1,0 +1,144 @@
+#include "device.hpp"
+
+#include <stdexcept>
+
+#include "config.h"
+
+#ifdef FERRY_HAVE_CUDA
+
+#include <cuda.h>
+#include <dlfcn.h>
+
+#include <array>
+
+#include "text.hpp"
+
+namespace bench {
+namespace {
+
+// Every function below has had the same signature since this version.
+constexpr int driver_abi = 12000;
+
+void* load_driver() {
+  // Never closed: UCX and Ferry share the driver.
+  void* library = dlopen("libcuda.so.1", RTLD_NOW);
+  if (!library) throw std::runtime_error(format("no CUDA driver: %s", dlerror()));
+  return library;
+}
+
+void* find_function(const char* name) {
+  static const auto get_address =
+      reinterpret_cast<decltype(&cuGetProcAddress)>(dlsym(load_driver(), "cuGetProcAddress_v2"));
+  if (!get_address) throw std::runtime_error("the CUDA driver is older than 12.0");
+  void* address = nullptr;
+  CUdriverProcAddressQueryResult found{};
+  get_address(name, &address, driver_abi, CU_GET_PROC_ADDRESS_LEGACY_STREAM, &found);
+  if (!address) throw std::runtime_error(format("the CUDA driver lacks %s", name));
+  return address;
+}
+
+[[noreturn]] void fail(const char* function, CUresult result) {
+  const char* name = nullptr;
+  reinterpret_cast<decltype(&cuGetErrorName)>(find_function("cuGetErrorName"))(result, &name);
+  throw std::runtime_error(format("CUDA: %s failed with %s", function, name ? name : "an error"));
+}
+
+// A driver function that throws when it fails.
+template <typename Signature>
+struct Function {
+  explicit Function(const char* function_name)
+      : name(function_name), unchecked(reinterpret_cast<Signature*>(find_function(name))) {}
+
+  template <typename... Arguments>
+  void operator()(Arguments... arguments) const {
+    if (const CUresult result = unchecked(arguments...)) fail(name, result);
+  }
+
+  const char* name;
+  Signature* unchecked;
+};
+
+#define DRIVER_FUNCTION(member, function) \
+  Function<decltype(function)> member { #function }
+
+struct Driver {
+  DRIVER_FUNCTION(init, cuInit);
+  DRIVER_FUNCTION(device_count, cuDeviceGetCount);
+  DRIVER_FUNCTION(get_device, cuDeviceGet);
+  DRIVER_FUNCTION(device_name, cuDeviceGetName);
+  DRIVER_FUNCTION(retain_context, cuDevicePrimaryCtxRetain);
+  DRIVER_FUNCTION(set_context, cuCtxSetCurrent);
+  DRIVER_FUNCTION(allocate, cuMemAlloc);
+  DRIVER_FUNCTION(release, cuMemFree);
+  DRIVER_FUNCTION(allocate_pinned, cuMemHostAlloc);
+  DRIVER_FUNCTION(release_pinned, cuMemFreeHost);
+  DRIVER_FUNCTION(fill, cuMemsetD8Async);
+  DRIVER_FUNCTION(copy, cuMemcpyAsync);
+  DRIVER_FUNCTION(synchronize, cuStreamSynchronize);
+};
+
+CUdeviceptr address_of(const std::byte* pointer) { return reinterpret_cast<CUdeviceptr>(pointer); }
+
+class CudaDevice final : public Device {
+ public:
+  explicit CudaDevice(int index) {
+    int count = 0;
+    driver_.init(0U);
+    driver_.device_count(&count);
+    if (count == 0) throw std::runtime_error("the CUDA driver finds no device");
+    driver_.get_device(&device_, index % count);
+    // Kept until the process ends: MPI and UCX hold resources in it until they are finalized.
+    CUcontext context = nullptr;
+    driver_.retain_context(&context, device_);
+    driver_.set_context(context);
+  }
+
+  std::string name() const override {
+    std::array<char, 256> text{};
+    driver_.device_name(text.data(), static_cast<int>(text.size() - 1), device_);
+    return text.data();
+  }
+
+  Allocation allocate(size_t bytes) const override {
+    CUdeviceptr address = 0;
+    driver_.allocate(&address, bytes);
+    return {reinterpret_cast<std::byte*>(address),
+            [this](std::byte* pointer) { driver_.release.unchecked(address_of(pointer)); }};
+  }
+
+  Allocation allocate_pinned(size_t bytes) const override {
+    void* pointer = nullptr;
+    driver_.allocate_pinned(&pointer, bytes, 0U);
+    return {static_cast<std::byte*>(pointer), driver_.release_pinned.unchecked};
+  }
+
+  void fill(std::byte* to, unsigned char value, size_t bytes) const override {
+    if (bytes == 0) return;
+    driver_.fill(address_of(to), value, bytes, nullptr);
+    driver_.synchronize(nullptr);
+  }
+
+  void copy(std::byte* to, const std::byte* from, size_t bytes) const override {
+    if (bytes == 0) return;
+    driver_.copy(address_of(to), address_of(from), bytes, nullptr);
+    driver_.synchronize(nullptr);
+  }
+
+ private:
+  Driver driver_;
+  CUdevice device_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Device> open_device(int index) { return std::make_unique<CudaDevice>(index); }
+
+}  // namespace bench
+
+#else
+
+std::unique_ptr<bench::Device> bench::open_device(int /*index*/) {
+  throw std::runtime_error("this ferry-bench was built without CUDA");
+}
+
+#endif

@@ -1,0 +1,30 @@
+// A GPU, through a CUDA driver that is loaded at run time.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string>
+
+namespace bench {
+
+using Allocation = std::shared_ptr<std::byte>;
+
+// Work is complete when each call returns: MPI knows nothing of streams.
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  virtual std::string name() const = 0;
+  // Both must be released before the device is.
+  virtual Allocation allocate(size_t bytes) const = 0;
+  virtual Allocation allocate_pinned(size_t bytes) const = 0;
+
+  virtual void fill(std::byte* to, unsigned char value, size_t bytes) const = 0;
+  // Either side may be host memory.
+  virtual void copy(std::byte* to, const std::byte* from, size_t bytes) const = 0;
+};
+
+// Makes the primary context of device number `index` modulo the device count current.
+std::unique_ptr<Device> open_device(int index);
+
+}  // namespace bench

@@ -1,0 +1,154 @@
+#include "job.hpp"
+
+#include <mpi.h>
+#include <sched.h>
+
+#include <array>
+#include <chrono>
+#include <cstdlib>
+#include <cstring>
+#include <sstream>
+#include <thread>
+
+#include "errors.hpp"
+#include "text.hpp"
+
+#if defined(OPEN_MPI) && __has_include(<mpi-ext.h>)
+#include <mpi-ext.h>
+#endif
+
+namespace bench {
+namespace {
+
+void await(MPI_Request& request) {
+  int done = 0;
+  for (MPI_Test(&request, &done, MPI_STATUS_IGNORE); !done;
+       MPI_Test(&request, &done, MPI_STATUS_IGNORE)) {
+    sched_yield();
+  }
+}
+
+template <typename T>
+T combine(T value, MPI_Datatype type, MPI_Op op) {
+  MPI_Request request;
+  MPI_Iallreduce(MPI_IN_PLACE, &value, 1, type, op, MPI_COMM_WORLD, &request);
+  await(request);
+  return value;
+}
+
+// Once its traffic has crossed UCX's TCP, MPICH 4.0 can hang in MPI_Finalize unless that traffic
+// has drained and every rank has stopped polling.
+void let_mpi_settle() {
+  constexpr std::chrono::milliseconds pause(100);
+  MPI_Barrier(MPI_COMM_WORLD);
+  const auto end = std::chrono::steady_clock::now() + pause;
+  for (int found = 0; std::chrono::steady_clock::now() < end; sched_yield()) {
+    MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+  }
+  std::this_thread::sleep_for(pause);
+}
+
+}  // namespace
+
+Job::Job() {
+  MPI_Init(nullptr, nullptr);
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
+  MPI_Comm_size(MPI_COMM_WORLD, &ranks_);
+
+  MPI_Comm node;
+  int ranks_on_node = 0;
+  MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, &node);
+  MPI_Comm_rank(node, &rank_on_node_);
+  MPI_Comm_size(node, &ranks_on_node);
+  MPI_Comm_free(&node);
+  spans_nodes_ = ranks_on_node < ranks_;
+}
+
+void Job::start_ferry() {
+  if (ferry_init(&comm_) == FERRY_OK) return;
+  comm_ = nullptr;
+  throw JobError(ferry_last_error());
+}
+
+void Job::finish() {
+  if (comm_) require(ferry_finalize());
+  comm_ = nullptr;
+  const bool may_use_tcp = spans_nodes_ || std::getenv("UCX_TLS");
+  if (bitwise_or(may_use_tcp)) let_mpi_settle();
+  MPI_Finalize();
+}
+
+void Job::abort(const std::string& reason) const {
+  print_note(Remark{rank_, reason}.with_rank());
+  MPI_Abort(MPI_COMM_WORLD, exit_failure);
+  std::_Exit(exit_failure);
+}
+
+double Job::maximum(double value) const { return combine(value, MPI_DOUBLE, MPI_MAX); }
+
+uint64_t Job::bitwise_or(uint64_t bits) const { return combine(bits, MPI_UINT64_T, MPI_BOR); }
+
+Remark Job::first_text(const std::string& text) const {
+  const int speaker = combine(text.empty() ? ranks_ : rank_, MPI_INT, MPI_MIN);
+  if (speaker == ranks_) return {};
+  std::string shared = text;
+  int length = static_cast<int>(text.size());
+  MPI_Bcast(&length, 1, MPI_INT, speaker, MPI_COMM_WORLD);
+  shared.resize(static_cast<size_t>(length));
+  MPI_Bcast(shared.data(), length, MPI_CHAR, speaker, MPI_COMM_WORLD);
+  return {speaker, shared};
+}
+
+void Job::attempt(const std::function<void()>& step) const {
+  std::string failure;
+  try {
+    step();
+  } catch (const std::exception& error) {
+    failure = error.what();
+  }
+  const Remark first = first_text(failure);
+  if (!first.text.empty()) throw JobError(first.with_rank());
+}
+
+std::vector<std::string> Job::host_names() const {
+  using Name = std::array<char, MPI_MAX_PROCESSOR_NAME>;
+  Name own{};
+  int length = 0;
+  MPI_Get_processor_name(own.data(), &length);
+  std::vector<Name> all(leads() ? static_cast<size_t>(ranks_) : 0);
+  MPI_Gather(own.data(), sizeof own, MPI_CHAR, all.data(), sizeof own, MPI_CHAR, 0, MPI_COMM_WORLD);
+  std::vector<std::string> names;
+  names.reserve(all.size());
+  for (const Name& name : all) names.emplace_back(name.data());
+  return names;
+}
+
+void throw_ferry_error(ferry_status status) {
+  throw std::runtime_error(format("%s: %s", ferry_status_name(status), ferry_last_error()));
+}
+
+std::string mpi_version() {
+  std::string text(MPI_MAX_LIBRARY_VERSION_STRING, '\0');
+  int length = 0;
+  MPI_Get_library_version(text.data(), &length);
+  // Such as "MPICH Version:\t4.0.2\n..." or "Open MPI v5.0.11, package: ...".
+  std::istringstream line(text.substr(0, std::strcspn(text.c_str(), "\n,")));
+  std::vector<std::string> words;
+  for (std::string word; line >> word;) {
+    if (word != "Version:") words.push_back(word);
+  }
+  return join(words, " ");
+}
+
+bool mpi_supports_cuda() {
+#if defined(MPIX_GPU_SUPPORT_CUDA)
+  int supported = 0;
+  return MPIX_GPU_query_support(MPIX_GPU_SUPPORT_CUDA, &supported) == MPI_SUCCESS && supported;
+#elif defined(MPIX_CUDA_AWARE_SUPPORT)
+  return MPIX_Query_cuda_support();
+#else
+  return false;
+#endif
+}
+
+}  // namespace bench

@@ -1,0 +1,66 @@
+// The ranks that run a benchmark, and the untimed talk among them.
+#pragma once
+
+#include <ferry.h>
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace bench {
+
+struct Remark {
+  int rank;
+  std::string text;
+
+  std::string with_rank() const { return "rank " + std::to_string(rank) + ": " + text; }
+};
+
+// Owns MPI's and Ferry's lifetimes. Its own exchanges use MPI, so that they do not rely on the
+// library under test, and yield while they wait, so that they cost no time slices.
+class Job {
+ public:
+  Job();
+  Job(const Job&) = delete;
+  Job& operator=(const Job&) = delete;
+
+  void start_ferry();
+  // Collective, so not a destructor: a rank that fails alone must abort instead.
+  void finish();
+  [[noreturn]] void abort(const std::string& reason) const;
+
+  int rank() const { return rank_; }
+  int ranks() const { return ranks_; }
+  bool leads() const { return rank_ == 0; }
+  int rank_on_node() const { return rank_on_node_; }
+  ferry_comm comm() const { return comm_; }
+
+  // The rest are collective.
+  double maximum(double value) const;
+  uint64_t bitwise_or(uint64_t bits) const;
+  // From the lowest rank whose text is not empty.
+  Remark first_text(const std::string& text) const;
+  // Runs a local step. If it throws on any rank, throws JobError on all.
+  void attempt(const std::function<void()>& step) const;
+  // By rank, on rank 0.
+  std::vector<std::string> host_names() const;
+
+ private:
+  int rank_ = 0, ranks_ = 1, rank_on_node_ = 0;
+  bool spans_nodes_ = false;
+  ferry_comm comm_ = nullptr;
+};
+
+[[noreturn]] void throw_ferry_error(ferry_status status);
+
+inline void require(ferry_status status) {
+  if (status != FERRY_OK) [[unlikely]] {
+    throw_ferry_error(status);
+  }
+}
+
+std::string mpi_version();
+bool mpi_supports_cuda();
+
+}  // namespace bench

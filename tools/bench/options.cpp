@@ -1,0 +1,137 @@
+#include "options.hpp"
+
+#include <ferry/inspect.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+
+#include "catalog.hpp"
+#include "errors.hpp"
+#include "text.hpp"
+#include "units.hpp"
+
+namespace bench {
+namespace {
+
+constexpr int most_calls = 1'000'000'000;
+constexpr int most_in_flight = 65536;
+
+// What was typed, where it needs more reading than CLI11 gives it.
+struct Words {
+  std::vector<std::string> positional, sizes;
+  std::string range = ":", type, op = "sum", device = "host", format = "table";
+  std::optional<std::string> min_bandwidth, max_latency;
+  bool version = false;
+};
+
+void declare_workload(CLI::App& app, Options& options, Words& words) {
+  app.add_option("benchmark", words.positional,
+                 "What to run; then, optionally, H or D for each side's memory");
+  CLI::Option* range =
+      app.add_option("-m,--message-size", words.range, "Bytes per rank, doubling (8:1M)")
+          ->type_name("[MIN:]MAX");
+  app.add_option("-s,--sizes", words.sizes, "These sizes instead, such as 8,1000,3M")
+      ->type_name("LIST")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->excludes(range);
+  app.add_option("-T,--dtype", words.type, "Element type (float32 for reductions, else byte)");
+  app.add_option("--op", words.op, "Operator of the reductions (sum)");
+  app.add_option("-d,--accelerator", words.device, "Where the buffers are (host)")
+      ->transform(CLI::IsMember({"host", "cuda"}, CLI::ignore_case));
+  app.add_option("-W,--window-size", options.window, "Messages in flight (64, or 64 MiB)")
+      ->check(CLI::Range(1, most_in_flight).description(""));
+}
+
+void declare_method(CLI::App& app, Options& options) {
+  app.add_option("-i,--iterations", options.iterations, "Calls in a batch (as many as take 4 ms)")
+      ->check(CLI::Range(1, most_calls).description(""));
+  app.add_option("-x,--warmup", options.warmup, "Extra untimed calls at each size (0)")
+      ->check(CLI::Range(0, most_calls).description(""));
+  app.add_option("--batches", options.batches, "Batches to take the median of (7)")
+      ->check(CLI::Range(1, most_calls).description(""));
+  app.add_flag("--reuse", options.reuse, "Do not rewrite the input before each call");
+  app.add_flag("--vs-mpi", options.vs_mpi, "Alternate with MPI; ratio = MPI's time / Ferry's");
+  app.add_flag("-c,--validation,--check", options.check, "Check the results at each size");
+}
+
+void declare_output(CLI::App& app, Options& options, Words& words) {
+  app.add_flag("-f,--full", options.full, "Add minimum, maximum and iterations to the table");
+  app.add_option("--format", words.format, "How to print the results (table)")
+      ->transform(CLI::IsMember({"table", "csv", "json"}, CLI::ignore_case));
+  app.add_option("--min-bw", words.min_bandwidth, "Fail if no size reaches this bus bandwidth")
+      ->type_name("MB/s");
+  app.add_option("--max-latency", words.max_latency, "Fail if every size takes longer than this")
+      ->type_name("us");
+  app.add_flag("-v,--version", words.version, "Print the version and exit");
+}
+
+std::optional<Memory> side_named(const std::string& word) {
+  if (simplified(word) == "h") return Memory::host;
+  if (simplified(word) == "d") return Memory::device;
+  return std::nullopt;
+}
+
+void read_positional(const Words& words, Options& options) {
+  std::vector<Memory> sides;
+  for (const std::string& word : words.positional) {
+    if (const auto side = side_named(word)) {
+      sides.push_back(*side);
+    } else {
+      options.benchmarks.push_back(word);
+    }
+  }
+  if (sides.empty()) sides.assign(2, words.device == "cuda" ? Memory::device : Memory::host);
+  if (sides.size() != 2) throw UsageError("give H or D for both sides, as in 'latency H D'");
+  options.sides = {sides[0], sides[1]};
+  if (options.benchmarks.empty()) throw UsageError("name a benchmark: " + benchmark_names());
+}
+
+void read_words(const Words& words, Options& options) {
+  read_positional(words, options);
+  for (const std::string& size : words.sizes) options.sizes.push_back(parse_size("--sizes", size));
+  if (options.sizes.empty()) options.sizes = parse_size_range("-m", words.range);
+  if (!words.type.empty()) options.type = &find_type(words.type);
+  options.op = &find_operator(words.op);
+  if (words.format == "csv") options.format = Format::csv;
+  if (words.format == "json") options.format = Format::json;
+  if (words.min_bandwidth) {
+    options.min_bytes_per_second = parse_bytes_per_second("--min-bw", *words.min_bandwidth);
+  }
+  if (words.max_latency) options.max_seconds = parse_seconds("--max-latency", *words.max_latency);
+}
+
+std::string help_footer() {
+  constexpr size_t width = 90;
+  std::string text = "Benchmarks: " + benchmark_names();
+  for (size_t line = 0; text.size() - line > width;) {
+    line = text.rfind(' ', line + width);
+    text.replace(line, 1, "\n  ");
+  }
+  return text + "\n\nExample: mpiexec -bind-to core -n 2 ferry-bench all_reduce -c --vs-mpi";
+}
+
+}  // namespace
+
+Options parse_options(int argc, char** argv) {
+  Options options;
+  Words words;
+  CLI::App app("Measures Ferry, alone or against MPI. See ferry-bench(1).", "ferry-bench");
+  app.footer(help_footer());
+  app.get_formatter()->column_width(36);
+  declare_workload(app, options, words);
+  declare_method(app, options);
+  declare_output(app, options, words);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::CallForHelp&) {
+    options.reply = app.help();
+  } catch (const CLI::ParseError& error) {
+    throw UsageError(error.what());
+  }
+  if (words.version) options.reply = format("ferry-bench %s\n", ferry_version());
+  if (options.reply.empty()) read_words(words, options);
+  return options;
+}
+
+}  // namespace bench

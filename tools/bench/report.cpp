@@ -1,0 +1,46 @@
+#include "report.hpp"
+
+#include "text.hpp"
+#include "units.hpp"
+
+namespace bench {
+
+std::string Setting::memory() const {
+  const auto letter = [](Memory side) { return side == Memory::device ? 'D' : 'H'; };
+  return {letter(options.sides[0]), ' ', letter(options.sides[1])};
+}
+
+std::vector<Field> fields_of(const Result& result, const Setting& setting) {
+  using Value = decltype(Field::value);
+  const Series& series = *result.series;
+  const auto& comparison = result.comparison;
+  const Value absent;
+  return {
+      {"benchmark", series.benchmark.name},
+      {"bytes", result.bytes},
+      {"ranks", setting.hosts.size()},
+      {"dtype", series.benchmark.is(has_no_size) ? absent : series.type.name},
+      {"op", series.op ? series.op->name : absent},
+      {"memory", setting.memory()},
+      {"transport", result.transport},
+      {"iterations", static_cast<size_t>(result.iterations)},
+      {"latency_us", result.seconds / microsecond},
+      {"min_us", result.min_seconds / microsecond},
+      {"max_us", result.max_seconds / microsecond},
+      {"algbw_mb_s", result.algorithm_bandwidth / megabyte},
+      {"busbw_mb_s", result.bus_bandwidth / megabyte},
+      {"messages_per_s", result.message_rate ? *result.message_rate : absent},
+      {"mpi_latency_us", comparison ? comparison->mpi_seconds / microsecond : absent},
+      {"ratio", comparison ? comparison->ratio : absent},
+      {"check", setting.options.check ? (result.wrong.empty() ? "pass" : "fail") : absent},
+  };
+}
+
+std::string describe(const RatioSummary& summary) {
+  const Result& worst = *summary.worst;
+  return format("MPI's time / Ferry's: geometric mean %.2f over %zu %s; worst %.2f (%s, %zu bytes)",
+                summary.geometric_mean, summary.cells, summary.cells == 1 ? "cell" : "cells",
+                worst.comparison->ratio, worst.series->benchmark.name, worst.bytes);
+}
+
+}  // namespace bench

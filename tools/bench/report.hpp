@@ -1,0 +1,45 @@
+// Results on stdout, in each format. Only rank 0 has a report.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "verdict.hpp"
+
+namespace bench {
+
+// What the results were measured on.
+struct Setting {
+  const Options& options;
+  std::vector<std::string> hosts;  // by rank
+  std::string device;              // of the lowest rank that has one
+  bool mpi_is_staged;
+
+  // As OSU writes it: "H H", "H D" and so on.
+  std::string memory() const;
+};
+
+class Report {
+ public:
+  virtual ~Report() = default;
+  virtual void add(const Result& result) = 0;
+  virtual void finish(const Verdict& verdict) = 0;
+};
+
+std::unique_ptr<Report> make_table_report(const Setting& setting);
+std::unique_ptr<Report> make_csv_report(const Setting& setting);
+std::unique_ptr<Report> make_json_report(const Setting& setting);
+
+// A CSV column, and a member of a result in JSON. The names are the same for every result.
+struct Field {
+  const char* name;
+  std::variant<std::monostate, std::string, size_t, double> value;
+};
+
+std::vector<Field> fields_of(const Result& result, const Setting& setting);
+std::string describe(const RatioSummary& summary);
+
+}  // namespace bench

@@ -1,0 +1,47 @@
+#include <nlohmann/json.hpp>
+
+#include "report.hpp"
+
+namespace info {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+Json or_null(int number) { return number < 0 ? Json() : Json(number); }
+
+Json row_of(size_t number, const Rank& rank) {
+  Json row = {{"rank", number},
+              {"cpus", rank.cpus},
+              {"gpu", or_null(rank.gpu)},
+              {"nic", or_null(rank.nic)},
+              {"why", rank.why},
+              {"gpu_ordinal", or_null(rank.gpu_ordinal)},
+              {"numa_node", or_null(rank.numa_node)}};
+  if (!rank.host.empty()) row["host"] = rank.host;
+  return row;
+}
+
+}  // namespace
+
+std::string as_json(const Report& report) {
+  Json json;
+  for (const Version& each : report.versions) {
+    json["versions"][each.name] = {{"built", or_null(each.built)},
+                                   {"running", or_null(each.running)}};
+  }
+  for (const Transport& each : report.transports) json["transports"][each.name] = each.available;
+  if (report.ucx_handles_cuda) json["ucx_handles_cuda"] = *report.ucx_handles_cuda;
+  for (const SettingValue& each : report.settings) json["settings"][each.name] = each.value;
+  for (size_t rank = 0; rank < report.ranks.size(); ++rank) {
+    json["ranks"].push_back(row_of(rank, report.ranks[rank]));
+  }
+  json["warnings"] = Json::array();
+  for (const Warning& each : report.warnings()) {
+    json["warnings"].push_back({{"ranks", each.ranks}, {"text", each.text}});
+  }
+  if (!report.error.empty()) json["error"] = report.error;
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+}  // namespace info

@@ -1,0 +1,83 @@
+#include <algorithm>
+
+#include "report.hpp"
+#include "topology/cpus.hpp"
+#include "topology/fields.hpp"
+
+namespace info {
+namespace {
+
+using Row = std::vector<std::string>;
+
+// The first row is the heading.
+std::string table(const std::vector<Row>& rows) {
+  if (rows.size() == 1) return "";
+  std::vector<size_t> widths(rows[0].size());
+  for (const Row& row : rows) {
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  std::string text;
+  for (const Row& row : rows) {
+    for (size_t i = 0; i < row.size(); ++i) {
+      const std::string cell = row[i].empty() ? "-" : row[i];
+      text += cell + (i + 1 < row.size() ? std::string(widths[i] + 2 - cell.size(), ' ') : "\n");
+    }
+  }
+  return text;
+}
+
+std::string versions(const Report& report) {
+  std::vector<Row> rows = {{"Library", "Built with", "Running"}};
+  for (const Version& each : report.versions) rows.push_back({each.name, each.built, each.running});
+  return table(rows);
+}
+
+std::string transports(const Report& report) {
+  if (!report.ucx_handles_cuda) return "";
+  std::vector<Row> rows = {{"Transport", "Available"}};
+  for (const Transport& each : report.transports) {
+    rows.push_back({each.name, each.available ? "yes" : "no"});
+  }
+  return table(rows) + "UCX handles CUDA: " + (*report.ucx_handles_cuda ? "yes\n" : "no\n");
+}
+
+std::string settings(const Report& report) {
+  std::vector<Row> rows = {{"Setting", "Value", "Default", "Meaning"}};
+  for (const SettingValue& each : report.settings) {
+    rows.push_back({each.name, each.value, each.fallback, each.meaning});
+  }
+  return table(rows);
+}
+
+std::string ranks(const Report& report) {
+  std::vector<Row> rows = {{"Rank", "Host", "Cores", "GPU", "NIC", "Why"}};
+  for (const Rank& rank : report.ranks) {
+    rows.push_back(
+        {std::to_string(rows.size() - 1), rank.host, rank.cpus, rank.gpu, rank.nic, rank.why});
+  }
+  return table(rows);
+}
+
+std::string warnings(const Report& report) {
+  std::string text;
+  for (const Warning& warning : report.warnings()) {
+    text += "Warning";
+    if (!warning.ranks.empty()) {
+      text +=
+          (warning.ranks.size() == 1 ? ", rank " : ", ranks ") + ferry::range_list(warning.ranks);
+    }
+    text += ": " + warning.text + '\n';
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string as_text(const Report& report) {
+  std::vector<std::string> parts = {versions(report), transports(report), settings(report),
+                                    ranks(report), warnings(report)};
+  std::erase(parts, "");
+  return ferry::joined(parts, "\n");
+}
+
+}  // namespace info

@@ -1,0 +1,60 @@
+// What ferry-info has to say. Parts that are empty are not printed.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "options.hpp"
+
+namespace info {
+
+struct Version {
+  std::string name, built, running;
+};
+
+struct Transport {
+  std::string name;
+  bool available;  // on every rank
+};
+
+struct SettingValue {
+  std::string name, value, fallback, meaning;
+};
+
+struct Rank {
+  std::string host, cpus, gpu, nic, why;
+  int gpu_ordinal = -1;
+  int numa_node = -1;
+  std::vector<std::string> warnings;
+};
+
+struct Warning {
+  std::vector<int> ranks;  // empty if it concerns the whole job
+  std::string text;
+};
+
+struct Report {
+  std::vector<Version> versions;
+  std::vector<Transport> transports;
+  std::optional<bool> ucx_handles_cuda;
+  std::vector<SettingValue> settings;
+  std::vector<Rank> ranks;
+  std::vector<std::string> job_warnings;
+  std::string error;
+
+  // Each text once, with the ranks that it applies to.
+  std::vector<Warning> warnings() const;
+};
+
+// For a node on which nothing is started. Throws if the topology cannot be read.
+Report plan(const Options& options);
+
+// These need MPI running. The job's part is collective, and only rank 0's is complete.
+void add_installation(Report& report);
+void add_job(Report& report);
+
+std::string as_text(const Report& report);
+std::string as_json(const Report& report);
+
+}  // namespace info
