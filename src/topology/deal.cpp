@@ -43,7 +43,11 @@ size_t count_cores(const Machine& machine, const Cpus& cpus) {
 }
 
 std::vector<Cpus> deal(const Machine& machine, const Cpus& cpus, size_t ranks) {
-  if (ranks <= 1 || cpus.count() <= 1) return {ranks, cpus};
+  std::vector<Cpus> parts;
+  if (ranks <= 1 || cpus.count() <= 1) {
+    parts.assign(ranks, cpus);
+    return parts;
+  }
   const std::vector<Cpus> pieces = cut(machine, cpus);
   // A core counts once until every core has a rank.
   const bool by_cores = ranks <= count_cores(machine, cpus);
@@ -53,7 +57,6 @@ std::vector<Cpus> deal(const Machine& machine, const Cpus& cpus, size_t ranks) {
   size_t total = 0;
   for (const Cpus& piece : pieces) total += weight(piece);
 
-  std::vector<Cpus> parts;
   size_t passed = 0;
   for (const Cpus& piece : pieces) {
     passed += weight(piece);
