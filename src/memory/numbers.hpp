@@ -46,7 +46,7 @@ inline constexpr Real quiet_nan = std::numeric_limits<Real>::quiet_NaN();
 
 template <typename Real>
 FERRY_ELEMENTWISE bool is_nan(Real value) {
-  return value != value;
+  return value != value;  // NOLINT(misc-redundant-expression): true of a NaN alone
 }
 
 // One spelling for each value: processors differ in which NaN they pass on.

@@ -30,10 +30,10 @@ void Gpu::drain() { refuse(); }
 ChunkPool& Gpu::download_pool() { refuse(); }
 
 ContextScope::ContextScope(Gpu&) { refuse(); }
-ContextScope::~ContextScope() = default;
+ContextScope::~ContextScope() {}
 
 DeviceBuffer::DeviceBuffer(Gpu& gpu, size_t) : gpu_(gpu) { refuse(); }
-DeviceBuffer::~DeviceBuffer() = default;
+DeviceBuffer::~DeviceBuffer() {}
 
 struct StreamGate::Marker {};
 

@@ -66,6 +66,7 @@ struct Call<CUresult (*)(Parameters...)> {
   X(launch, cuLaunchKernel, 4000)
 
 struct Driver {
+// NOLINTNEXTLINE(bugprone-macro-parentheses): member is a name being declared
 #define FERRY_DECLARE(member, name, version) Call<PFN_##name##_v##version> member;
   FERRY_CUDA_CALLS(FERRY_DECLARE)
 #undef FERRY_DECLARE
