@@ -106,6 +106,8 @@ CUresult cuGetErrorString(CUresult error, const char** text) {
   return CUDA_SUCCESS;
 }
 
+CUresult cuGetErrorName(CUresult error, const char** name) { return cuGetErrorString(error, name); }
+
 CUresult cuDeviceGetCount(int* count) {
   return entry([&] { *count = device_count; });
 }
