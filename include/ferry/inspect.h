@@ -19,10 +19,14 @@ typedef enum {
   FERRY_PATH_CMA = 2,      /* "cma": one copy from process to process */
   FERRY_PATH_UCX = 3,      /* "ucx": host memory through UCX */
   FERRY_PATH_UCX_CUDA = 4, /* "ucx-cuda": device memory handed to UCX */
-  FERRY_PATH_STAGED = 5    /* "staged": device memory through pinned buffers, then shm or ucx */
+  FERRY_PATH_STAGED = 5,   /* "staged": device memory through pinned buffers, then another path */
+  FERRY_PATH_MPI = 6       /* "mpi": MPI's point-to-point messages */
 } ferry_path;
 
 FERRY_API const char *ferry_path_name(ferry_path path);
+
+/* Whether this rank can use path. For FERRY_PATH_CMA, with every other rank on its node. */
+FERRY_API ferry_status ferry_path_available(ferry_path path, int *available);
 
 /* Messages and payload bytes that this process has sent or received by path since ferry_init.
  * Staged ones count under the path that carried them too. Either pointer may be NULL. */

@@ -3,7 +3,7 @@
 
 single_process_cases() {
   local program
-  for program in unit memory simulator; do check "$program" "$TESTS/$program-test"; done
+  for program in unit topology memory simulator; do check "$program" "$TESTS/$program-test"; done
 }
 
 ranks_cases() {
@@ -12,6 +12,9 @@ ranks_cases() {
     for ranks in 1 2 3 5 8; do
       check "ranks/$transport/$ranks" FERRY_TRANSPORT=$transport "$LAUNCH" -n $ranks "$TESTS/ranks-test"
     done
+  done
+  for ranks in 2 5; do
+    check "ranks/mpi/$ranks" FERRY_TRANSPORT=mpi "$LAUNCH" -n $ranks "$TESTS/ranks-test"
   done
 }
 

@@ -62,6 +62,7 @@ void check_not_running(ferry_comm* world) {
 }
 
 void start(MPI_Comm comm, const StartOptions& options, ferry_comm& world) {
+  check_launcher_matches_mpi();
   const Duration timeout = start_up_timeout(options.timeout);
   MpiBootstrap bootstrap(comm, timeout);
   auto runtime = std::make_unique<Runtime>(library.lock, bootstrap, options);
@@ -75,6 +76,14 @@ void start(MPI_Comm comm, const StartOptions& options, ferry_comm& world) {
   world = handle_of(&library.runtime->world());
 }
 
+bool wants_mpi_transport() {
+  try {
+    return read_settings().transport == TransportChoice::mpi;
+  } catch (const Error&) {
+    return false;  // start-up will tell all ranks
+  }
+}
+
 void end_mpi_if_ours() {
   if (std::exchange(ferry_started_mpi, false)) end_mpi();
 }
@@ -85,7 +94,7 @@ ferry_status ferry_init(ferry_comm* world) {
   return guarded(__func__, [&] {
     check_not_running(world);
     if (!mpi_is_running()) {
-      start_mpi();
+      start_mpi(wants_mpi_transport());
       ferry_started_mpi = true;
     }
     start(MPI_COMM_WORLD, {}, *world);

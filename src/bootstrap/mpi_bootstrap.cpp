@@ -16,6 +16,15 @@ void await(MPI_Request& request, Duration timeout, std::unique_ptr<Buffers>& buf
   fail(FERRY_ERR_TIMEOUT, "not every rank called ferry_init within ", to_seconds(timeout), " s");
 }
 
+MPI_Comm duplicate_of(MPI_Comm comm, Duration timeout) {
+  auto duplicate = std::make_unique<MPI_Comm>();
+  MPI_Request request = MPI_REQUEST_NULL;
+  check_mpi(MPI_Comm_idup(comm, duplicate.get(), &request), "MPI_Comm_idup");
+  await(request, timeout, duplicate);
+  MPI_Comm_set_errhandler(*duplicate, MPI_ERRORS_RETURN);
+  return *duplicate;
+}
+
 }  // namespace
 
 MpiBootstrap::MpiBootstrap(MPI_Comm comm, Duration timeout) {
@@ -24,17 +33,14 @@ MpiBootstrap::MpiBootstrap(MPI_Comm comm, Duration timeout) {
   check_mpi(MPI_Comm_test_inter(comm, &is_inter), "MPI_Comm_test_inter");
   if (is_inter != 0) fail(FERRY_ERR_INVALID, "mpi_comm is an intercommunicator");
 
-  auto duplicate = std::make_unique<MPI_Comm>();
-  MPI_Request request = MPI_REQUEST_NULL;
-  check_mpi(MPI_Comm_idup(comm, duplicate.get(), &request), "MPI_Comm_idup");
-  await(request, timeout, duplicate);
-  comm_ = *duplicate;
-  MPI_Comm_set_errhandler(comm_, MPI_ERRORS_RETURN);
+  comm_ = duplicate_of(comm, timeout);
   MPI_Comm_rank(comm_, &rank_);
   MPI_Comm_size(comm_, &size_);
 }
 
 MpiBootstrap::~MpiBootstrap() { MPI_Comm_free(&comm_); }
+
+MPI_Comm MpiBootstrap::duplicate(Duration timeout) const { return duplicate_of(comm_, timeout); }
 
 std::vector<std::string> MpiBootstrap::all_gather(std::string_view mine, Duration timeout) {
   struct Buffers {

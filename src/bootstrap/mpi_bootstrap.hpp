@@ -18,6 +18,9 @@ class MpiBootstrap final : public Bootstrap {
   int size() const override { return size_; }
   std::vector<std::string> all_gather(std::string_view mine, Duration timeout) override;
 
+  // Collective. The caller frees it.
+  MPI_Comm duplicate(Duration timeout) const;
+
  private:
   MPI_Comm comm_ = MPI_COMM_NULL;
   int rank_ = 0;

@@ -1,6 +1,7 @@
 #include "bootstrap/mpi_library.hpp"
 
 #include <array>
+#include <cstdlib>
 #include <future>
 #include <thread>
 
@@ -63,27 +64,51 @@ bool await_mpi(MPI_Request& request, Duration timeout) {
   }
 }
 
-bool mpi_is_running() {
-  int started = 0;
+bool mpi_has_ended() {
   int ended = 0;
-  MPI_Initialized(&started);
   MPI_Finalized(&ended);
-  if (ended != 0) {
+  return ended != 0;
+}
+
+bool mpi_is_running() {
+  if (mpi_has_ended()) {
     fail(FERRY_ERR_INVALID, "MPI has been finalized and cannot start again; to start Ferry more ",
          "than once, call MPI_Init first");
   }
+  int started = 0;
+  MPI_Initialized(&started);
   return started != 0;
 }
 
-void start_mpi() {
+void start_mpi(bool for_threads) {
+  const int wanted = for_threads ? MPI_THREAD_MULTIPLE : MPI_THREAD_SERIALIZED;
   int granted = 0;
-  check_mpi(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &granted), "MPI_Init_thread");
+  check_mpi(MPI_Init_thread(nullptr, nullptr, wanted, &granted), "MPI_Init_thread");
+}
+
+bool mpi_allows_threads() {
+  int level = 0;
+  MPI_Query_thread(&level);
+  return level == MPI_THREAD_MULTIPLE;
+}
+
+void check_launcher_matches_mpi() {
+  int size = 0;
+  MPI_Comm_size(MPI_COMM_WORLD, &size);
+  if (size > 1) return;
+  // An mpiexec may run inside a Slurm step, so Slurm's count comes last.
+  for (const char* name : {"PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"}) {
+    const char* ranks = std::getenv(name);
+    if (ranks == nullptr) continue;
+    if (std::strtol(ranks, nullptr, 10) <= 1) return;
+    fail(FERRY_ERR_INVALID, "the launcher started ", ranks, " ranks (", name, "), but MPI sees a ",
+         "world of size 1: the launcher does not match the MPI library. Use that library's own ",
+         "mpiexec, or srun with --mpi=pmi2 for MPICH and --mpi=pmix for Open MPI");
+  }
 }
 
 void end_mpi() {
-  int ended = 0;
-  MPI_Finalized(&ended);
-  if (ended != 0) return;
+  if (mpi_has_ended()) return;
   if (!finalize_can_hang) return check_mpi(MPI_Finalize(), "MPI_Finalize");
 
   // MPICH does not mind which thread ends it, and a thread can be left behind.

@@ -13,9 +13,14 @@ void check_mpi(int code, const char* function);
 // Gives up the core while it waits, which MPICH's own waits never do. False after the timeout.
 bool await_mpi(MPI_Request& request, Duration timeout);
 
+bool mpi_has_ended();
 // Throws INVALID if MPI has already ended.
 bool mpi_is_running();
-void start_mpi();
+void start_mpi(bool for_threads);
+// Whether a thread of Ferry's may call MPI at any time.
+bool mpi_allows_threads();
+// Throws INVALID if the launcher started several ranks but MPI sees only this one.
+void check_launcher_matches_mpi();
 // Returns within a bound even where MPI_Finalize does not.
 void end_mpi();
 

@@ -8,6 +8,7 @@
 #include <climits>
 #include <cstdlib>
 #include <fstream>
+#include <unordered_map>
 
 #include "base/bytes.hpp"
 #include "base/error.hpp"
@@ -79,12 +80,14 @@ Card Card::of_this_process(const Settings& settings) {
   return card;
 }
 
-std::string Card::encode() const { return std::string(as_text(bytes_of(facts))) + network_address; }
+std::string Card::encode() const { return std::string(as_text(bytes_of(facts))) + placement_claim; }
 
 Roster::Roster(int rank, const std::vector<std::string>& encoded_cards) : rank_(rank) {
   const std::vector<const Setting*> shared = shared_settings();
+  std::unordered_map<uint64_t, int> first_ranks;
   for (const std::string& encoded : encoded_cards) {
     const Card& card = cards_.emplace_back(decode(encoded, cards_.size()));
+    nodes_.push_back(first_ranks.try_emplace(card.facts.node, size() - 1).first->second);
     for (size_t i = 0; i < shared.size(); ++i) {
       if (card.facts.shared_settings[i] != cards_[0].facts.shared_settings[i]) {
         fail(FERRY_ERR_INVALID, shared[i]->name, " must be the same on all ranks, but rank ",
@@ -97,7 +100,7 @@ Roster::Roster(int rank, const std::vector<std::string>& encoded_cards) : rank_(
 std::vector<int> Roster::ranks_on_node() const {
   std::vector<int> ranks;
   for (int rank = 0; rank < size(); ++rank) {
-    if ((*this)[rank].facts.node == (*this)[rank_].facts.node) ranks.push_back(rank);
+    if (node_of(rank) == node_of(rank_)) ranks.push_back(rank);
   }
   return ranks;
 }

@@ -3,6 +3,7 @@
 
 #include <sched.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <string>
@@ -25,12 +26,17 @@ struct Card {
     cpu_set_t cpus{};
   };
   Facts facts;
-  std::string network_address;
+  std::string placement_claim;
 
-  // All but network_address and token_address.
+  // All but placement_claim and token_address.
   static Card of_this_process(const Settings& settings);
   std::string encode() const;
 };
+
+// The size of `ranks` if it is not there.
+inline size_t position_in(const std::vector<int>& ranks, int rank) {
+  return static_cast<size_t>(std::find(ranks.begin(), ranks.end(), rank) - ranks.begin());
+}
 
 class Roster {
  public:
@@ -41,6 +47,8 @@ class Roster {
   int size() const { return static_cast<int>(cards_.size()); }
   const Card& operator[](int rank) const { return cards_[static_cast<size_t>(rank)]; }
 
+  // A node goes by its lowest rank.
+  int node_of(int rank) const { return nodes_[static_cast<size_t>(rank)]; }
   // In ascending order, with this rank.
   std::vector<int> ranks_on_node() const;
   // Whether more ranks may run on this rank's cores than there are of them.
@@ -50,6 +58,7 @@ class Roster {
  private:
   int rank_;
   std::vector<Card> cards_;
+  std::vector<int> nodes_;
 };
 
 }  // namespace ferry

@@ -16,11 +16,12 @@ Communicator::~Communicator() {
 
 void Communicator::join(std::string name, int rank, std::vector<Member> members,
                         const Roster& roster) {
-  const auto is_near = [&](const Member& member) {
-    return roster[member.world_rank].facts.node == roster[roster.rank()].facts.node;
-  };
-  shared_memory_ = settings_.transport == TransportChoice::automatic &&
-                   std::all_of(members.begin(), members.end(), is_near);
+  std::vector<int> node_ids;
+  node_ids.reserve(members.size());
+  for (const Member& member : members) node_ids.push_back(roster.node_of(member.world_rank));
+  const bool one_node = std::equal(node_ids.begin() + 1, node_ids.end(), node_ids.begin());
+  shared_memory_ = one_node && settings_.transport == TransportChoice::automatic;
+  if (!one_node) nodes_.emplace(node_ids);
   context().name = std::move(name);
   engine_.exchange().set_members(context(), rank, std::move(members));
 }

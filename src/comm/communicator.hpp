@@ -3,6 +3,7 @@
 
 #include <span>
 
+#include "collective/nodes.hpp"
 #include "engine/waiting.hpp"
 
 namespace ferry {
@@ -37,6 +38,7 @@ class Communicator {
     call.rank = rank();
     call.size = size();
     call.shared_memory = shared_memory_;
+    call.nodes = nodes_ ? &*nodes_ : nullptr;
     return call;
   }
 
@@ -67,6 +69,7 @@ class Communicator {
   } opened_;
   Channel channel_;
   bool shared_memory_ = false;
+  std::optional<Nodes> nodes_;  // if there are several
 };
 
 }  // namespace ferry

@@ -1,6 +1,5 @@
+// Keeping and destroying communicators, and shutting down.
 #include "comm/runtime.hpp"
-
-#include "transport/ucx/ucx_network.hpp"
 
 namespace ferry {
 namespace {
@@ -12,61 +11,8 @@ constexpr Duration flush_limit = 2s;
 
 }  // namespace
 
-Runtime::Runtime(Lock& lock, Bootstrap& bootstrap, const StartOptions& options) {
-  const Duration timeout = start_up_timeout(options.timeout);
-  const std::vector<std::string> cards =
-      bootstrap.together(timeout, [&] { return prepare(options); });
-  roster_.emplace(bootstrap.rank(), cards);
-  bootstrap.together(timeout, [&] {
-    connect(lock, options);
-    return std::string();
-  });
-  if (roster_->rank() == 0) {
-    for (const std::string& warning : unknown_setting_warnings()) warn(warning);
-  }
-}
-
-// Gives this rank's card.
-std::string Runtime::prepare(const StartOptions& options) {
-  if (options.failure) throw Error(options.failure.status, options.failure.text);
-  settings_ = read_settings();
-  settings_.timeout = options.timeout.value_or(settings_.timeout);
-  tuning_.segment_bytes = settings_.segment_bytes;
-  tuning_.force(settings_.algorithm);
-  if (settings_.transport == TransportChoice::mpi) {
-    fail(FERRY_ERR_UNSUPPORTED, "FERRY_TRANSPORT=mpi is not in this version; use auto or ucx");
-  }
-  network_ = open_ucx_network();
-
-  Card card = Card::of_this_process(settings_);
-  token_ = card.facts.token;
-  card.facts.token_address = reinterpret_cast<uint64_t>(&token_);
-  card.network_address = network_->address();
-  doorbell_.emplace(token_);
-  return card.encode();
-}
-
-void Runtime::connect(Lock& lock, const StartOptions& options) {
-  network_->meet(*roster_);
-  exchange_.emplace(*roster_, settings_, std::move(*doorbell_), *network_, gpus_);
-  engine_.emplace(lock, Workshop{*exchange_, gpus_, tuning_}, roster_->crowded(), options.hook);
-  inner_world_ = new_world("finalize");
-  world_ = &adopt(new_world("world"));
-  if (settings_.progress_thread) engine_->progress_thread().start();
-}
-
 std::unique_ptr<Communicator> Runtime::new_communicator() {
   return std::make_unique<Communicator>(*engine_, settings_);
-}
-
-// A fresh exchange gives out the same ids on every rank.
-std::unique_ptr<Communicator> Runtime::new_world(const char* name) {
-  std::unique_ptr<Communicator> world = new_communicator();
-  std::vector<Member> members;
-  members.reserve(static_cast<size_t>(roster_->size()));
-  for (int rank = 0; rank < roster_->size(); ++rank) members.push_back({rank, world->context().id});
-  world->join(name, roster_->rank(), std::move(members), *roster_);
-  return world;
 }
 
 Communicator& Runtime::adopt(std::unique_ptr<Communicator> communicator) {

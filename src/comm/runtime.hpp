@@ -6,6 +6,7 @@
 
 #include "bootstrap/bootstrap.hpp"
 #include "comm/communicator.hpp"
+#include "comm/placer.hpp"
 
 namespace ferry {
 
@@ -17,11 +18,13 @@ struct StartOptions {
 
 class Runtime {
  public:
+  // ---- start_up.cpp
   // Collective, in two rounds whatever the number of ranks. Fails on all if it fails on any.
   Runtime(Lock& lock, Bootstrap& bootstrap, const StartOptions& options);
   Runtime(const Runtime&) = delete;
   Runtime& operator=(const Runtime&) = delete;
 
+  // ---- runtime.cpp
   // Collective. Afterwards only the destructor may be called.
   struct Departure {
     bool all_present = false;  // every rank is here, so MPI_Finalize will not hang
@@ -31,6 +34,7 @@ class Runtime {
 
   Engine& engine() { return *engine_; }
   const Roster& roster() const { return *roster_; }
+  Placer& placer() { return *placer_; }
   const Settings& settings() const { return settings_; }
 
   Communicator& world() { return *world_; }
@@ -55,7 +59,8 @@ class Runtime {
 
  private:
   std::string prepare(const StartOptions& options);
-  void connect(Lock& lock, const StartOptions& options);
+  std::string connect(Lock& lock, Bootstrap& bootstrap, const StartOptions& options);
+  void place();
   std::unique_ptr<Communicator> new_communicator();
   std::unique_ptr<Communicator> new_world(const char* name);
   Communicator& adopt(std::unique_ptr<Communicator> communicator);
@@ -67,6 +72,8 @@ class Runtime {
   uint64_t token_ = 0;  // neighbours read it to prove that they can copy from this process
   std::optional<Doorbell> doorbell_;
   std::optional<Roster> roster_;
+  std::optional<Placer> placer_;
+  std::optional<ShmLink> shm_;
   Gpus gpus_;
   std::unique_ptr<Network> network_;
   std::optional<Exchange> exchange_;

@@ -121,8 +121,8 @@ bool Engine::rest(Patience& patience) {
 // Sleeps grow with the quiet, which keeps a missed ring of the doorbell cheap.
 void Engine::sleep(Duration quiet_for, Duration limit) {
   const bool on_gpu = active_.find([](const Channel& c) { return c.waits_for_gpu(); }) != nullptr;
-  const Duration length = on_gpu ? nap : std::max(quiet_for / 2, nap);
-  sleepers_.sleep(std::min(length, limit), [&] { return look_around() || step(); });
+  const Duration length = std::min(std::max(quiet_for / 2, shortest_sleep), limit);
+  sleepers_.sleep(on_gpu ? nap_within(length) : length, [&] { return look_around() || step(); });
 }
 
 bool Engine::serve_in_background(const std::atomic<bool>& stopping) {

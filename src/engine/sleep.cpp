@@ -40,7 +40,7 @@ bool Sleepers::watch(const Exchange::Alarm& alarm, Duration limit) {
   watched_ = true;
   {
     const Unlocked unlocked(lock_);
-    poll_for(descriptors, alarm.covers_all ? limit : std::min(limit, nap));
+    poll_for(descriptors, alarm.covers_all ? limit : nap_within(limit));
   }
   watched_ = false;
   if (std::exchange(woken_, false)) signal_.clear();

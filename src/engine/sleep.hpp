@@ -54,7 +54,11 @@ class Sleepers {
   bool woken_ = false;
 };
 
-// For work that raises no alarm, such as a GPU's.
-inline constexpr Duration nap = 100us;
+inline constexpr Duration shortest_sleep = 100us;
+
+// For work that raises no alarm, such as a GPU's: a small part of the sleep otherwise due.
+inline Duration nap_within(Duration sleep) {
+  return std::clamp(sleep / 16, std::min(sleep, shortest_sleep), sleep);
+}
 
 }  // namespace ferry

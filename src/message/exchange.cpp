@@ -3,8 +3,16 @@
 
 #include <algorithm>
 
+#include "config.h"
+
 namespace ferry {
 namespace {
+
+#ifdef FERRY_HAVE_CUDA
+constexpr bool built_with_cuda = true;
+#else
+constexpr bool built_with_cuda = false;
+#endif
 
 // Beyond this, more credit buys no more speed.
 constexpr size_t largest_window = 4 * MiB;
@@ -12,30 +20,23 @@ constexpr size_t shm_eager_limit = 256 * KiB;
 // Envelopes taken from one neighbour before the others, and our own output, get a turn.
 constexpr int drain_batch = 8;
 
-size_t position_in(const std::vector<int>& ranks, int rank) {
-  return static_cast<size_t>(std::find(ranks.begin(), ranks.end(), rank) - ranks.begin());
-}
-
 }  // namespace
 
-Exchange::Exchange(const Roster& roster, const Settings& settings, Doorbell doorbell,
-                   Network& network, Gpus& gpus)
+Exchange::Exchange(const Roster& roster, const Settings& settings, ShmLink& shm, Network& network,
+                   Gpus& gpus)
     : roster_(roster),
       settings_(settings),
       network_(network),
       gpus_(gpus),
       network_moves_device_memory_(settings.cuda == CudaChoice::automatic &&
                                    network.moves_device_memory()),
+      network_path_(network.path()),
       node_ranks_(roster.ranks_on_node()),
-      // Even without neighbours, a rank's messages to itself take its own ring.
-      shm_ranks_(settings.transport == TransportChoice::automatic ? node_ranks_
-                                                                  : std::vector{roster.rank()}),
-      shm_(roster, shm_ranks_, std::move(doorbell),
-           Clock::now() + std::clamp<Duration>(settings.timeout, 10s, 5min)),
+      shm_(shm),
       peers_(static_cast<size_t>(roster.size())) {
-  if (shm_ranks_.size() > 1 && settings.single_copy != Choice::off) Process::admit_neighbours();
+  if (shm_.ranks().size() > 1 && settings.single_copy != Choice::off) Process::admit_neighbours();
   for (const int rank : node_ranks_) processes_.emplace_back(roster[rank]);
-  for (const int rank : shm_ranks_) neighbours_.push_back(&peer_at(rank));
+  for (const int rank : shm_.ranks()) neighbours_.push_back(&peer_at(rank));
   self_ = &peer_at(roster.rank());
   network_matters_ = neighbours_.size() < peers_.size();
 }
@@ -53,15 +54,28 @@ Peer& Exchange::meet_peer(int world_rank) {
   if (const size_t index = position_in(node_ranks_, world_rank); index < node_ranks_.size()) {
     peer.process = &processes_[index];
   }
-  const size_t index = position_in(shm_ranks_, world_rank);
-  const bool near = index < shm_ranks_.size();
+  const size_t index = position_in(shm_.ranks(), world_rank);
+  const bool near = index < shm_.ranks().size();
   if (near) peer.neighbour = &shm_.neighbour(index);
   // Half of the cap is the neighbours', half the others'. Both ends come to the same figure.
-  const size_t sharers = near ? shm_ranks_.size() : peers_.size();
+  const size_t sharers = near ? shm_.ranks().size() : peers_.size();
   peer.credit = peer.window = std::min(settings_.early_limit / 2 / sharers, largest_window);
   peer.eager_limit =
       settings_.eager_limit.value_or(near ? shm_eager_limit : network_.eager_limit());
   return peer;
+}
+
+bool Exchange::can_use(ferry_path path) {
+  const auto allows_copies = [](Peer* peer) { return peer->process->allows_copies(); };
+  switch (path) {
+    case FERRY_PATH_SHM: return settings_.transport == TransportChoice::automatic;
+    case FERRY_PATH_CMA:
+      return can_use(FERRY_PATH_SHM) && settings_.single_copy != Choice::off &&
+             std::all_of(neighbours_.begin(), neighbours_.end(), allows_copies);
+    case FERRY_PATH_UCX_CUDA: return built_with_cuda && network_moves_device_memory_;
+    case FERRY_PATH_STAGED: return built_with_cuda && settings_.cuda != CudaChoice::off;
+    default: return path == FERRY_PATH_SELF || path == network_path_;
+  }
 }
 
 bool Exchange::poll() {

@@ -19,12 +19,12 @@ struct Traffic {
   uint64_t bytes = 0;
 };
 
-inline constexpr size_t path_count = FERRY_PATH_STAGED + 1;
+inline constexpr size_t path_count = FERRY_PATH_MPI + 1;
 
 class Exchange final : Network::Listener {
  public:
-  // Collective over the node. All references must outlive this.
-  Exchange(const Roster& roster, const Settings& settings, Doorbell doorbell, Network& network,
+  // All references must outlive this.
+  Exchange(const Roster& roster, const Settings& settings, ShmLink& shm, Network& network,
            Gpus& gpus);
   Exchange(const Exchange&) = delete;
   Exchange& operator=(const Exchange&) = delete;
@@ -66,6 +66,7 @@ class Exchange final : Network::Listener {
   Alarm arm();
   void disarm(bool doorbell_rung) { shm_.disarm(doorbell_rung); }
 
+  bool can_use(ferry_path path);
   const Traffic& traffic(ferry_path path) const { return traffic_[path]; }
 
   // ---- failure.cpp
@@ -130,7 +131,7 @@ class Exchange final : Network::Listener {
   }
   // The path of a peer's envelopes and fragments.
   ferry_path path_to(const Peer& peer) const {
-    if (peer.neighbour == nullptr) return FERRY_PATH_UCX;
+    if (peer.neighbour == nullptr) return network_path_;
     return &peer == self_ ? FERRY_PATH_SELF : FERRY_PATH_SHM;
   }
   std::optional<size_t> try_send(Peer& peer, const Envelope& envelope, Bytes payload,
@@ -225,9 +226,9 @@ class Exchange final : Network::Listener {
   Network& network_;
   Gpus& gpus_;
   const bool network_moves_device_memory_;
+  const ferry_path network_path_;
   const std::vector<int> node_ranks_;
-  const std::vector<int> shm_ranks_;
-  ShmLink shm_;
+  ShmLink& shm_;
   std::vector<Process> processes_;  // of node_ranks_
 
   std::vector<std::unique_ptr<Peer>> peers_;  // by world rank, made on first use

@@ -90,6 +90,7 @@ void Exchange::lose(Peer& peer, const std::string& how) {
   peer.lost = how;
   peer.lost_at = Clock::now();
   lost_a_peer_ = true;
+  network_.disconnect(peer.rank);
   for (Note& note : peer.notes) {
     note.unlink();
     notes_.give_back(note);

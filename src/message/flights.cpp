@@ -52,7 +52,7 @@ void Exchange::on_completion(void* token, const char* error) {
   if (error != nullptr) return on_unreachable(flight.peer->rank, error);
   if (flight.sending) return finish_if_released(static_cast<Send&>(*flight.transfer));
   auto& receive = static_cast<Receive&>(*flight.transfer);
-  release_sender(receive, receive.location.on_device() ? FERRY_PATH_UCX_CUDA : FERRY_PATH_UCX);
+  release_sender(receive, receive.location.on_device() ? FERRY_PATH_UCX_CUDA : network_path_);
   finish(receive, Outcome::delivered);
 }
 
@@ -62,7 +62,7 @@ void Exchange::on_unreachable(int rank, const char* reason) {
 
 void Exchange::notice_staging() {
   if (std::exchange(staging_noticed_, true) || settings_.cuda == CudaChoice::staged) return;
-  if (!shm_.first_on_node_to_say(Notice::staging)) return;
+  if (network_path_ != FERRY_PATH_UCX || !shm_.first_on_node_to_say(Notice::staging)) return;
   warn(
       "UCX has no CUDA support here, so device buffers are staged through host memory; a UCX "
       "built with CUDA is faster, and FERRY_CUDA=staged silences this");

@@ -1,12 +1,14 @@
 // A transport that reaches any rank. Envelopes from one rank arrive in the order sent.
 #pragma once
 
+#include <ferry/inspect.h>
+
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "base/bytes.hpp"
 #include "base/clock.hpp"
-#include "bootstrap/roster.hpp"
 #include "transport/envelope.hpp"
 
 namespace ferry {
@@ -36,9 +38,10 @@ class Network {
 
   virtual ~Network() = default;
 
+  virtual ferry_path path() const = 0;
   virtual std::string address() const = 0;
-  // `roster` must outlive this. Connections open on first use.
-  virtual void meet(const Roster& roster) = 0;
+  // Comes before any send or poll. Connections open on first use.
+  virtual void meet(int rank, std::vector<std::string> addresses) = 0;
   virtual bool moves_device_memory() const = 0;
   // The size above which an offer is faster than a copy.
   virtual size_t eager_limit() const = 0;
@@ -50,6 +53,9 @@ class Network {
   virtual void offer(int rank, const Envelope& envelope, NetworkBuffer buffer, void* token) = 0;
   virtual void fetch(Offer* offer, NetworkBuffer buffer, void* token) = 0;
   virtual void decline(Offer* offer) = 0;
+
+  // Ends what is under way with a rank that is known to be gone, where the network can.
+  virtual void disconnect(int rank) = 0;
 
   // Returns whether anything happened.
   virtual bool poll(Listener& listener) = 0;

@@ -8,6 +8,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "base/descriptor.hpp"
 #include "base/types.hpp"
@@ -59,6 +60,9 @@ class Segment {
   size_t cells_per_ring() const { return layout_.cells; }  // a power of two
 
   // Ranks are counted within the node.
+  std::span<std::byte> region(size_t owner) const {
+    return {at<std::byte>(owner, 0), layout_.region_bytes};
+  }
   Presence& presence(size_t owner) const { return *at<Presence>(owner, 0); }
   Receipt& receipt(size_t from, size_t to) const { return at<Receipt>(to, layout_.receipts)[from]; }
   Cell* ring(size_t from, size_t to) const {

@@ -40,12 +40,13 @@ Descriptor share_segment(const Roster& roster, const std::vector<int>& ranks,
 
 ShmLink::ShmLink(const Roster& roster, const std::vector<int>& ranks, Doorbell doorbell,
                  Instant deadline)
-    : doorbell_(std::move(doorbell)),
+    : ranks_(ranks),
+      index_(position_in(ranks, roster.rank())),
+      doorbell_(std::move(doorbell)),
       segment_(share_segment(roster, ranks, doorbell_, deadline), ranks.size()),
       mask_(segment_.cells_per_ring() - 1),
       shift_(std::countr_zero(segment_.cells_per_ring())) {
-  const auto me =
-      static_cast<size_t>(std::find(ranks.begin(), ranks.end(), roster.rank()) - ranks.begin());
+  const size_t me = index_;
   presence_ = &segment_.presence(me);
   pool_ = segment_.slots(me);
   for (size_t other = 0; other < ranks.size(); ++other) {

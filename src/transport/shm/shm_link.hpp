@@ -60,6 +60,8 @@ class ShmLink {
   // Collective over `ranks`, which are ascending and on this node.
   ShmLink(const Roster& roster, const std::vector<int>& ranks, Doorbell doorbell, Instant deadline);
 
+  const std::vector<int>& ranks() const { return ranks_; }
+  std::span<std::byte> own_region() const { return segment_.region(index_); }
   Neighbour& neighbour(size_t index) { return neighbours_[index]; }
 
   // Copies the envelope and a leading part of the payload, and gives that part's length; or
@@ -140,6 +142,8 @@ class ShmLink {
   bool reclaim(Neighbour& from);
   void ring(Neighbour& neighbour);
 
+  std::vector<int> ranks_;
+  size_t index_;  // of this rank among them
   Doorbell doorbell_;
   Segment segment_;
   size_t mask_;

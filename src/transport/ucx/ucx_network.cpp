@@ -9,6 +9,7 @@
 #include "base/error.hpp"
 #include "base/list.hpp"
 #include "base/pool.hpp"
+#include "base/types.hpp"
 #include "transport/ucx/ucx_worker.hpp"
 
 namespace ferry {
@@ -57,7 +58,7 @@ struct Flight : Linked<> {
 
 class UcxNetwork final : public Network {
  public:
-  UcxNetwork() {
+  explicit UcxNetwork(const std::string& devices) : worker_(devices) {
     ucp_am_handler_param_t handler{};
     handler.field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_FLAGS |
                          UCP_AM_HANDLER_PARAM_FIELD_CB | UCP_AM_HANDLER_PARAM_FIELD_ARG;
@@ -68,14 +69,16 @@ class UcxNetwork final : public Network {
     check_ucx(ucp_worker_set_am_recv_handler(worker_.get(), &handler), "setting UCX's handler");
   }
 
+  ferry_path path() const override { return FERRY_PATH_UCX; }
   std::string address() const override { return worker_.address(); }
   bool moves_device_memory() const override { return worker_.has_cuda(); }
   size_t eager_limit() const override { return fragment_bytes; }
   bool busy() const override { return in_flight_ > 0; }
 
-  void meet(const Roster& roster) override {
-    roster_ = &roster;
-    connections_.resize(static_cast<size_t>(roster.size()));
+  void meet(int rank, std::vector<std::string> addresses) override {
+    rank_ = rank;
+    addresses_ = std::move(addresses);
+    connections_.resize(addresses_.size());
   }
 
   std::optional<size_t> try_send(int rank, const Envelope& envelope, Bytes payload) override {
@@ -105,6 +108,13 @@ class UcxNetwork final : public Network {
 
   void decline(Offer* offer) override { ucp_am_data_release(worker_.get(), offer); }
 
+  void disconnect(int rank) override {
+    if (!connections_[static_cast<size_t>(rank)]) return;
+    Connection& gone = connection(rank);
+    if (gone.error == UCS_OK) gone.error = UCS_ERR_NOT_CONNECTED;
+    if (void* request = force_close(gone); UCS_PTR_IS_PTR(request)) ucp_request_free(request);
+  }
+
   bool poll(Listener& listener) override {
     bool moved = ucp_worker_progress(worker_.get()) != 0;
     if (out_of_memory_) throw std::bad_alloc();
@@ -129,14 +139,10 @@ class UcxNetwork final : public Network {
   void close(Instant deadline) override {
     ucp_request_param_t plain{};
     await(ucp_worker_flush_nbx(worker_.get(), &plain), deadline);
-    ucp_request_param_t forced{};
-    forced.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS;
-    forced.flags = UCP_EP_CLOSE_FLAG_FORCE;
     for (const std::unique_ptr<Connection>& open : connections_) {
       if (!open) continue;
       for (Incoming& incoming : open->ahead_of_turn) discard(incoming);
-      if (open->endpoint == nullptr) continue;
-      await(ucp_ep_close_nbx(std::exchange(open->endpoint, nullptr), &forced), deadline + 1s);
+      await(force_close(*open), deadline + 1s);
     }
     for (Incoming& incoming : arrived_) discard(incoming);
   }
@@ -186,13 +192,22 @@ class UcxNetwork final : public Network {
     options.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE |
                          UCP_EP_PARAM_FIELD_ERR_HANDLER;
     options.address =
-        reinterpret_cast<const ucp_address_t*>((*roster_)[to.rank].network_address.data());
+        reinterpret_cast<const ucp_address_t*>(addresses_[static_cast<size_t>(to.rank)].data());
     options.err_mode = UCP_ERR_HANDLING_MODE_PEER;
     options.err_handler = {on_endpoint_error, &to};
     const ucs_status_t status = ucp_ep_create(worker_.get(), &options, &to.endpoint);
     if (status == UCS_OK) return;
     to.endpoint = nullptr;
     note_error(to, status);
+  }
+
+  // Cancels the endpoint's requests.
+  static ucs_status_ptr_t force_close(Connection& connection) {
+    if (connection.endpoint == nullptr) return nullptr;
+    ucp_request_param_t forced{};
+    forced.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS;
+    forced.flags = UCP_EP_CLOSE_FLAG_FORCE;
+    return ucp_ep_close_nbx(std::exchange(connection.endpoint, nullptr), &forced);
   }
 
   Flight& take_flight(void* token) {
@@ -222,7 +237,7 @@ class UcxNetwork final : public Network {
     flight.connection = &to;
     if (to.endpoint == nullptr && to.error == UCS_OK) connect(to);
     if (to.error != UCS_OK) return land(flight, to.error);
-    flight.header = {envelope, roster_->rank(), to.sent++};
+    flight.header = {envelope, rank_, to.sent++};
     ucp_request_param_t options = options_for(flight, buffer);
     options.op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS;
     options.flags = protocol;
@@ -301,7 +316,8 @@ class UcxNetwork final : public Network {
     ucp_request_free(request);
   }
 
-  const Roster* roster_ = nullptr;
+  int rank_ = 0;
+  std::vector<std::string> addresses_;
   std::vector<std::unique_ptr<Connection>> connections_;
   Pool<Incoming> incoming_;
   Pool<Flight> flights_;
@@ -316,7 +332,9 @@ class UcxNetwork final : public Network {
 
 }  // namespace
 
-std::unique_ptr<Network> open_ucx_network() { return std::make_unique<UcxNetwork>(); }
+std::unique_ptr<Network> open_ucx_network(const std::string& devices) {
+  return std::make_unique<UcxNetwork>(devices);
+}
 
 const char* ucx_version() { return ucp_get_version_string(); }
 

@@ -6,7 +6,8 @@
 
 namespace ferry {
 
-std::unique_ptr<Network> open_ucx_network();
+// `devices` is a value for UCX_NET_DEVICES, or empty to leave the choice to UCX.
+std::unique_ptr<Network> open_ucx_network(const std::string& devices);
 
 const char* ucx_version();
 

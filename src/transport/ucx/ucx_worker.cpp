@@ -14,13 +14,26 @@ void set_unless_user_has(const Config& config, const std::string& key, const cha
   check_ucx(ucp_config_modify(config.get(), key.c_str(), value), "ucp_config_modify");
 }
 
-Config read_config() {
+// UCX warns about a setting that none of its transports reads.
+bool may_use_shared_memory() {
+  const char* setting = std::getenv("UCX_TLS");
+  if (setting == nullptr) return true;
+  const bool excludes = *setting == '^';
+  const std::string list = join(",", setting + (excludes ? 1 : 0), ",");
+  const auto names = [&](const char* name) { return list.find(join(",", name, ",")) != list.npos; };
+  const bool both = names("all") || names("sm") || names("shm") || names("mm");
+  return excludes ? !both && !(names("posix") && names("sysv"))
+                  : both || names("posix") || names("sysv");
+}
+
+Config read_config(const std::string& devices) {
   ucp_config_t* read = nullptr;
   check_ucx(ucp_config_read(nullptr, nullptr, &read), "ucp_config_read");
   Config config(read, ucp_config_release);
   // Without this, endpoints that report a dead peer send a node's own traffic over TCP.
   // UCX's cross-process copy stays off: it cannot be revoked after a failure.
-  set_unless_user_has(config, "MM_ERROR_HANDLING", "y");
+  if (may_use_shared_memory()) set_unless_user_has(config, "MM_ERROR_HANDLING", "y");
+  if (!devices.empty()) set_unless_user_has(config, "NET_DEVICES", devices.c_str());
   return config;
 }
 
@@ -30,13 +43,13 @@ void check_ucx(ucs_status_t status, const char* function) {
   if (status != UCS_OK) fail(FERRY_ERR_SYSTEM, function, " failed: ", ucs_status_string(status));
 }
 
-UcxWorker::UcxWorker() {
+UcxWorker::UcxWorker(const std::string& devices) {
   ucp_params_t wanted{};
   wanted.field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_NAME;
   wanted.features = UCP_FEATURE_AM | UCP_FEATURE_WAKEUP;
   wanted.name = "ferry";
   ucp_context_h context = nullptr;
-  check_ucx(ucp_init(&wanted, read_config().get(), &context), "ucp_init");
+  check_ucx(ucp_init(&wanted, read_config(devices).get(), &context), "ucp_init");
   context_.reset(context);
 
   ucp_worker_params_t options{};

@@ -13,7 +13,7 @@ void check_ucx(ucs_status_t status, const char* function);
 
 class UcxWorker {
  public:
-  UcxWorker();
+  explicit UcxWorker(const std::string& devices);
 
   ucp_worker_h get() const { return worker_.get(); }
   std::string address() const;

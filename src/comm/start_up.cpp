@@ -1,0 +1,88 @@
+// Start-up: the ranks exchange cards, open their transports, then exchange network addresses.
+#include "bootstrap/mpi_bootstrap.hpp"
+#include "bootstrap/mpi_library.hpp"
+#include "comm/runtime.hpp"
+#include "transport/mpi/mpi_network.hpp"
+#include "transport/ucx/ucx_network.hpp"
+
+namespace ferry {
+namespace {
+
+// The node's ranks have just met, so the first of them is not far behind.
+constexpr Duration sharing_limit = 60s;
+
+}  // namespace
+
+Runtime::Runtime(Lock& lock, Bootstrap& bootstrap, const StartOptions& options) {
+  const Duration timeout = start_up_timeout(options.timeout);
+  roster_.emplace(bootstrap.rank(), bootstrap.together(timeout, [&] { return prepare(options); }));
+  std::vector<std::string> addresses =
+      bootstrap.together(timeout, [&] { return connect(lock, bootstrap, options); });
+  network_->meet(roster_->rank(), std::move(addresses));
+  if (roster_->rank() == 0) {
+    for (const std::string& warning : unknown_setting_warnings()) warn(warning);
+  }
+}
+
+// Gives this rank's card.
+std::string Runtime::prepare(const StartOptions& options) {
+  if (options.failure) throw Error(options.failure.status, options.failure.text);
+  settings_ = read_settings();
+  settings_.timeout = options.timeout.value_or(settings_.timeout);
+  tuning_.segment_bytes = settings_.segment_bytes;
+  tuning_.force(settings_.algorithm);
+  placer_.emplace(settings_);
+
+  Card card = Card::of_this_process(settings_);
+  token_ = card.facts.token;
+  card.facts.token_address = reinterpret_cast<uint64_t>(&token_);
+  card.placement_claim = placer_->claim();
+  doorbell_.emplace(token_);
+  return card.encode();
+}
+
+// Gives this rank's network address. The steps that other ranks take part in come first, so that a
+// failure of this rank's own leaves none of them waiting.
+std::string Runtime::connect(Lock& lock, Bootstrap& bootstrap, const StartOptions& options) {
+  const bool over_mpi = settings_.transport == TransportChoice::mpi;
+  if (over_mpi) {
+    network_ = open_mpi_network(dynamic_cast<MpiBootstrap&>(bootstrap).duplicate(sharing_limit));
+  }
+  // Even without neighbours, a rank's messages to itself take its own ring.
+  const bool shares = settings_.transport == TransportChoice::automatic;
+  shm_.emplace(*roster_, shares ? roster_->ranks_on_node() : std::vector{roster_->rank()},
+               std::move(*doorbell_), Clock::now() + sharing_limit);
+
+  place();
+  if (!over_mpi) network_ = open_ucx_network(placer_->network_devices());
+  exchange_.emplace(*roster_, settings_, *shm_, *network_, gpus_);
+  engine_.emplace(lock, Workshop{*exchange_, gpus_, tuning_}, roster_->crowded(), options.hook);
+  inner_world_ = new_world("finalize");
+  world_ = &adopt(new_world("world"));
+  // It stays out until start-up lets go of the lock.
+  if (settings_.progress_thread && (!over_mpi || mpi_allows_threads())) {
+    engine_->progress_thread().start();
+  }
+  return network_->address();
+}
+
+void Runtime::place() {
+  const std::vector<int> ranks = roster_->ranks_on_node();
+  std::vector<std::string> claims;
+  claims.reserve(ranks.size());
+  for (const int rank : ranks) claims.push_back((*roster_)[rank].placement_claim);
+  placer_->decide(position_in(ranks, roster_->rank()), claims);
+  placer_->prefer_own_memory_node(shm_->own_region().data(), shm_->own_region().size());
+}
+
+// A fresh exchange gives out the same ids on every rank.
+std::unique_ptr<Communicator> Runtime::new_world(const char* name) {
+  std::unique_ptr<Communicator> world = new_communicator();
+  std::vector<Member> members;
+  members.reserve(static_cast<size_t>(roster_->size()));
+  for (int rank = 0; rank < roster_->size(); ++rank) members.push_back({rank, world->context().id});
+  world->join(name, roster_->rank(), std::move(members), *roster_);
+  return world;
+}
+
+}  // namespace ferry

@@ -1,0 +1,309 @@
+// Envelopes as MPI messages, for fabrics that UCX does not drive.
+//
+// All share one tag and land in a ring of posted receives, which keeps each pair's order. MPI
+// cannot take a send back, so an offered payload is sent only once its receiver has asked for it.
+#include "transport/mpi/mpi_network.hpp"
+
+#include <algorithm>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "base/error.hpp"
+#include "base/list.hpp"
+#include "base/pool.hpp"
+#include "base/types.hpp"
+#include "bootstrap/mpi_library.hpp"
+
+namespace ferry {
+namespace {
+
+constexpr int envelope_tag = 0;
+constexpr int payload_tag = 1;
+constexpr size_t fragment_bytes = 16 * KiB;
+constexpr size_t ring_length = 32;
+constexpr size_t copies_in_flight_per_rank = 32;
+constexpr size_t largest_piece = 1024 * MiB;  // MPI counts are ints
+
+enum class Purpose : uint64_t { envelope, offer, fetch, decline };
+
+struct Header {
+  Envelope envelope;
+  Purpose purpose;
+  uint64_t offer;  // the offering rank's Flight
+};
+
+// An offer of ours, or a fetch.
+struct Flight : Linked<> {
+  NetworkBuffer buffer{};
+  void* token = nullptr;
+  size_t open_requests = 0;
+};
+
+// An offer from another rank.
+struct Claim {
+  int rank = 0;
+  uint64_t offer = 0;
+};
+
+// What an MPI request is for.
+struct Errand {
+  Flight* flight = nullptr;
+  BytePool::Block* copy = nullptr;
+  int rank = 0;
+};
+
+// MPI may go on using these for as long as a request is open.
+struct Buffers {
+  BytePool copies;
+  std::vector<std::byte> ring =
+      std::vector<std::byte>(ring_length * (sizeof(Header) + fragment_bytes));
+  std::vector<uint64_t> sent;  // envelopes, by rank
+  uint64_t expected = 0;
+};
+
+class MpiNetwork final : public Network {
+ public:
+  explicit MpiNetwork(MPI_Comm comm) : comm_(comm) {
+    int size = 0;
+    MPI_Comm_size(comm_, &size);
+    copies_in_flight_.resize(static_cast<size_t>(size));
+    buffers_->sent.resize(static_cast<size_t>(size));
+    for (size_t place = 0; place < ring_length; ++place) post_receive(place);
+  }
+
+  ~MpiNetwork() override {
+    if (mpi_has_ended()) return;
+    for (MPI_Request& request : ring_) MPI_Cancel(&request);
+    for (MPI_Request& request : ring_) abandoned_ |= !quietly_await(request, 1s);
+    if (abandoned_ || !requests_.empty()) {
+      [[maybe_unused]] const Buffers* left_to_mpi = buffers_.release();
+    }
+    MPI_Comm_free(&comm_);
+  }
+
+  MpiNetwork(const MpiNetwork&) = delete;
+  MpiNetwork& operator=(const MpiNetwork&) = delete;
+
+  ferry_path path() const override { return FERRY_PATH_MPI; }
+  std::string address() const override { return {}; }
+  void meet(int /*rank*/, std::vector<std::string> /*addresses*/) override {}
+  bool moves_device_memory() const override { return false; }
+  size_t eager_limit() const override { return 4 * fragment_bytes; }
+  bool busy() const override { return !requests_.empty() || open_offers_ > 0; }
+  int arm() override { return -1; }
+  void disconnect(int /*rank*/) override {}
+
+  std::optional<size_t> try_send(int rank, const Envelope& envelope, Bytes payload) override {
+    if (copies_in_flight_[static_cast<size_t>(rank)] >= copies_in_flight_per_rank)
+      return std::nullopt;
+    payload = payload.first(std::min(payload.size(), fragment_bytes));
+    send(rank, {envelope, Purpose::envelope, 0}, payload);
+    return payload.size();
+  }
+
+  void offer(int rank, const Envelope& envelope, NetworkBuffer buffer, void* token) override {
+    send(rank, {envelope, Purpose::offer, reinterpret_cast<uint64_t>(&take_flight(buffer, token))});
+    ++open_offers_;
+  }
+
+  // Payloads share a tag: their receives are posted in the order in which they are asked for.
+  void fetch(Offer* offer, NetworkBuffer buffer, void* token) override {
+    const Claim claim = redeem(offer);
+    move_payload(take_flight(buffer, token), claim.rank, MPI_Irecv);
+    send(claim.rank, {{}, Purpose::fetch, claim.offer});
+  }
+
+  void decline(Offer* offer) override {
+    const Claim claim = redeem(offer);
+    send(claim.rank, {{}, Purpose::decline, claim.offer});
+  }
+
+  bool poll(Listener& listener) override {
+    check_mpi_runs();
+    bool moved = false;
+    Arrival arrival;
+    if (next_arrival(arrival)) {
+      deliver(arrival, listener);
+      moved = true;
+    }
+    moved |= finish_requests();
+    while (!landed_.empty()) {
+      Flight& flight = landed_.front();
+      flight.unlink();
+      flights_.give_back(flight);
+      listener.on_completion(flight.token, nullptr);
+    }
+    return moved;
+  }
+
+  // MPI wants every message received, so the ranks tell each other how many there were.
+  void close(Instant deadline) override {
+    if (mpi_has_ended()) return;
+    MPI_Request tally = MPI_REQUEST_NULL;
+    check_mpi(MPI_Ireduce_scatter_block(buffers_->sent.data(), &buffers_->expected, 1, MPI_UINT64_T,
+                                        MPI_SUM, comm_, &tally),
+              "MPI_Ireduce_scatter_block");
+    int tallied = 0;
+    while ((tallied == 0 || received_ < buffers_->expected || !requests_.empty()) &&
+           Clock::now() < deadline) {
+      if (tallied == 0) MPI_Test(&tally, &tallied, MPI_STATUS_IGNORE);
+      Arrival ignored;
+      if (!next_arrival(ignored) && !finish_requests()) std::this_thread::yield();
+    }
+    abandoned_ = tallied == 0;
+  }
+
+ private:
+  struct Arrival {
+    int rank = 0;
+    Bytes bytes;
+  };
+
+  static bool quietly_await(MPI_Request& request, Duration limit) {
+    try {
+      return await_mpi(request, limit);
+    } catch (const Error&) {
+      return false;
+    }
+  }
+
+  static void check_mpi_runs() {
+    if (!mpi_has_ended()) return;
+    fail(FERRY_ERR_SYSTEM,
+         "with FERRY_TRANSPORT=mpi, ferry_finalize must come before MPI_Finalize");
+  }
+
+  std::byte* ring_buffer(size_t place) {
+    return &buffers_->ring[place * (sizeof(Header) + fragment_bytes)];
+  }
+
+  void post_receive(size_t place) {
+    check_mpi(MPI_Irecv(ring_buffer(place), sizeof(Header) + fragment_bytes, MPI_BYTE,
+                        MPI_ANY_SOURCE, envelope_tag, comm_, &ring_[place]),
+              "MPI_Irecv");
+  }
+
+  // Valid until the next call.
+  bool next_arrival(Arrival& arrival) {
+    const size_t place = received_ % ring_length;
+    const size_t previous = (place + ring_length - 1) % ring_length;
+    if (ring_[previous] == MPI_REQUEST_NULL) post_receive(previous);
+    int done = 0;
+    MPI_Status status;
+    check_mpi(MPI_Test(&ring_[place], &done, &status), "MPI_Test");
+    if (done == 0) return false;
+    int bytes = 0;
+    MPI_Get_count(&status, MPI_BYTE, &bytes);
+    arrival = {status.MPI_SOURCE, {ring_buffer(place), static_cast<size_t>(bytes)}};
+    ++received_;
+    return true;
+  }
+
+  void deliver(const Arrival& arrival, Listener& listener) {
+    const auto header = read_as<Header>(arrival.bytes);
+    if (header.purpose == Purpose::envelope) {
+      return listener.on_arrival(arrival.rank, header.envelope,
+                                 arrival.bytes.subspan(sizeof header), nullptr);
+    }
+    if (header.purpose == Purpose::offer) {
+      Claim& claim = claims_.take() = {arrival.rank, header.offer};
+      return listener.on_arrival(arrival.rank, header.envelope, {},
+                                 reinterpret_cast<Offer*>(&claim));
+    }
+    auto& flight = *reinterpret_cast<Flight*>(header.offer);
+    --open_offers_;
+    if (header.purpose == Purpose::decline) return landed_.push_back(flight);
+    move_payload(flight, arrival.rank, MPI_Isend);
+  }
+
+  Claim redeem(Offer* offer) {
+    auto& claim = *reinterpret_cast<Claim*>(offer);
+    claims_.give_back(claim);
+    return claim;
+  }
+
+  Flight& take_flight(NetworkBuffer buffer, void* token) {
+    Flight& flight = flights_.take();
+    flight.buffer = buffer;
+    flight.token = token;
+    return flight;
+  }
+
+  MPI_Request* new_request(const Errand& errand) {
+    errands_.push_back(errand);
+    return &requests_.emplace_back(MPI_REQUEST_NULL);
+  }
+
+  void send(int rank, const Header& header, Bytes payload = {}) {
+    check_mpi_runs();
+    const size_t bytes = sizeof header + payload.size();
+    BytePool::Block& copy = buffers_->copies.take(bytes);
+    std::memcpy(copy.data(), &header, sizeof header);
+    copy_bytes(copy.data() + sizeof header, payload.data(), payload.size());
+    ++copies_in_flight_[static_cast<size_t>(rank)];
+    ++buffers_->sent[static_cast<size_t>(rank)];
+    check_mpi(MPI_Isend(copy.data(), static_cast<int>(bytes), MPI_BYTE, rank, envelope_tag, comm_,
+                        new_request({nullptr, &copy, rank})),
+              "MPI_Isend");
+  }
+
+  template <typename Post>
+  void move_payload(Flight& flight, int rank, Post post) {
+    for (size_t at = 0; at < flight.buffer.bytes; at += largest_piece) {
+      const auto bytes = static_cast<int>(std::min(flight.buffer.bytes - at, largest_piece));
+      ++flight.open_requests;
+      check_mpi(post(flight.buffer.data + at, bytes, MPI_BYTE, rank, payload_tag, comm_,
+                     new_request({&flight, nullptr, rank})),
+                "posting a payload to MPI");
+    }
+  }
+
+  bool finish_requests() {
+    if (requests_.empty()) return false;
+    finished_.resize(requests_.size());
+    int count = 0;
+    check_mpi(MPI_Testsome(static_cast<int>(requests_.size()), requests_.data(), &count,
+                           finished_.data(), MPI_STATUSES_IGNORE),
+              "MPI_Testsome");
+    if (count == 0) return false;
+    size_t kept = 0;
+    for (size_t i = 0; i < requests_.size(); ++i) {
+      const Errand errand = errands_[i];
+      if (requests_[i] != MPI_REQUEST_NULL) {
+        requests_[kept] = requests_[i];
+        errands_[kept++] = errand;
+      } else if (errand.copy != nullptr) {
+        buffers_->copies.give_back(*errand.copy);
+        --copies_in_flight_[static_cast<size_t>(errand.rank)];
+      } else if (--errand.flight->open_requests == 0) {
+        landed_.push_back(*errand.flight);
+      }
+    }
+    requests_.resize(kept);
+    errands_.resize(kept);
+    return true;
+  }
+
+  MPI_Comm comm_;
+  std::unique_ptr<Buffers> buffers_ = std::make_unique<Buffers>();
+  std::array<MPI_Request, ring_length> ring_{};
+  uint64_t received_ = 0;
+  std::vector<MPI_Request> requests_;
+  std::vector<Errand> errands_;
+  std::vector<int> finished_;
+  std::vector<size_t> copies_in_flight_;  // by rank
+  Pool<Flight> flights_;
+  Pool<Claim> claims_;
+  List<Flight> landed_;
+  size_t open_offers_ = 0;
+  bool abandoned_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Network> open_mpi_network(MPI_Comm comm) {
+  return std::make_unique<MpiNetwork>(comm);
+}
+
+}  // namespace ferry

@@ -1,0 +1,147 @@
+// One process plays a whole node, so that readers can be stalled at will.
+#include "transport/shm/shm_link.hpp"
+
+#include <gtest/gtest.h>
+#include <poll.h>
+
+#include <deque>
+#include <numeric>
+#include <random>
+
+#include "transport/shm/streaming_copy.hpp"
+
+namespace ferry {
+namespace {
+
+using Data = std::vector<std::byte>;
+
+Data random_data(size_t bytes, std::mt19937& random) {
+  Data data(bytes);
+  for (std::byte& byte : data) byte = static_cast<std::byte>(random());
+  return data;
+}
+
+class Node {
+ public:
+  explicit Node(int size) {
+    std::vector<std::string> cards;
+    std::vector<Doorbell> doorbells;
+    for (int rank = 0; rank < size; ++rank) {
+      const Card card = Card::of_this_process(default_settings());
+      cards.push_back(card.encode());
+      doorbells.emplace_back(card.facts.token);
+    }
+    for (int rank = 0; rank < size; ++rank) {
+      const Roster roster(rank, cards);
+      links_.emplace_back(roster, roster.ranks_on_node(), std::move(doorbells[size_t(rank)]),
+                          Clock::now() + 10s);
+    }
+  }
+
+  ShmLink& operator[](size_t rank) { return links_[rank]; }
+
+  std::optional<size_t> send(size_t to, Bytes payload, const Writing& writing = {}) {
+    return links_[0].try_send(links_[0].neighbour(to), {}, payload, writing);
+  }
+
+  // Appends the next piece from rank 0, if there is one.
+  bool receive(size_t at, Data& data) {
+    Neighbour& sender = links_[at].neighbour(0);
+    const ShmLink::Arrival arrival = links_[at].peek(sender);
+    if (arrival.envelope == nullptr) return false;
+    data.insert(data.end(), arrival.payload.begin(), arrival.payload.end());
+    links_[at].pop(sender);
+    return true;
+  }
+
+ private:
+  std::deque<ShmLink> links_;
+};
+
+TEST(ShmLink, KeepsBytesAndOrderAtAnyPace) {
+  std::mt19937 random(1);
+  Node node(2);
+  const Data source = random_data(64 * KiB, random);
+  Data sent;
+  Data received;
+  for (int turn = 0; turn < 200; ++turn) {
+    for (size_t burst = random() % 300; burst > 0; --burst) {
+      const size_t bytes = random() % (random() % 16 == 0 ? 40 * KiB : 600);
+      const Bytes payload = Bytes(source).subspan(random() % 1000, bytes);
+      const size_t taken = node.send(1, payload, {.streaming = random() % 2 == 0}).value_or(0);
+      sent.insert(sent.end(), payload.data(), payload.data() + taken);
+    }
+    for (size_t burst = random() % 300; burst > 0 && node.receive(1, received);) --burst;
+  }
+  while (node.receive(1, received)) continue;
+  EXPECT_GT(sent.size(), MiB);
+  EXPECT_TRUE(received == sent);
+}
+
+TEST(ShmLink, StalledReadersCannotStopAnother) {
+  std::mt19937 random(2);
+  constexpr size_t ranks = 40;
+  Node node(ranks);
+  const Data payload = random_data(100 * KiB, random);
+  for (size_t stalled = 2; stalled < ranks; ++stalled) {
+    while (node.send(stalled, payload)) continue;
+  }
+  Data received;
+  while (received.size() < payload.size()) {
+    ASSERT_LE(node.send(1, Bytes(payload).subspan(received.size())), whole_payload_limit);
+    ASSERT_TRUE(node.receive(1, received));
+  }
+  EXPECT_TRUE(received == payload);
+}
+
+TEST(ShmLink, APublicationIsWrittenOnce) {
+  std::mt19937 random(3);
+  Node node(4);
+  Data payload = random_data(slot_bytes, random);
+  const Data original = payload;
+  Publication publication{1};
+  for (size_t reader = 1; reader < 4; ++reader) {
+    ASSERT_EQ(node.send(reader, payload, {.publication = &publication}), slot_bytes);
+    payload = random_data(slot_bytes, random);  // a second write would show
+  }
+  for (size_t reader = 1; reader < 4; ++reader) {
+    Data received;
+    ASSERT_TRUE(node.receive(reader, received));
+    EXPECT_TRUE(received == original) << "reader " << reader;
+  }
+}
+
+TEST(ShmLink, OnlyASleeperIsRung) {
+  Node node(2);
+  pollfd doorbell{node[1].arm(false), POLLIN, 0};
+  node.send(1, {});
+  EXPECT_EQ(poll(&doorbell, 1, 0), 1);
+  node[1].disarm(true);
+  node.send(1, {});
+  EXPECT_EQ(poll(&doorbell, 1, 0), 0);
+}
+
+TEST(Segment, StaysWithinItsBoundAtAnyRankCount) {
+  for (const size_t ranks : {1U, 2U, 35U, 36U, 64U, 128U, 256U, 1024U}) {
+    const Descriptor file = Segment::create(ranks);
+    EXPECT_LE(size_t(lseek(file.get(), 0, SEEK_END)), ranks * 16 * MiB) << ranks << " ranks";
+  }
+}
+
+TEST(StreamingCopy, CopiesExactlyAtAnyAlignment) {
+  std::mt19937 random(4);
+  const Data source = random_data(1000, random);
+  for (int trial = 0; trial < 2000; ++trial) {
+    const size_t from = random() % 64;
+    const size_t to = random() % 64;
+    const size_t bytes = random() % 400;
+    Data expected(500);
+    Data actual(500);
+    std::memcpy(&expected[to], &source[from], bytes);
+    streaming_copy(&actual[to], &source[from], bytes);
+    ASSERT_TRUE(actual == expected) << from << " " << to << " " << bytes;
+  }
+}
+
+}  // namespace
+}  // namespace ferry
