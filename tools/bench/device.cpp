@@ -8,6 +8,7 @@
 
 #include <cuda.h>
 #include <dlfcn.h>
+#include <ferry/placement.h>
 
 #include <array>
 
@@ -62,12 +63,8 @@ struct Function {
   Function<decltype(function)> member { #function }
 
 struct Driver {
-  DRIVER_FUNCTION(init, cuInit);
-  DRIVER_FUNCTION(device_count, cuDeviceGetCount);
   DRIVER_FUNCTION(get_device, cuDeviceGet);
   DRIVER_FUNCTION(device_name, cuDeviceGetName);
-  DRIVER_FUNCTION(retain_context, cuDevicePrimaryCtxRetain);
-  DRIVER_FUNCTION(set_context, cuCtxSetCurrent);
   DRIVER_FUNCTION(allocate, cuMemAlloc);
   DRIVER_FUNCTION(release, cuMemFree);
   DRIVER_FUNCTION(allocate_pinned, cuMemHostAlloc);
@@ -81,16 +78,10 @@ CUdeviceptr address_of(const std::byte* pointer) { return reinterpret_cast<CUdev
 
 class CudaDevice final : public Device {
  public:
-  explicit CudaDevice(int index) {
-    int count = 0;
-    driver_.init(0U);
-    driver_.device_count(&count);
-    if (count == 0) throw std::runtime_error("the CUDA driver finds no device");
-    driver_.get_device(&device_, index % count);
-    // Kept until the process ends: MPI and UCX hold resources in it until they are finalized.
-    CUcontext context = nullptr;
-    driver_.retain_context(&context, device_);
-    driver_.set_context(context);
+  CudaDevice() {
+    int ordinal = 0;
+    if (ferry_use_gpu(&ordinal) != FERRY_OK) throw std::runtime_error(ferry_last_error());
+    driver_.get_device(&device_, ordinal);
   }
 
   std::string name() const override {
@@ -131,13 +122,13 @@ class CudaDevice final : public Device {
 
 }  // namespace
 
-std::unique_ptr<Device> open_device(int index) { return std::make_unique<CudaDevice>(index); }
+std::unique_ptr<Device> open_device() { return std::make_unique<CudaDevice>(); }
 
 }  // namespace bench
 
 #else
 
-std::unique_ptr<bench::Device> bench::open_device(int /*index*/) {
+std::unique_ptr<bench::Device> bench::open_device() {
   throw std::runtime_error("this ferry-bench was built without CUDA");
 }
 

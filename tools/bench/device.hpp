@@ -24,7 +24,7 @@ class Device {
   virtual void copy(std::byte* to, const std::byte* from, size_t bytes) const = 0;
 };
 
-// Makes the primary context of device number `index` modulo the device count current.
-std::unique_ptr<Device> open_device(int index);
+// Makes the GPU that Ferry has chosen for this rank current.
+std::unique_ptr<Device> open_device();
 
 }  // namespace bench

@@ -1,5 +1,6 @@
 #include "job.hpp"
 
+#include <ferry/placement.h>
 #include <mpi.h>
 #include <sched.h>
 
@@ -58,7 +59,6 @@ Job::Job() {
   MPI_Comm node;
   int ranks_on_node = 0;
   MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, &node);
-  MPI_Comm_rank(node, &rank_on_node_);
   MPI_Comm_size(node, &ranks_on_node);
   MPI_Comm_free(&node);
   spans_nodes_ = ranks_on_node < ranks_;
@@ -110,17 +110,35 @@ void Job::attempt(const std::function<void()>& step) const {
   if (!first.text.empty()) throw JobError(first.with_rank());
 }
 
+std::vector<std::string> Job::gather_text(const std::string& text) const {
+  const int width = combine(static_cast<int>(text.size()) + 1, MPI_INT, MPI_MAX);
+  std::string own = text;
+  own.resize(static_cast<size_t>(width));
+  std::string all(leads() ? own.size() * static_cast<size_t>(ranks_) : 0, '\0');
+  MPI_Gather(own.data(), width, MPI_CHAR, all.data(), width, MPI_CHAR, 0, MPI_COMM_WORLD);
+  std::vector<std::string> texts;
+  for (size_t start = 0; start < all.size(); start += own.size()) texts.emplace_back(&all[start]);
+  return texts;
+}
+
 std::vector<std::string> Job::host_names() const {
-  using Name = std::array<char, MPI_MAX_PROCESSOR_NAME>;
-  Name own{};
+  std::array<char, MPI_MAX_PROCESSOR_NAME> own{};
   int length = 0;
   MPI_Get_processor_name(own.data(), &length);
-  std::vector<Name> all(leads() ? static_cast<size_t>(ranks_) : 0);
-  MPI_Gather(own.data(), sizeof own, MPI_CHAR, all.data(), sizeof own, MPI_CHAR, 0, MPI_COMM_WORLD);
-  std::vector<std::string> names;
-  names.reserve(all.size());
-  for (const Name& name : all) names.emplace_back(name.data());
-  return names;
+  return gather_text(own.data());
+}
+
+std::vector<Placement> Job::placements() const {
+  ferry_placement own{};
+  own.size = sizeof own;
+  require(ferry_get_placement(&own));
+  const auto cpus = gather_text(own.cpus);
+  const auto gpus = gather_text(own.gpu);
+  const auto nics = gather_text(own.nic);
+  const auto reasons = gather_text(own.why);
+  std::vector<Placement> all(cpus.size());
+  for (size_t i = 0; i < all.size(); ++i) all[i] = {cpus[i], gpus[i], nics[i], reasons[i]};
+  return all;
 }
 
 void throw_ferry_error(ferry_status status) {

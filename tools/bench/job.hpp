@@ -17,6 +17,10 @@ struct Remark {
   std::string with_rank() const { return "rank " + std::to_string(rank) + ": " + text; }
 };
 
+struct Placement {
+  std::string cpus, gpu, nic, why;
+};
+
 // Owns MPI's and Ferry's lifetimes. Its own exchanges use MPI, so that they do not rely on the
 // library under test, and yield while they wait, so that they cost no time slices.
 class Job {
@@ -33,7 +37,6 @@ class Job {
   int rank() const { return rank_; }
   int ranks() const { return ranks_; }
   bool leads() const { return rank_ == 0; }
-  int rank_on_node() const { return rank_on_node_; }
   ferry_comm comm() const { return comm_; }
 
   // The rest are collective.
@@ -45,9 +48,12 @@ class Job {
   void attempt(const std::function<void()>& step) const;
   // By rank, on rank 0.
   std::vector<std::string> host_names() const;
+  std::vector<Placement> placements() const;
 
  private:
-  int rank_ = 0, ranks_ = 1, rank_on_node_ = 0;
+  std::vector<std::string> gather_text(const std::string& text) const;
+
+  int rank_ = 0, ranks_ = 1;
   bool spans_nodes_ = false;
   ferry_comm comm_ = nullptr;
 };

@@ -25,7 +25,7 @@ std::unique_ptr<Device> open_own_device(const Job& job, const Options& options) 
   if (!options.uses_device()) return device;
   job.attempt([&] {
     if (options.memory_of(job.rank(), job.ranks()) == Memory::device) {
-      device = open_device(job.rank_on_node());
+      device = open_device();
     }
   });
   return device;
@@ -33,8 +33,8 @@ std::unique_ptr<Device> open_own_device(const Job& job, const Options& options) 
 
 Setting survey(const Job& job, const Options& options, const Device* device) {
   const bool staged = job.bitwise_or(options.vs_mpi && device && !mpi_supports_cuda());
-  Setting setting{options, job.host_names(), job.first_text(device ? device->name() : "").text,
-                  staged};
+  Setting setting{options, job.host_names(), job.placements(),
+                  job.first_text(device ? device->name() : "").text, staged};
   if (job.leads() && staged) {
     print_note("this MPI cannot take CUDA buffers, so the comparison stages them through the host");
   }
@@ -59,8 +59,8 @@ size_t count_cells(const std::vector<Series>& selection) {
 }
 
 int run_benchmarks(Job& job, const Options& options) {
-  const auto device = open_own_device(job, options);
   job.start_ferry();
+  const auto device = open_own_device(job, options);
   const std::vector<Series> selection = select_series(job, options);
   const Setting setting = survey(job, options, device.get());
   const auto report = job.leads() ? make_report(setting) : nullptr;

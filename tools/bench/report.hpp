@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "job.hpp"
 #include "verdict.hpp"
 
 namespace bench {
@@ -15,7 +16,8 @@ namespace bench {
 struct Setting {
   const Options& options;
   std::vector<std::string> hosts;  // by rank
-  std::string device;              // of the lowest rank that has one
+  std::vector<Placement> placements;
+  std::string device;  // of the lowest rank that has one
   bool mpi_is_staged;
 
   // As OSU writes it: "H H", "H D" and so on.

@@ -18,6 +18,20 @@ struct ToJson {
   }
 };
 
+Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+Json rows_of(const std::vector<Placement>& placements) {
+  Json rows = Json::array();
+  for (const Placement& each : placements) {
+    rows.push_back({{"rank", rows.size()},
+                    {"cpus", each.cpus},
+                    {"gpu", or_null(each.gpu)},
+                    {"nic", or_null(each.nic)},
+                    {"why", each.why}});
+  }
+  return rows;
+}
+
 Json summary_of(const RatioSummary& ratios) {
   const Result& worst = *ratios.worst;
   return {{"geometric_mean", ratios.geometric_mean},
@@ -46,7 +60,8 @@ class JsonReport final : public Report {
          {{"ferry", ferry_version()}, {"ucx", ferry_ucx_version()}, {"mpi", mpi_version()}}},
         {"ranks", setting_.hosts.size()},
         {"hosts", setting_.hosts},
-        {"device", setting_.device.empty() ? Json() : Json(setting_.device)},
+        {"placement", rows_of(setting_.placements)},
+        {"device", or_null(setting_.device)},
         {"method",
          {{"batches", options.batches},
           {"input_rewritten", !options.reuse},
