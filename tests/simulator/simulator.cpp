@@ -4,7 +4,6 @@
 #include <bitset>
 #include <map>
 #include <memory>
-#include <optional>
 
 #include "collective/nodes.hpp"
 #include "collective/peers.hpp"
@@ -86,7 +85,7 @@ class World {
  public:
   World(const Scenario& scenario, const Planner& planner)
       : scenario_(scenario), planner_(planner), tuning_(tuning_of(scenario)) {
-    if (!scenario.node_ids.empty()) nodes_.emplace(scenario.node_ids);
+    if (!scenario.node_ids.empty()) nodes_ = std::make_unique<Nodes>(scenario.node_ids);
     // News matters where there may be no data to follow, and is dear with many ranks.
     const auto size = static_cast<size_t>(scenario.size);
     const bool follows_news = size <= RankSet().size() && (scenario.count == 0 || size <= 16);
@@ -126,7 +125,7 @@ class World {
     call.size = scenario_.size;
     call.root = scenario_.root;
     call.shared_memory = scenario_.shared_memory;
-    call.nodes = nodes_ ? &*nodes_ : nullptr;
+    call.nodes = nodes_.get();
     call.count = arguments.count;
     call.rank = rank.number;
     call.in_place = arguments.in_place;
@@ -283,7 +282,7 @@ class World {
   const Scenario& scenario_;
   const Planner& planner_;
   Tuning tuning_;
-  std::optional<Nodes> nodes_;
+  std::unique_ptr<Nodes> nodes_;
   Plan plan_;
   std::vector<Rank> ranks_;
   std::vector<Rank*> ready_;
