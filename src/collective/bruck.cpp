@@ -102,7 +102,7 @@ bool build_all_gather(const Pass& pass) {
 // A pass is one hop, of as much of each block as lets the hop fit in a segment.
 bool build_all_to_all(const Pass& pass) {
   const auto size = static_cast<size_t>(pass.call.size);
-  const size_t hops = std::bit_width(size - 1);
+  const size_t hops = 1 + std::bit_width((size - 1) / 2);
   const size_t hop = pass.number % hops;
   const size_t moving = size / 2;
   const size_t capacity = pass.capacity(Form::input);
