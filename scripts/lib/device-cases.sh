@@ -23,3 +23,9 @@ path_cases() {
   device_case "$1" ucx device 2 "${@:2}"
   device_case "$1" ucx mixed 3 "${@:2}"
 }
+
+# These expect the stand-in's bus ids.
+placement_cases() {
+  check placement "${driver[@]}" "$LAUNCH" -n 2 "$TESTS/placement-test"
+  check info "${driver[@]}" "MPIEXEC=$LAUNCH" "$TESTS/info-test"
+}

@@ -87,7 +87,7 @@ void Placer::replan() {
   std::vector<Claim> claims;
   claims.reserve(neighbours_.size());
   for (const Neighbour& neighbour : neighbours_) claims.push_back(neighbour.claim);
-  const Placement own = place(topology_.machine(), claims).at(own_);
+  const Placement own = place_one(topology_.machine(), claims, own_);
   if (!answers_.empty() && own == placement()) return;
   answers_.push_back({own, cpu_list(own.cpus), joined(own.warnings, "\n")});
 }

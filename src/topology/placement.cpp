@@ -181,9 +181,7 @@ Placement describe(const Assignment& assignment, size_t rank) {
   return placement;
 }
 
-}  // namespace
-
-std::vector<Placement> place(Machine machine, std::span<const Claim> claims) {
+Assignment assign(Machine& machine, std::span<const Claim> claims) {
   add_unlisted_gpus(machine, claims);
   Assignment assignment{machine, claims, {}, {}, {}};
   for (const Claim& claim : claims) assignment.cpus.push_back(claim.cpus);
@@ -195,11 +193,20 @@ std::vector<Placement> place(Machine machine, std::span<const Claim> claims) {
   for (const Indices& alike : group_by(ranks, binding)) deal_cores(assignment, alike);
   pick_gpus(assignment);
   pick_nics(assignment);
+  return assignment;
+}
 
-  std::vector<Placement> placements;
-  placements.reserve(ranks.size());
-  for (const size_t rank : ranks) placements.push_back(describe(assignment, rank));
+}  // namespace
+
+std::vector<Placement> place(Machine machine, std::span<const Claim> claims) {
+  const Assignment assignment = assign(machine, claims);
+  std::vector<Placement> placements(claims.size());
+  for (size_t rank = 0; rank < claims.size(); ++rank) placements[rank] = describe(assignment, rank);
   return placements;
+}
+
+Placement place_one(Machine machine, std::span<const Claim> claims, size_t rank) {
+  return describe(assign(machine, claims), rank);
 }
 
 }  // namespace ferry

@@ -30,5 +30,6 @@ struct Placement {
 };
 
 std::vector<Placement> place(Machine machine, std::span<const Claim> claims);
+Placement place_one(Machine machine, std::span<const Claim> claims, size_t rank);
 
 }  // namespace ferry

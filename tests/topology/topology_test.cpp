@@ -65,7 +65,7 @@ struct Job {
   std::string nics() const {
     return all([](const Placement& p) { return p.nic.empty() ? "-" : p.nic; });
   }
-  Placement of(size_t rank) const { return place(machine, claims)[rank]; }
+  Placement of(size_t rank) const { return place_one(machine, claims, rank); }
   std::string warnings(size_t rank) const { return joined(of(rank).warnings, "\n"); }
 
   Machine machine;

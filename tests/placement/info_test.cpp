@@ -1,0 +1,80 @@
+// Runs ferry-info as a user would. $MPIEXEC names the launcher.
+#include <gtest/gtest.h>
+#include <sys/wait.h>
+
+#include <filesystem>
+#include <nlohmann/json.hpp>
+
+#include "node_file.hpp"
+
+namespace {
+
+using namespace fixture;
+using nlohmann::json;
+
+struct Outcome {
+  int status = 0;
+  std::string text;
+
+  bool mentions(const std::string& part) const { return text.find(part) != std::string::npos; }
+};
+
+Outcome run_info(const std::string& prefix, const std::string& arguments) {
+  const auto program = std::filesystem::read_symlink("/proc/self/exe").parent_path() / "../bin";
+  const std::string command = "timeout 60 env -u CUDA_VISIBLE_DEVICES " + prefix + " '" +
+                              program.string() + "/ferry-info' " + arguments;
+  Outcome outcome;
+  FILE* output = popen(command.c_str(), "r");
+  for (int letter = 0; (letter = fgetc(output)) != EOF;) outcome.text += static_cast<char>(letter);
+  const int status = pclose(output);
+  outcome.status = WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+  return outcome;
+}
+
+const char* const two_ranks = " \"${MPIEXEC:-mpiexec}\" -n 2";
+
+TEST(Info, PlansForAnotherNode) {
+  const TextFile file(xml_of(Node()));
+  const json plan = json::parse(run_info("", "--json --ranks 4 --topology " + file.path()).text);
+  ASSERT_EQ(plan["ranks"].size(), 4U);
+  const json& last = plan["ranks"][3];
+  EXPECT_EQ(last["rank"], 3);
+  EXPECT_EQ(last["cpus"], "6-7");
+  EXPECT_EQ(last["gpu"], "0000:13:00.0");
+  EXPECT_EQ(last["nic"], "mlx5_3:1");
+  EXPECT_EQ(plan["warnings"], json::array());
+
+  const Outcome shared = run_info("CUDA_VISIBLE_DEVICES=1", "--ranks 3 --topology " + file.path());
+  EXPECT_TRUE(shared.mentions("Warning, ranks 0-2: shared GPU")) << shared.text;
+}
+
+TEST(Info, NamesWhatIsWrong) {
+  const TextFile malformed("<topology");
+  for (const std::string& path : {std::string("absent.xml"), malformed.path()}) {
+    const Outcome outcome = run_info("", "--topology " + path + " 2>&1");
+    EXPECT_EQ(outcome.status, 1);
+    EXPECT_TRUE(outcome.mentions('"' + path + '"')) << outcome.text;
+  }
+  EXPECT_EQ(run_info("", "--ranks 0 2>&1").status, 2);
+}
+
+TEST(Info, DescribesAJob) {
+  const TextFile file(xml_of(standin_node()));
+  const Outcome outcome = run_info(two_ranks + (" env HWLOC_XMLFILE=" + file.path()), "--json");
+  const json job = json::parse(outcome.text);
+  EXPECT_EQ(outcome.status, 0);
+  ASSERT_EQ(job["ranks"].size(), 2U);
+  EXPECT_EQ(job["ranks"][1]["gpu"], "0000:f1:00.0");
+  EXPECT_EQ(job["ranks"][1]["cpus"], "4-7");
+  EXPECT_EQ(job["transports"]["self"], true);
+  EXPECT_EQ(job["versions"]["Ferry"]["built"], job["versions"]["Ferry"]["running"]);
+}
+
+TEST(Info, ShowsSettingsWhenFerryCannotStart) {
+  const Outcome outcome = run_info(std::string("FERRY_TIMEOUT=soon") + two_ranks, "2>&1");
+  EXPECT_NE(outcome.status, 0);
+  EXPECT_TRUE(outcome.mentions("FERRY_SEGMENT_SIZE")) << outcome.text;
+  EXPECT_TRUE(outcome.mentions("FERRY_TIMEOUT is \"soon\"")) << outcome.text;
+}
+
+}  // namespace
