@@ -1,0 +1,297 @@
+// ferry-bench and the example, from the outside.
+#include <dlfcn.h>
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+#include <sstream>
+
+#include "config.h"
+#include "launch.hpp"
+
+namespace tools_test {
+namespace {
+
+using Words = std::vector<std::string>;
+
+#ifdef __SANITIZE_ADDRESS__
+constexpr bool can_preload = false;  // the sanitizer's runtime must be loaded first
+#else
+constexpr bool can_preload = true;
+#endif
+
+#ifdef FERRY_HAVE_CUDA
+constexpr bool built_with_cuda = true;
+#else
+constexpr bool built_with_cuda = false;
+#endif
+
+bool can_use_cuda() { return built_with_cuda && dlopen("libcuda.so.1", RTLD_LAZY); }
+
+// As few calls as will do: nothing here depends on a timing.
+Outcome bench(int ranks, const std::string& arguments, const std::string& environment = "") {
+  return launch(ranks, "ferry-bench -i 2 --batches 1 " + arguments, environment);
+}
+
+std::vector<Row> checked_rows(const Outcome& outcome) {
+  EXPECT_EQ(outcome.status, 0) << outcome;
+  std::vector<Row> rows = parse_csv(outcome.out);
+  EXPECT_EQ(column(rows, "check"), Words(rows.size(), "pass")) << outcome;
+  return rows;
+}
+
+std::vector<Row> checked_rows(int ranks, const std::string& arguments,
+                              const std::string& environment = "") {
+  return checked_rows(bench(ranks, arguments + " -c --format csv", environment));
+}
+
+double number(const Row& row, const char* name) { return std::stod(row.at(name)); }
+
+Words words_of(const std::string& line) {
+  std::istringstream stream(line);
+  Words words;
+  for (std::string word; stream >> word;) words.push_back(word);
+  return words;
+}
+
+void expect_refusal(const Outcome& outcome, int status, const std::string& reason) {
+  EXPECT_EQ(outcome.status, status) << outcome;
+  EXPECT_EQ(occurrences(outcome.err, reason), 1U) << reason << '\n' << outcome;
+  EXPECT_EQ(outcome.out, "");
+}
+
+TEST(Bench, CsvIsOneHeaderAndARowForEachSize) {
+  const Outcome outcome =
+      launch(2, "ferry-bench all_to_all -m 8:1kib -i 20 -x 2 -c --vs-mpi --format csv");
+  const auto rows = checked_rows(outcome);
+  EXPECT_EQ(column(rows, "bytes"), words_of("8 16 32 64 128 256 512 1024"));
+  EXPECT_EQ(column(rows, "iterations"), Words(8, "20"));
+  EXPECT_EQ(column(rows, "transport"), Words(8, "shm"));
+  for (const Row& row : rows) {
+    EXPECT_LE(number(row, "min_us"), number(row, "latency_us"));
+    EXPECT_GE(number(row, "max_us"), number(row, "latency_us"));
+    EXPECT_GT(number(row, "mpi_latency_us"), 0);
+  }
+  EXPECT_EQ(occurrences(outcome.err, "geometric mean"), 1U) << outcome;
+}
+
+TEST(Bench, JsonRecordsTheSettingAndSummarizesItsRatios) {
+  const Outcome outcome = bench(2, "gather scan -s 8,4K --vs-mpi --reuse --format json");
+  ASSERT_EQ(outcome.status, 0) << outcome;
+  const auto document = nlohmann::json::parse(outcome.out);
+  EXPECT_EQ(document.at("hosts").size(), 2U);
+  EXPECT_EQ(document.at("versions").at("ferry"), PACKAGE_VERSION);
+  EXPECT_NE(document.at("versions").at("mpi"), "");
+  EXPECT_NE(document.at("versions").at("ucx"), "");
+  EXPECT_EQ(document.at("method").at("input_rewritten"), false);
+  ASSERT_EQ(document.at("results").size(), 4U);
+
+  double product = 1, worst = HUGE_VAL;
+  for (const auto& result : document.at("results")) {
+    const double ratio = result.at("ratio"), ferry = result.at("latency_us");
+    EXPECT_NEAR(result.at("mpi_latency_us").get<double>() / ferry / ratio, 1, 1e-9);
+    product *= ratio;
+    worst = std::min(worst, ratio);
+  }
+  const auto& summary = document.at("summary");
+  EXPECT_NEAR(summary.at("geometric_mean").get<double>() / std::pow(product, 0.25), 1, 1e-9);
+  EXPECT_EQ(summary.at("worst").at("ratio"), worst);
+}
+
+TEST(Bench, BandwidthsFollowFromTheTime) {
+  const Outcome outcome = bench(3, "broadcast all_gather all_reduce halo -s 4000 --format json");
+  ASSERT_EQ(outcome.status, 0) << outcome;
+  const auto results = nlohmann::json::parse(outcome.out).at("results");
+  const std::vector<std::pair<double, double>> algorithm_and_bus_bytes = {
+      {4000, 4000}, {12000, 8000}, {4000, 16000.0 / 3}, {8000, 8000}};
+  ASSERT_EQ(results.size(), algorithm_and_bus_bytes.size());
+  for (size_t i = 0; i < results.size(); ++i) {
+    const double microseconds = results[i].at("latency_us");
+    const auto [algorithm, bus] = algorithm_and_bus_bytes[i];
+    EXPECT_NEAR(results[i].at("algbw_mb_s").get<double>() * microseconds, algorithm, 1e-6);
+    EXPECT_NEAR(results[i].at("busbw_mb_s").get<double>() * microseconds, bus, 1e-6);
+  }
+}
+
+TEST(Bench, TableHasOsuLayoutAndChoosesItsIterations) {
+  const Outcome outcome = launch(2, "ferry-bench latency -m 0:2 -f -c --vs-mpi");
+  ASSERT_EQ(outcome.status, 0) << outcome;
+  Words sizes, headings;
+  for (const std::string& line : split(outcome.out, '\n')) {
+    if (line.starts_with("# Size")) headings = words_of(line.substr(1));
+    if (line.empty() || line[0] == '#') continue;
+    const Words cells = words_of(line);
+    ASSERT_EQ(cells.size(), headings.size()) << outcome;
+    sizes.push_back(cells[0]);
+    EXPECT_GE(std::stoi(cells[6]), 1);
+  }
+  EXPECT_EQ(sizes, words_of("0 1 2"));
+  EXPECT_EQ(headings, words_of("Size Latency(us) AlgBW(MB/s) BusBW(MB/s) Min(us) Max(us) "
+                               "Iterations MPI(us) Ratio Check Transport"));
+  EXPECT_EQ(occurrences(outcome.out, "geometric mean"), 1U);
+  EXPECT_EQ(occurrences(outcome.err, "\r"), 0U) << "progress is only for a terminal";
+}
+
+TEST(Bench, AllRunsEveryBenchmarkInBothLibraries) {
+  const auto rows = checked_rows(2, "all -s 70004 -W 3 --vs-mpi");
+  EXPECT_EQ(column(rows, "benchmark"),
+            words_of("latency bw bibw mbw_mr halo barrier broadcast scatter scatterv gather "
+                     "gatherv all_gather all_gatherv all_to_all all_to_allv reduce all_reduce "
+                     "reduce_scatter reduce_scatterv scan exscan"));
+}
+
+TEST(Bench, AllSkipsWhatNeedsPairs) {
+  for (const int ranks : {1, 5}) {
+    const Outcome outcome = bench(ranks, "all -s 1000 -c --format csv");
+    EXPECT_EQ(checked_rows(outcome).size(), 17U);
+    EXPECT_EQ(occurrences(outcome.err, "skipped"), 4U) << outcome;
+  }
+}
+
+TEST(Bench, SeveralPairsAndATwoDimensionalHalo) {
+  EXPECT_EQ(checked_rows(6, "mbw_mr halo -s 100 -W 4").size(), 2U);
+}
+
+TEST(Bench, TakesOtherSpellingsAndRunsEachBenchmarkOnce) {
+  const auto rows = checked_rows(1, "alltoall osu_bcast MPI_Allreduce all-gatherv bcast -m 8");
+  EXPECT_EQ(column(rows, "benchmark"), words_of("all_to_all broadcast all_reduce all_gatherv"));
+  EXPECT_EQ(column(rows, "transport"), Words(4, "self"));
+}
+
+TEST(Bench, RoundsSizesDownToWholeElements) {
+  const auto rows = checked_rows(1, "--sizes 0,3,17,20,1.5K,2MiB reduce --dtype double");
+  EXPECT_EQ(column(rows, "bytes"), words_of("0 16 1536 2097152"));
+}
+
+TEST(Bench, ChecksOtherTypesAndOperators) {
+  for (const char* choice : {"bfloat16 --op avg", "float16 --op avg", "complex64 --op prod",
+                             "int8 --op min", "bool --op bxor", "float64_int64 --op maxloc"}) {
+    const auto rows = checked_rows(3, std::string("all_reduce scan -s 4K --dtype ") + choice);
+    EXPECT_EQ(column(rows, "dtype"), Words(2, words_of(choice).front()));
+    EXPECT_EQ(column(rows, "op"), Words(2, words_of(choice).back()));
+  }
+}
+
+TEST(Bench, NamesTheTransportThatWasUsed) {
+  const auto rows = checked_rows(2, "latency barrier all_to_all -s 8,1M", "FERRY_TRANSPORT=ucx");
+  EXPECT_EQ(column(rows, "transport"), Words(5, "ucx"));
+}
+
+TEST(Bench, GatesSetTheExitStatus) {
+  const Outcome met = bench(2, "bw barrier -s 64 --min-bw 0.000001 --max-latency 100s");
+  EXPECT_EQ(met.status, 0) << met;
+  for (const char* gate : {"--min-bw 1000TB/s", "--max-latency 0.001ns"}) {
+    const Outcome missed = bench(2, std::string("bw -s 64 --format csv ") + gate);
+    EXPECT_EQ(missed.status, 1) << missed;
+    EXPECT_EQ(occurrences(missed.err, "bw missed " + words_of(gate).front()), 1U) << missed;
+    EXPECT_EQ(parse_csv(missed.out).size(), 1U);
+  }
+}
+
+TEST(Bench, CatchesOneWrongBitOnAnotherRank) {
+  if (!can_preload) GTEST_SKIP() << "a sanitized program takes no preloaded library";
+  const Outcome outcome =
+      bench(2, "all_to_all gather -s 20000 -c --format csv", corrupting_environment());
+  EXPECT_EQ(outcome.status, 1) << outcome;
+  EXPECT_EQ(column(parse_csv(outcome.out), "check"), words_of("fail pass"));
+  EXPECT_EQ(occurrences(outcome.err, "all_to_all at 20000 bytes: Ferry, rank 1: byte 39999"), 1U)
+      << outcome;
+}
+
+TEST(Bench, RefusesBadInputOnce) {
+  const std::vector<std::pair<const char*, const char*>> cases = {
+      {"", "name a benchmark"},
+      {"all_to_none", "no benchmark is called 'all_to_none'"},
+      {"bw --fast", "--fast"},
+      {"bw -m 8:lots", "-m: 'lots' is not a size"},
+      {"bw -m 1M:8", "MIN is larger than MAX"},
+      {"bw -s 8,-1", "--sizes: '-1' is not a size"},
+      {"bw -W 0", "--window-size"},
+      {"bw --format xml", "--format"},
+      {"bw --min-bw quick", "--min-bw: 'quick'"},
+      {"bw D", "H or D for both sides"},
+      {"bw --dtype real", "--dtype: 'real' is not one of"},
+      {"reduce --op band", "cannot apply --op band to --dtype float32"},
+      {"reduce -m 1:2", "at least one float32"},
+      {"reduce --dtype float16 --vs-mpi", "MPI, which has no float16"},
+      {"bcast -s 2G --vs-mpi", "2^31"},
+      {"device_copy", "needs -d cuda"},
+  };
+  for (const auto& [arguments, reason] : cases) expect_refusal(bench(2, arguments), 2, reason);
+  expect_refusal(bench(3, "latency"), 2, "latency needs exactly 2 ranks");
+  expect_refusal(bench(no_launcher, "mbw_mr"), 2, "mbw_mr needs an even number of ranks");
+}
+
+TEST(Bench, ReportsAFailedStartOnce) {
+  expect_refusal(bench(2, "barrier", "FERRY_TIMEOUT=soon"), 1, "FERRY_TIMEOUT");
+}
+
+TEST(Bench, SaysWhyItCannotUseCuda) {
+  if (can_use_cuda()) GTEST_SKIP() << "there is a CUDA driver";
+  expect_refusal(bench(2, "latency H D"), 1, built_with_cuda ? "no CUDA driver" : "without CUDA");
+}
+
+TEST(Bench, HelpAndVersionPrintOnceWithOrWithoutALauncher) {
+  for (const int ranks : {no_launcher, 2}) {
+    const Outcome help = launch(ranks, "ferry-bench --help");
+    EXPECT_EQ(help.status, 0) << help;
+    EXPECT_EQ(occurrences(help.out, "Usage:"), 1U) << help;
+    EXPECT_EQ(launch(ranks, "ferry-bench --version").out, "ferry-bench " PACKAGE_VERSION "\n");
+  }
+}
+
+class CudaBench : public testing::Test {
+  void SetUp() override {
+    if (!can_use_cuda()) GTEST_SKIP() << "needs a CUDA build and libcuda.so.1 on the library path";
+  }
+};
+
+TEST_F(CudaBench, AllRunsOnDeviceBuffersInBothLibraries) {
+  const auto rows = checked_rows(2, "all -d cuda -s 70004 -W 3 --vs-mpi", "FERRY_CUDA=staged");
+  ASSERT_EQ(rows.size(), 22U);
+  EXPECT_EQ(rows.front().at("memory"), "D D");
+  EXPECT_TRUE(rows.front().at("transport").starts_with("staged+")) << rows.front().at("transport");
+  EXPECT_EQ(rows.back().at("benchmark"), "device_copy");
+  EXPECT_EQ(rows.back().at("ratio"), "");
+}
+
+TEST_F(CudaBench, EachSideHasItsOwnMemory) {
+  const auto rows = checked_rows(2, "bibw all_reduce device_copy -s 4K -W 2 --vs-mpi H D");
+  EXPECT_EQ(column(rows, "memory"), Words(3, "H D"));
+}
+
+TEST_F(CudaBench, SaysWhatQualifiesItsFigures) {
+  const Outcome outcome = bench(2, "latency -d cuda -s 8 --vs-mpi --format json");
+  ASSERT_EQ(outcome.status, 0) << outcome;
+  const auto document = nlohmann::json::parse(outcome.out);
+  const bool staged = document.at("method").at("mpi_staged_through_host");
+  EXPECT_EQ(occurrences(outcome.err, "stages them through the host"), staged ? 1U : 0U);
+  EXPECT_EQ(occurrences(outcome.err, "timings mean nothing"),
+            occurrences(document.at("device"), "stand-in"));
+}
+
+TEST(Transpose, IsCorrectAtAnyRankCountAndOrder) {
+  EXPECT_EQ(launch(2, "transpose").out, "Transposed a 1000 x 1000 matrix on 2 ranks: correct\n");
+  for (const auto& [ranks, order] : {std::pair{no_launcher, 7}, {3, 100}, {5, 2}}) {
+    const Outcome outcome = launch(ranks, "transpose " + std::to_string(order));
+    EXPECT_EQ(outcome.status, 0) << outcome;
+    EXPECT_EQ(occurrences(outcome.out, ": correct"), 1U) << outcome;
+  }
+}
+
+TEST(Transpose, RefusesABadOrder) {
+  for (const char* order : {"0", "12x"}) {
+    expect_refusal(launch(2, std::string("transpose ") + order), 1, "usage");
+  }
+}
+
+TEST(Transpose, CatchesAWrongElement) {
+  if (!can_preload) GTEST_SKIP() << "a sanitized program takes no preloaded library";
+  const Outcome outcome = launch(2, "transpose 10", corrupting_environment());
+  EXPECT_EQ(outcome.status, 1) << outcome;
+  EXPECT_EQ(occurrences(outcome.out, "WRONG"), 1U) << outcome;
+}
+
+}  // namespace
+}  // namespace tools_test
