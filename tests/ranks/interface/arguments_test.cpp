@@ -222,8 +222,6 @@ TEST_F(BadArguments, OfMessages) {
   expect_invalid(ferry_send(comm, in, 4, FERRY_INT32, FERRY_ANY_SOURCE, 0), "peer");
   expect_invalid(ferry_send(comm, in, 4, FERRY_INT32, 0, FERRY_ANY_TAG), "tag");
   expect_invalid(ferry_send(nullptr, in, 4, FERRY_INT32, 0, 0), "comm");
-  expect_invalid(ferry_isend(comm, in, 4, FERRY_INT32, 0, 0, nullptr), "request");
-  expect_invalid(ferry_irecv(comm, out, 4, FERRY_INT32, 0, 0, nullptr, nullptr), "request");
 }
 
 TEST_F(BadArguments, OfProbes) {

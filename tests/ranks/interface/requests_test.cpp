@@ -26,6 +26,19 @@ TEST_F(Requests, NullCountsAsFinished) {
   EXPECT_EQ(index, 2U);
 }
 
+TEST_F(Requests, WithoutOneAMessageCallBlocks) {
+  const size_t bytes = large(MiB);
+  Send send(comm, bytes, right, 0);
+  const Buffer out(blank(bytes));
+  expect_ok(ferry_irecv(comm, out.data(), bytes, FERRY_BYTE, left, 0, nullptr, nullptr));
+  out.expect(pattern(bytes, left));
+  send.finish();
+
+  Receive receive(comm, bytes, left, 0);
+  expect_ok(ferry_isend(comm, send.buffer.data(), bytes, FERRY_BYTE, right, 0, nullptr));
+  receive.finish(bytes, left, 0);
+}
+
 TEST_F(Requests, TestAloneFinishesACollective) {
   Collective collective(comm, {.count = 100'000});
   ferry_request request = nullptr;
