@@ -92,6 +92,9 @@ Topology Topology::from_xml(std::string xml, const std::string& name) {
   // hwloc's own parser takes no byte-order mark, leading space or carriage return.
   xml.erase(0, xml.find_first_not_of("\xEF\xBB\xBF \t\r\n"));
   std::erase(xml, '\r');
+  if (xml.find("<topology") != std::string::npos && xml.find("</topology>") == std::string::npos) {
+    fail(FERRY_ERR_INVALID, name, " is not complete: it ends before </topology>");
+  }
   Topology topology;
   topology.from_xml_ = true;
   const int bytes = static_cast<int>(xml.size() + 1);
