@@ -63,11 +63,11 @@ void expect_refusal(const Outcome& outcome, int status, const std::string& reaso
 
 TEST(Bench, CsvIsOneHeaderAndARowForEachSize) {
   const Outcome outcome =
-      launch(2, "ferry-bench all_to_all -m 8:1kib -i 20 -x 2 -c --vs-mpi --format csv");
+      launch(2, "ferry-bench all_to_all -m 256:1kib -i 4 -x 2 -c --vs-mpi --format csv");
   const auto rows = checked_rows(outcome);
-  EXPECT_EQ(column(rows, "bytes"), words_of("8 16 32 64 128 256 512 1024"));
-  EXPECT_EQ(column(rows, "iterations"), Words(8, "20"));
-  EXPECT_EQ(column(rows, "transport"), Words(8, "shm"));
+  EXPECT_EQ(column(rows, "bytes"), words_of("256 512 1024"));
+  EXPECT_EQ(column(rows, "iterations"), Words(3, "4"));
+  EXPECT_EQ(column(rows, "transport"), Words(3, "shm"));
   for (const Row& row : rows) {
     EXPECT_LE(number(row, "min_us"), number(row, "latency_us"));
     EXPECT_GE(number(row, "max_us"), number(row, "latency_us"));

@@ -59,19 +59,16 @@ struct Function {
   Signature* unchecked;
 };
 
-#define DRIVER_FUNCTION(member, function) \
-  Function<decltype(function)> member { #function }
-
 struct Driver {
-  DRIVER_FUNCTION(get_device, cuDeviceGet);
-  DRIVER_FUNCTION(device_name, cuDeviceGetName);
-  DRIVER_FUNCTION(allocate, cuMemAlloc);
-  DRIVER_FUNCTION(release, cuMemFree);
-  DRIVER_FUNCTION(allocate_pinned, cuMemHostAlloc);
-  DRIVER_FUNCTION(release_pinned, cuMemFreeHost);
-  DRIVER_FUNCTION(fill, cuMemsetD8Async);
-  DRIVER_FUNCTION(copy, cuMemcpyAsync);
-  DRIVER_FUNCTION(synchronize, cuStreamSynchronize);
+  Function<decltype(cuDeviceGet)> get_device{"cuDeviceGet"};
+  Function<decltype(cuDeviceGetName)> device_name{"cuDeviceGetName"};
+  Function<decltype(cuMemAlloc)> allocate{"cuMemAlloc"};
+  Function<decltype(cuMemFree)> release{"cuMemFree"};
+  Function<decltype(cuMemHostAlloc)> allocate_pinned{"cuMemHostAlloc"};
+  Function<decltype(cuMemFreeHost)> release_pinned{"cuMemFreeHost"};
+  Function<decltype(cuMemsetD8Async)> fill{"cuMemsetD8Async"};
+  Function<decltype(cuMemcpyAsync)> copy{"cuMemcpyAsync"};
+  Function<decltype(cuStreamSynchronize)> synchronize{"cuStreamSynchronize"};
 };
 
 CUdeviceptr address_of(const std::byte* pointer) { return reinterpret_cast<CUdeviceptr>(pointer); }

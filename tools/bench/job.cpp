@@ -21,19 +21,15 @@
 namespace bench {
 namespace {
 
-void await(MPI_Request& request) {
-  int done = 0;
-  for (MPI_Test(&request, &done, MPI_STATUS_IGNORE); !done;
-       MPI_Test(&request, &done, MPI_STATUS_IGNORE)) {
-    sched_yield();
-  }
-}
-
 template <typename T>
 T combine(T value, MPI_Datatype type, MPI_Op op) {
   MPI_Request request;
   MPI_Iallreduce(MPI_IN_PLACE, &value, 1, type, op, MPI_COMM_WORLD, &request);
-  await(request);
+  for (int done = 0; !done;) {
+    MPI_Request_get_status(request, &done, MPI_STATUS_IGNORE);
+    if (!done) sched_yield();
+  }
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
   return value;
 }
 

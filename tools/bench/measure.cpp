@@ -15,7 +15,7 @@ namespace bench {
 namespace {
 
 constexpr double batch_seconds = 0.004;
-constexpr double infinity = std::numeric_limits<double>::infinity();
+constexpr double longest = std::numeric_limits<double>::max();
 constexpr unsigned char poison = 0xa5;
 
 double median(std::vector<double> values) {
@@ -125,15 +125,15 @@ int Meter::choose_calls(Workload& workload, Library library) const {
     return *options_.iterations;
   }
   int calls = cycle;
-  double previous = infinity;  // per call, if the previous batch was long
+  double previous = longest;  // per call, if the previous batch was long
   for (int round = 0; round < most_rounds; ++round) {
     const double seconds = time_batch(workload, library, calls).slowest_seconds;
     const bool is_long = seconds * calls > batch_seconds / 2;
     const double wanted =
         std::min({batch_seconds / std::min(seconds, previous), most_growth * calls, most_calls});
     const int next = cycle * static_cast<int>(std::ceil(wanted / cycle));
-    if (is_long && previous != infinity) return next;
-    previous = is_long ? seconds : infinity;
+    if (is_long && previous != longest) return next;
+    previous = is_long ? seconds : longest;
     calls = next;
   }
   return calls;
@@ -146,7 +146,7 @@ Result Meter::time(Workload& workload) const {
   const int ferry_calls = choose_calls(workload, Library::ferry);
 
   std::vector<double> ferry, mpi, ratios;
-  double own_fastest = infinity;
+  double own_fastest = longest;
   uint64_t paths = 0;
   for (int i = 0; i < options_.batches; ++i) {
     const Batch batch = time_batch(workload, Library::ferry, ferry_calls);
