@@ -191,7 +191,8 @@ FERRY_API ferry_status ferry_reduce_scatterv(ferry_comm comm, const void *in,
 /* ---- Point to point ----
  * Messages between a pair match by tag (0 to 2^31 - 1), in posting order. Both sides name the same
  * type, or one names FERRY_BYTE. A receive may be larger than its message; a smaller one gets
- * FERRY_ERR_TRUNCATED and its buffer is left untouched. A send may wait for its receive. */
+ * FERRY_ERR_TRUNCATED and its buffer is left untouched. A send may wait for its receive.
+ * Here too, request == NULL blocks. */
 
 typedef struct {
   int source, tag;

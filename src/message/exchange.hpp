@@ -187,6 +187,9 @@ class Exchange final : Network::Listener {
   static Receive* find_matched(Peer& peer, uint32_t id);
 
   // ---- single_copy.cpp
+  // The system call alone costs as much as streaming a good part of this.
+  static constexpr size_t smallest_single_copy = 128 * KiB;
+  bool suits_single_copy(Send& send);
   bool wants_single_copy(const Receive& receive, const Announcement& announcement) const;
   void start_single_copy(Receive& receive, const Announcement& announcement);
   void copy_to_self(Receive& receive, const Announcement& announcement);

@@ -9,6 +9,7 @@
 #include "base/clock.hpp"
 #include "memory/download.hpp"
 #include "message/context.hpp"
+#include "message/repeat_detector.hpp"
 #include "transport/shm/process.hpp"
 #include "transport/shm/shm_link.hpp"
 
@@ -61,7 +62,8 @@ struct Peer : Linked<> {
   List<Receive> matched;
 
   Process* process = nullptr;  // null on another node
-  Download download;           // of the first stream
+  RepeatDetector repeats;
+  Download download;  // of the first stream
   bool downloading = false;
 
   std::string lost;  // how, once it is

@@ -1,4 +1,5 @@
 // The receiver's side, once a message has matched: choosing the payload's path, and storing it.
+#include "memory/streaming_copy.hpp"
 #include "message/exchange.hpp"
 
 namespace ferry {
@@ -65,7 +66,8 @@ void Exchange::store(Receive& receive, Bytes payload) {
   } else if (receive.location.on_device()) {
     gpus_[receive.location.device].upload(receive.data + receive.moved, payload);
   } else {
-    copy_bytes(receive.data + receive.moved, payload.data(), payload.size());
+    copy_to_output(receive.data + receive.moved, payload.data(), payload.size(),
+                   receive.envelope.size);
   }
   receive.moved += payload.size();
   if (receive.moved < receive.envelope.size) return;

@@ -23,7 +23,7 @@ void Exchange::post(Send& send) {
   send.peer = &peer;
   send.moved = 0;
   send.started = send.awaits_reply = send.write_refused = false;
-  send.streaming_stores = settings_.streaming_stores == Choice::on;
+  send.suits_single_copy = send.bytes >= smallest_single_copy && suits_single_copy(send);
 
   if (peer.outbox.empty() && start(send) && !send.awaits_reply) {
     send.outcome = Outcome::delivered;
@@ -39,7 +39,7 @@ bool Exchange::start(Send& send) {
   if (send.started) return send_fragments(send);
   Peer& peer = *send.peer;
   if (send.bytes > peer.eager_limit || credit_for(send.bytes) > peer.credit ||
-      send.location.on_device()) {
+      send.location.on_device() || send.suits_single_copy) {
     return announce(send);
   }
   send.envelope.kind = Kind::message;
@@ -63,7 +63,7 @@ bool Exchange::announce(Send& send) {
   } else {
     send.envelope.kind = Kind::announce;
     const Announcement announcement{reinterpret_cast<uint64_t>(send.data), send.location.device,
-                                    send.owner_busy, send.publication != nullptr, can_offer};
+                                    send.owner_busy, can_offer, send.suits_single_copy};
     if (!try_send(peer, send.envelope, bytes_of(announcement))) return false;
   }
   send.started = send.awaits_reply = true;
@@ -72,9 +72,10 @@ bool Exchange::announce(Send& send) {
 }
 
 Writing Exchange::writing_for(const Send& send) const {
-  // Several pieces let the reader start while the rest is being written.
-  const size_t piece = std::clamp<size_t>(std::bit_ceil(send.bytes / 4), 4 * KiB, slot_bytes);
-  return {piece, send.streaming_stores, send.publication, send.moved};
+  // Several pieces let an idle reader start while the rest is being written.
+  const size_t piece =
+      send.owner_busy ? slot_bytes : std::clamp(std::bit_ceil(send.bytes / 4), 8 * KiB, slot_bytes);
+  return {piece, settings_.streaming_stores, send.publication, send.moved};
 }
 
 // Returns whether the last one is out.

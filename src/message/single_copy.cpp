@@ -7,8 +7,8 @@
 namespace ferry {
 namespace {
 
-// A system call costs as much as streaming about this much.
-constexpr size_t smallest_single_copy = 128 * KiB;
+// A repeated payload beyond this is no longer in its receiver's cache.
+constexpr size_t largest_cached_payload = 4 * MiB;
 // Keeps deadlines and other transfers alive during a huge copy.
 constexpr size_t largest_piece = 8 * MiB;
 
@@ -20,15 +20,21 @@ size_t readers_share(size_t bytes, bool receiver_busy, bool sender_busy) {
 
 }  // namespace
 
-bool Exchange::wants_single_copy(const Receive& receive, const Announcement& sender) const {
-  const Peer& peer = *receive.peer;
-  if (peer.neighbour == nullptr || sender.device != Location::host ||
-      receive.location.on_device() || settings_.single_copy == Choice::off) {
+// Freshly written data is faster through the slots, at any size.
+bool Exchange::suits_single_copy(Send& send) {
+  Peer& peer = *send.peer;
+  if (peer.neighbour == nullptr || &peer == self_ || send.location.on_device() ||
+      settings_.single_copy == Choice::off || !peer.process->allows_copies()) {
     return false;
   }
-  const bool pays = receive.envelope.size >= smallest_single_copy && !sender.published &&
-                    receive.fusion.reduction == nullptr;
-  return (pays || settings_.single_copy == Choice::on) && peer.process->allows_copies();
+  if (settings_.single_copy == Choice::on) return true;
+  return send.publication == nullptr && send.envelope.op == 0 &&
+         send.bytes < largest_cached_payload && peer.repeats.is_repeat({send.data, send.bytes});
+}
+
+bool Exchange::wants_single_copy(const Receive& receive, const Announcement& sender) const {
+  return sender.suits_single_copy && !receive.location.on_device() &&
+         settings_.single_copy != Choice::off && receive.peer->process->allows_copies();
 }
 
 void Exchange::start_single_copy(Receive& receive, const Announcement& sender) {
@@ -79,7 +85,7 @@ void Exchange::read_some(Receive& receive) {
 void Exchange::write_some(Send& send) {
   Process& process = *send.peer->process;
   const size_t bytes = std::min(send.bytes - send.moved, largest_piece);
-  const bool written = settings_.single_copy != Choice::off && process.allows_copies() &&
+  const bool written = process.allows_copies() &&
                        process.write(send.data + send.moved, send.remote_data + send.moved, bytes);
   send.moved += bytes;
   if (written && send.moved < send.bytes) return;

@@ -50,7 +50,7 @@ struct Send : Transfer {
   bool started = false;
   bool awaits_reply = false;
   bool write_refused = false;
-  bool streaming_stores = false;
+  bool suits_single_copy = false;
 };
 
 // Reduces a payload as it arrives, in place of storing it.
@@ -90,8 +90,8 @@ struct Announcement {
   uint64_t address = 0;
   int32_t device = Location::host;
   bool owner_busy = false;
-  bool published = false;  // several neighbours want it
   bool can_offer = false;  // through the network
+  bool suits_single_copy = false;
   bool unused = false;
 };
 

@@ -8,7 +8,8 @@
 #include <numeric>
 #include <random>
 
-#include "transport/shm/streaming_copy.hpp"
+#include "memory/streaming_copy.hpp"
+#include "message/repeat_detector.hpp"
 
 namespace ferry {
 namespace {
@@ -68,7 +69,7 @@ TEST(ShmLink, KeepsBytesAndOrderAtAnyPace) {
     for (size_t burst = random() % 300; burst > 0; --burst) {
       const size_t bytes = random() % (random() % 16 == 0 ? 40 * KiB : 600);
       const Bytes payload = Bytes(source).subspan(random() % 1000, bytes);
-      const size_t taken = node.send(1, payload, {.streaming = random() % 2 == 0}).value_or(0);
+      const size_t taken = node.send(1, payload, {.streaming = Choice(random() % 3)}).value_or(0);
       sent.insert(sent.end(), payload.data(), payload.data() + taken);
     }
     for (size_t burst = random() % 300; burst > 0 && node.receive(1, received);) --burst;
@@ -119,6 +120,35 @@ TEST(ShmLink, OnlyASleeperIsRung) {
   node[1].disarm(true);
   node.send(1, {});
   EXPECT_EQ(poll(&doorbell, 1, 0), 0);
+}
+
+TEST(StoreChooser, FollowsTheCheaperKindAndIgnoresAnOutlier) {
+  StoreChooser chooser;
+  const auto streamed_of_1000 = [&](uint64_t plain_cost, uint64_t streaming_cost) {
+    int streamed = 0;
+    int trials = 0;
+    for (int piece = 0; piece < 1000; ++piece) {
+      const StoreChooser::Decision stores = chooser.decide(slot_bytes);
+      streamed += stores.streaming ? 1 : 0;
+      if (!stores.timed) continue;
+      const uint64_t interrupt = ++trials % 9 == 0 ? 1000000 : 0;
+      chooser.record(slot_bytes, stores.streaming,
+                     interrupt + (stores.streaming ? streaming_cost : plain_cost));
+    }
+    return streamed;
+  };
+  EXPECT_GT(streamed_of_1000(9000, 5000), 850);
+  EXPECT_LT(streamed_of_1000(4000, 6000), 150);
+  EXPECT_GT(streamed_of_1000(9000, 5000), 850);
+}
+
+TEST(RepeatDetector, NeedsTheSameBufferWithTheSameContent) {
+  std::mt19937 random(5);
+  Data data = random_data(1001, random);
+  RepeatDetector detector;
+  for (int sent = 0; sent < 5; ++sent) EXPECT_EQ(detector.is_repeat(data), sent >= 2);
+  data[0] = ~data[0];
+  EXPECT_FALSE(detector.is_repeat(data));
 }
 
 TEST(Segment, StaysWithinItsBoundAtAnyRankCount) {

@@ -23,7 +23,9 @@ inline constexpr size_t apart = 128;
 struct Seal {
   uint16_t lap;   // of the ring, from 1
   uint16_t slot;  // holds the payload, unless no_slot
-  uint32_t bytes;
+  uint16_t bytes;
+  bool streamed;
+  bool timed;  // the cell's payload holds nanoseconds, to which the reader adds its own
 };
 inline constexpr uint16_t no_slot = 0xffff;
 

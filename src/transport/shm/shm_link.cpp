@@ -4,13 +4,20 @@
 #include <bit>
 
 #include "base/error.hpp"
-#include "transport/shm/streaming_copy.hpp"
+#include "memory/streaming_copy.hpp"
 
 namespace ferry {
 namespace {
 
 // Enough to keep a reader busy, few enough to stay in the cache and to leave the pool to others.
 constexpr size_t slots_per_reader = 32;
+
+uint64_t recorded_time(const Cell& cell) { return read_as<uint64_t>(cell.payload); }
+
+void record_time(Cell& cell, uint64_t earlier, Instant since) {
+  const uint64_t nanoseconds = earlier + static_cast<uint64_t>((Clock::now() - since) / 1ns);
+  std::memcpy(cell.payload.data(), &nanoseconds, sizeof nanoseconds);
+}
 
 Descriptor share_segment(const Roster& roster, const std::vector<int>& ranks,
                          const Doorbell& doorbell, Instant deadline) {
@@ -58,7 +65,7 @@ ShmLink::ShmLink(const Roster& roster, const std::vector<int>& ranks, Doorbell d
     neighbour.outbox_ = segment_.ring(me, other);
     neighbour.their_receipt_ = &segment_.receipt(me, other);
     neighbour.presence_ = &segment_.presence(other);
-    neighbour.slot_of_cell_.resize(segment_.cells_per_ring());
+    neighbour.seals_.resize(segment_.cells_per_ring());
   }
   for (size_t slot = slot_count; slot-- > 0;) free_slots_.push_back(static_cast<uint16_t>(slot));
 }
@@ -68,8 +75,8 @@ std::optional<size_t> ShmLink::try_send_in_slot(Neighbour& to, const Envelope& e
   if (to.slots_held_ >= slots_per_reader) reclaim(to);
   if (to.slots_held_ >= slots_per_reader) return std::nullopt;
 
-  uint16_t slot = published_slot(writing);
-  if (slot == no_slot) {
+  Seal seal{0, published_slot(writing), 0, false, false};
+  if (seal.slot == no_slot) {
     if (free_slots_.empty()) {
       for (Neighbour& reader : neighbours_) {
         if (reader.slots_held_ > 0) reclaim(reader);
@@ -79,11 +86,12 @@ std::optional<size_t> ShmLink::try_send_in_slot(Neighbour& to, const Envelope& e
       if (to.slots_held_ > 0) return std::nullopt;
       return send_in_cell(to, envelope, payload.first(whole_payload_limit));
     }
-    slot = fill_slot(payload.first(std::min(payload.size(), writing.piece_bytes)), writing);
+    seal = fill_slot(to, payload.first(std::min(payload.size(), writing.piece_bytes)), writing);
   }
-  ++slots_[slot].readers;
+  seal.bytes = slots_[seal.slot].bytes;
+  ++slots_[seal.slot].readers;
   ++to.slots_held_;
-  return seal(to, envelope, slot, slots_[slot].bytes);
+  return close_cell(to, envelope, seal);
 }
 
 uint16_t ShmLink::published_slot(const Writing& writing) const {
@@ -97,32 +105,50 @@ uint16_t ShmLink::published_slot(const Writing& writing) const {
   return holds_it ? index : no_slot;
 }
 
-uint16_t ShmLink::fill_slot(Bytes payload, const Writing& writing) {
+Seal ShmLink::fill_slot(Neighbour& to, Bytes payload, const Writing& writing) {
   const uint16_t index = free_slots_.back();
   free_slots_.pop_back();
+  const StoreChooser::Decision stores =
+      writing.streaming == Choice::automatic
+          ? to.stores_.decide(payload.size())
+          : StoreChooser::Decision{writing.streaming == Choice::on};
+  const Instant start = stores.timed ? Clock::now() : Instant();
   std::byte* target = pool_ + index * slot_bytes;
-  if (writing.streaming) {
+  if (stores.streaming) {
     streaming_copy(target, payload.data(), payload.size());
   } else {
     std::memcpy(target, payload.data(), payload.size());
   }
-  slots_[index] = {0, 0, writing.offset, payload.size()};
+  if (stores.timed) {
+    std::atomic_thread_fence(std::memory_order_seq_cst);  // stores still on their way count too
+    record_time(next_cell(to), 0, start);
+  }
+
+  slots_[index] = {0, 0, writing.offset, static_cast<uint16_t>(payload.size())};
   if (Publication* publication = writing.publication) {
     slots_[index].publication = publication->id;
     auto& recent = publication->recent_slots;
     recent[writing.offset / writing.piece_bytes % recent.size()] = index;
   }
-  return index;
+  return {0, index, 0, stores.streaming, stores.timed};
+}
+
+void ShmLink::add_reading_time(Neighbour& from) {
+  Cell& cell = from.inbox_[from.read_ & mask_];
+  record_time(cell, recorded_time(cell), std::exchange(reading_since_, {}));
 }
 
 bool ShmLink::reclaim(Neighbour& from) {
   const uint64_t read = from.their_receipt_->cells_read.load(std::memory_order_acquire);
   const bool any = read != from.reclaimed_;
   for (; from.reclaimed_ != read; ++from.reclaimed_) {
-    const uint16_t slot = from.slot_of_cell_[from.reclaimed_ & mask_];
-    if (slot == no_slot) continue;
+    const size_t place = from.reclaimed_ & mask_;
+    const Seal seal = from.seals_[place];
+    if (seal.slot == no_slot) continue;
+    if (seal.timed)
+      from.stores_.record(seal.bytes, seal.streamed, recorded_time(from.outbox_[place]));
     --from.slots_held_;
-    if (--slots_[slot].readers == 0) free_slots_.push_back(slot);
+    if (--slots_[seal.slot].readers == 0) free_slots_.push_back(seal.slot);
   }
   return any;
 }

@@ -12,6 +12,7 @@
 #include "bootstrap/roster.hpp"
 #include "transport/shm/doorbell.hpp"
 #include "transport/shm/segment.hpp"
+#include "transport/shm/store_chooser.hpp"
 
 namespace ferry {
 
@@ -24,7 +25,7 @@ struct Publication {
 // How to write a payload into slots.
 struct Writing {
   size_t piece_bytes = slot_bytes;  // a multiple of largest_element
-  bool streaming = false;
+  Choice streaming = Choice::off;
   Publication* publication = nullptr;
   size_t offset = 0;  // of these bytes within the publication
 };
@@ -44,7 +45,8 @@ class Neighbour {
   uint64_t written_ = 0;
   uint64_t reclaimed_ = 0;
   size_t slots_held_ = 0;
-  std::vector<uint16_t> slot_of_cell_;
+  std::vector<Seal> seals_;  // of the cells on their way, to be read without a cache miss
+  StoreChooser stores_;
   uint64_t token_ = 0;
 };
 
@@ -75,15 +77,19 @@ class ShmLink {
   }
 
   // What it points to stays valid until pop.
-  Arrival peek(const Neighbour& from) const {
+  Arrival peek(const Neighbour& from) {
     const Cell& cell = from.inbox_[from.read_ & mask_];
     const Seal seal = cell.seal.load(std::memory_order_acquire);
     if (seal.lap != lap_of(from.read_)) return {};
+    if (seal.timed) [[unlikely]]
+      reading_since_ = Clock::now();
     const std::byte* data =
         seal.slot == no_slot ? cell.payload.data() : from.slots_ + seal.slot * slot_bytes;
     return {&cell.envelope, {data, seal.bytes}};
   }
   void pop(Neighbour& from) {
+    if (reading_since_ != Instant()) [[unlikely]]
+      add_reading_time(from);
     from.my_receipt_->cells_read.store(++from.read_, std::memory_order_release);
     wake(from, Sleep::until_read);
   }
@@ -106,28 +112,35 @@ class ShmLink {
     uint32_t readers = 0;
     uint64_t publication = 0;
     size_t offset = 0;
-    size_t bytes = 0;
+    uint16_t bytes = 0;
   };
 
   uint16_t lap_of(uint64_t position) const {
     return static_cast<uint16_t>((position >> shift_) + 1);
   }
 
+  Cell& next_cell(const Neighbour& to) const { return to.outbox_[to.written_ & mask_]; }
+
   size_t send_in_cell(Neighbour& to, const Envelope& envelope, Bytes payload) {
-    Cell& cell = to.outbox_[to.written_ & mask_];
-    copy_bytes(cell.payload.data(), payload.data(), payload.size());
-    return seal(to, envelope, no_slot, payload.size());
+    // The reader keeps pulling the first cache line away, so that one is written last, in one go.
+    constexpr size_t on_first_line = 64 - offsetof(Cell, payload);
+    std::byte* target = next_cell(to).payload.data();
+    if (payload.size() > on_first_line) {
+      std::memcpy(target + on_first_line, &payload[on_first_line], payload.size() - on_first_line);
+    }
+    copy_bytes(target, payload.data(), std::min(payload.size(), on_first_line));
+    return close_cell(to, envelope,
+                      {0, no_slot, static_cast<uint16_t>(payload.size()), false, false});
   }
 
-  size_t seal(Neighbour& to, const Envelope& envelope, uint16_t slot, size_t bytes) {
-    const uint64_t position = to.written_++;
-    Cell& cell = to.outbox_[position & mask_];
+  size_t close_cell(Neighbour& to, const Envelope& envelope, Seal seal) {
+    Cell& cell = next_cell(to);
+    seal.lap = lap_of(to.written_);
     cell.envelope = envelope;
-    cell.seal.store({lap_of(position), slot, static_cast<uint32_t>(bytes)},
-                    std::memory_order_release);
-    to.slot_of_cell_[position & mask_] = slot;
+    cell.seal.store(seal, std::memory_order_release);
+    to.seals_[to.written_++ & mask_] = seal;
     wake(to, Sleep::until_written);
-    return bytes;
+    return seal.bytes;
   }
 
   void wake(Neighbour& neighbour, Sleep reason) {
@@ -138,7 +151,8 @@ class ShmLink {
   std::optional<size_t> try_send_in_slot(Neighbour& to, const Envelope& envelope, Bytes payload,
                                          const Writing& writing);
   uint16_t published_slot(const Writing& writing) const;
-  uint16_t fill_slot(Bytes payload, const Writing& writing);
+  Seal fill_slot(Neighbour& to, Bytes payload, const Writing& writing);
+  void add_reading_time(Neighbour& from);
   bool reclaim(Neighbour& from);
   void ring(Neighbour& neighbour);
 
@@ -151,6 +165,7 @@ class ShmLink {
   std::vector<Neighbour> neighbours_;
   Presence* presence_ = nullptr;
   std::byte* pool_ = nullptr;
+  Instant reading_since_;  // a timed piece
   std::array<Slot, slot_count> slots_{};
   std::vector<uint16_t> free_slots_;
 };

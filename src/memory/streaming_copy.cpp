@@ -1,4 +1,4 @@
-#include "transport/shm/streaming_copy.hpp"
+#include "memory/streaming_copy.hpp"
 
 #include <algorithm>
 #include <cstdint>
