@@ -64,9 +64,9 @@ FERRY_TRY([UCX 1.13 or later], [$UCX_CPPFLAGS], [$UCX_LIBS], [#include <ucp/api/
   [AC_MSG_ERROR([install UCX 1.13 or later (Debian: libucx-dev) or pass --with-ucx=DIR])])
 
 FERRY_PREFIX([HWLOC], [$with_hwloc], [-lhwloc])
-FERRY_TRY([hwloc 2], [$HWLOC_CPPFLAGS], [$HWLOC_LIBS], [#include <hwloc.h>],
-  [static_assert(HWLOC_API_VERSION >= 0x20000); return !hwloc_get_api_version();], [:],
-  [AC_MSG_ERROR([install hwloc 2 (Debian: libhwloc-dev) or pass --with-hwloc=DIR])])
+FERRY_TRY([hwloc 2.1 or later], [$HWLOC_CPPFLAGS], [$HWLOC_LIBS], [#include <hwloc.h>],
+  [static_assert(HWLOC_API_VERSION >= 0x20100); return !hwloc_get_api_version();], [:],
+  [AC_MSG_ERROR([install hwloc 2.1 or later (Debian: libhwloc-dev) or pass --with-hwloc=DIR])])
 
 FERRY_TRY([CLI11 and nlohmann-json], [], [], [#if !__has_include(<CLI/CLI.hpp>) || !__has_include(<nlohmann/json.hpp>)
 #error

@@ -18,7 +18,7 @@ benchmark_path() {
   local size=(-m 8:16M -i 10 -x 2)
   $timed || size=(-m 64K:128K -i 2 -x 1)
   benchmark "ferry-bench/$1" "${driver[@]}" "FERRY_CUDA=$2" "$LAUNCH" --bind -n 2 \
-    "$BUILT/bin/ferry-bench" latency broadcast all_to_all all_reduce -d cuda -c --vs-mpi "${size[@]}"
+    "$BUILT/bin/ferry-bench" device_copy latency broadcast all_to_all all_reduce -d cuda -c --vs-mpi "${size[@]}"
 }
 
 sanitizer_case() {

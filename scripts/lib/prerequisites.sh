@@ -56,7 +56,7 @@ is_usable() {
     compiler) header_is_usable version '__cpp_lib_bit_cast && (__GNUC__ >= 12 || __clang__)' ;;
     mpi) find_mpi ;;
     ucx) header_is_usable ucp/api/ucp.h 'UCP_API_VERSION >= UCP_VERSION(1, 13)' ;;
-    hwloc) header_is_usable hwloc.h 'HWLOC_API_VERSION >= 0x20000' ;;
+    hwloc) header_is_usable hwloc.h 'HWLOC_API_VERSION >= 0x20100' ;;
     cli11) header_is_usable CLI/Version.hpp 'CLI11_VERSION_MAJOR >= 2' ;;
     json) header_is_usable nlohmann/json.hpp ;;
     gtest) header_is_usable gtest/gtest_prod.h ;;

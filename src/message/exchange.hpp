@@ -134,8 +134,8 @@ class Exchange final : Network::Listener {
     if (peer.neighbour == nullptr) return network_path_;
     return &peer == self_ ? FERRY_PATH_SELF : FERRY_PATH_SHM;
   }
-  std::optional<size_t> try_send(Peer& peer, const Envelope& envelope, Bytes payload,
-                                 const Writing& writing = {}) {
+  size_t try_send(Peer& peer, const Envelope& envelope, Bytes payload,
+                  const Writing& writing = {}) {
     if (peer.neighbour != nullptr)
       return shm_.try_send(*peer.neighbour, envelope, payload, writing);
     network_in_use_ = true;

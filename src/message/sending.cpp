@@ -43,14 +43,13 @@ bool Exchange::start(Send& send) {
     return announce(send);
   }
   send.envelope.kind = Kind::message;
-  const std::optional<size_t> sent =
-      try_send(peer, send.envelope, {send.data, send.bytes}, writing_for(send));
-  if (!sent) return false;
+  const size_t sent = try_send(peer, send.envelope, {send.data, send.bytes}, writing_for(send));
+  if (sent == no_room) return false;
   peer.credit -= credit_for(send.bytes);
   count(path_to(peer), send.bytes);
   send.started = true;
   send.id = peer.messages_sent++;
-  send.moved = *sent;
+  send.moved = sent;
   return send.moved == send.bytes || send_fragments(send);
 }
 
@@ -64,7 +63,7 @@ bool Exchange::announce(Send& send) {
     send.envelope.kind = Kind::announce;
     const Announcement announcement{reinterpret_cast<uint64_t>(send.data), send.location.device,
                                     send.owner_busy, can_offer, send.suits_single_copy};
-    if (!try_send(peer, send.envelope, bytes_of(announcement))) return false;
+    if (try_send(peer, send.envelope, bytes_of(announcement)) == no_room) return false;
   }
   send.started = send.awaits_reply = true;
   send.id = peer.messages_sent++;
@@ -82,10 +81,9 @@ Writing Exchange::writing_for(const Send& send) const {
 bool Exchange::send_fragments(Send& send) {
   for (int i = 0; i < fragment_batch && send.moved < send.bytes; ++i) {
     const Bytes rest(send.data + send.moved, send.bytes - send.moved);
-    const std::optional<size_t> sent =
-        try_send(*send.peer, fragment_of(send), rest, writing_for(send));
-    if (!sent) break;
-    send.moved += *sent;
+    const size_t sent = try_send(*send.peer, fragment_of(send), rest, writing_for(send));
+    if (sent == no_room) break;
+    send.moved += sent;
   }
   return send.moved == send.bytes;
 }
@@ -100,10 +98,10 @@ bool Exchange::send_staged_fragments(Send& send) {
   for (int i = 0; i < fragment_batch && send.moved < send.bytes; ++i) {
     const Bytes ready = peer.download.ready();
     if (ready.empty()) break;
-    const std::optional<size_t> sent = try_send(peer, fragment_of(send), ready);
-    if (!sent) break;
-    peer.download.consume(*sent);
-    send.moved += *sent;
+    const size_t sent = try_send(peer, fragment_of(send), ready);
+    if (sent == no_room) break;
+    peer.download.consume(sent);
+    send.moved += sent;
   }
   if (send.moved < send.bytes) return false;
   stop_download(peer);
@@ -119,7 +117,7 @@ void Exchange::stop_download(Peer& peer) {
 bool Exchange::pump(Peer& peer) {
   bool moved = false;
   for (Note& note : peer.notes) {
-    if (!try_send(peer, note.envelope, {note.payload.data(), note.bytes})) break;
+    if (try_send(peer, note.envelope, {note.payload.data(), note.bytes}) == no_room) break;
     note.unlink();
     notes_.give_back(note);
     moved = true;
@@ -155,7 +153,7 @@ bool Exchange::pump(Peer& peer) {
 void Exchange::send_note(Peer& peer, const Envelope& envelope, Bytes payload) {
   if (!peer.lost.empty()) return;
   payload = payload.first(std::min(payload.size(), whole_payload_limit));
-  if (peer.notes.empty() && try_send(peer, envelope, payload)) return;
+  if (peer.notes.empty() && try_send(peer, envelope, payload) != no_room) return;
   Note& note = notes_.take();
   note.envelope = envelope;
   note.bytes = payload.size();

@@ -60,6 +60,10 @@ struct Envelope {
 };
 static_assert(sizeof(Envelope) == 40);
 
+// What a transport's try_send gives in place of a length. Not an optional, whose flag would make
+// the caller wait for the shared cache line that it has just written.
+inline constexpr size_t no_room = SIZE_MAX;
+
 // Every transport carries this much payload in one piece.
 inline constexpr size_t whole_payload_limit = 528;
 

@@ -3,7 +3,6 @@
 
 #include <ferry/inspect.h>
 
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -47,8 +46,8 @@ class Network {
   virtual size_t eager_limit() const = 0;
 
   // Copies the envelope and a leading part of the payload, and gives that part's length; or
-  // nothing, if too much is already on its way to that rank.
-  virtual std::optional<size_t> try_send(int rank, const Envelope& envelope, Bytes payload) = 0;
+  // no_room, if too much is already on its way to that rank.
+  virtual size_t try_send(int rank, const Envelope& envelope, Bytes payload) = 0;
   // The buffer is in use until the Listener gets `token`.
   virtual void offer(int rank, const Envelope& envelope, NetworkBuffer buffer, void* token) = 0;
   virtual void fetch(Offer* offer, NetworkBuffer buffer, void* token) = 0;

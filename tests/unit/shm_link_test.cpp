@@ -41,7 +41,7 @@ class Node {
 
   ShmLink& operator[](size_t rank) { return links_[rank]; }
 
-  std::optional<size_t> send(size_t to, Bytes payload, const Writing& writing = {}) {
+  size_t send(size_t to, Bytes payload, const Writing& writing = {}) {
     return links_[0].try_send(links_[0].neighbour(to), {}, payload, writing);
   }
 
@@ -69,7 +69,8 @@ TEST(ShmLink, KeepsBytesAndOrderAtAnyPace) {
     for (size_t burst = random() % 300; burst > 0; --burst) {
       const size_t bytes = random() % (random() % 16 == 0 ? 40 * KiB : 600);
       const Bytes payload = Bytes(source).subspan(random() % 1000, bytes);
-      const size_t taken = node.send(1, payload, {.streaming = Choice(random() % 3)}).value_or(0);
+      const size_t taken = node.send(1, payload, {.streaming = Choice(random() % 3)});
+      if (taken == no_room) break;
       sent.insert(sent.end(), payload.data(), payload.data() + taken);
     }
     for (size_t burst = random() % 300; burst > 0 && node.receive(1, received);) --burst;
@@ -85,7 +86,7 @@ TEST(ShmLink, StalledReadersCannotStopAnother) {
   Node node(ranks);
   const Data payload = random_data(100 * KiB, random);
   for (size_t stalled = 2; stalled < ranks; ++stalled) {
-    while (node.send(stalled, payload)) continue;
+    while (node.send(stalled, payload) != no_room) continue;
   }
   Data received;
   while (received.size() < payload.size()) {

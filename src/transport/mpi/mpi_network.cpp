@@ -94,9 +94,8 @@ class MpiNetwork final : public Network {
   int arm() override { return -1; }
   void disconnect(int /*rank*/) override {}
 
-  std::optional<size_t> try_send(int rank, const Envelope& envelope, Bytes payload) override {
-    if (copies_in_flight_[static_cast<size_t>(rank)] >= copies_in_flight_per_rank)
-      return std::nullopt;
+  size_t try_send(int rank, const Envelope& envelope, Bytes payload) override {
+    if (copies_in_flight_[static_cast<size_t>(rank)] >= copies_in_flight_per_rank) return no_room;
     payload = payload.first(std::min(payload.size(), fragment_bytes));
     send(rank, {envelope, Purpose::envelope, 0}, payload);
     return payload.size();

@@ -70,10 +70,10 @@ ShmLink::ShmLink(const Roster& roster, const std::vector<int>& ranks, Doorbell d
   for (size_t slot = slot_count; slot-- > 0;) free_slots_.push_back(static_cast<uint16_t>(slot));
 }
 
-std::optional<size_t> ShmLink::try_send_in_slot(Neighbour& to, const Envelope& envelope,
-                                                Bytes payload, const Writing& writing) {
+size_t ShmLink::try_send_in_slot(Neighbour& to, const Envelope& envelope, Bytes payload,
+                                 const Writing& writing) {
   if (to.slots_held_ >= slots_per_reader) reclaim(to);
-  if (to.slots_held_ >= slots_per_reader) return std::nullopt;
+  if (to.slots_held_ >= slots_per_reader) return no_room;
 
   Seal seal{0, published_slot(writing), 0, false, false};
   if (seal.slot == no_slot) {
@@ -83,7 +83,7 @@ std::optional<size_t> ShmLink::try_send_in_slot(Neighbour& to, const Envelope& e
       }
     }
     if (free_slots_.empty()) {
-      if (to.slots_held_ > 0) return std::nullopt;
+      if (to.slots_held_ > 0) return no_room;
       return send_in_cell(to, envelope, payload.first(whole_payload_limit));
     }
     seal = fill_slot(to, payload.first(std::min(payload.size(), writing.piece_bytes)), writing);

@@ -5,7 +5,6 @@
 // stalled readers hold the whole pool, payloads for the others still trickle through the cells.
 #pragma once
 
-#include <optional>
 #include <vector>
 
 #include "base/bytes.hpp"
@@ -67,10 +66,9 @@ class ShmLink {
   Neighbour& neighbour(size_t index) { return neighbours_[index]; }
 
   // Copies the envelope and a leading part of the payload, and gives that part's length; or
-  // nothing, if the neighbour has to catch up first.
-  std::optional<size_t> try_send(Neighbour& to, const Envelope& envelope, Bytes payload,
-                                 const Writing& writing) {
-    if (to.written_ - to.reclaimed_ > mask_ && !reclaim(to)) return std::nullopt;
+  // no_room, if the neighbour has to catch up first.
+  size_t try_send(Neighbour& to, const Envelope& envelope, Bytes payload, const Writing& writing) {
+    if (to.written_ - to.reclaimed_ > mask_ && !reclaim(to)) return no_room;
     if (payload.size() > whole_payload_limit)
       return try_send_in_slot(to, envelope, payload, writing);
     return send_in_cell(to, envelope, payload);
@@ -148,8 +146,8 @@ class ShmLink {
       ring(neighbour);
   }
 
-  std::optional<size_t> try_send_in_slot(Neighbour& to, const Envelope& envelope, Bytes payload,
-                                         const Writing& writing);
+  size_t try_send_in_slot(Neighbour& to, const Envelope& envelope, Bytes payload,
+                          const Writing& writing);
   uint16_t published_slot(const Writing& writing) const;
   Seal fill_slot(Neighbour& to, Bytes payload, const Writing& writing);
   void add_reading_time(Neighbour& from);

@@ -81,9 +81,9 @@ class UcxNetwork final : public Network {
     connections_.resize(addresses_.size());
   }
 
-  std::optional<size_t> try_send(int rank, const Envelope& envelope, Bytes payload) override {
+  size_t try_send(int rank, const Envelope& envelope, Bytes payload) override {
     Connection& to = connection(rank);
-    if (to.copies_in_flight >= copies_in_flight_per_rank) return std::nullopt;
+    if (to.copies_in_flight >= copies_in_flight_per_rank) return no_room;
     const size_t bytes = std::min(payload.size(), fragment_bytes);
     Flight& flight = take_flight(nullptr);
     flight.copy = &copies_.take(bytes);
