@@ -54,7 +54,10 @@ lifecycle_cases() {
     if [[ $test == Timeout* || $test == Lost* ]]; then launcher=$ROOT/tests/rigs/survivors; fi
     [[ $test =~ ([0-9]*)\. ]]
     local ranks=${BASH_REMATCH[1]}
-    for transport in auto ucx; do
+    local transports=(auto ucx)
+    if [[ $test == Many* ]]; then transports=(auto); fi
+    if [[ $test == Mismatch* || $test == Huge* ]]; then transports+=(mpi); fi
+    for transport in "${transports[@]}"; do
       check "lifecycle/$transport/$test" FERRY_TRANSPORT=$transport \
         "$launcher" -n "$ranks" "$program" "--gtest_filter=$test"
     done

@@ -97,7 +97,13 @@ ferry_status ferry_init(ferry_comm* world) {
       start_mpi(wants_mpi_transport());
       ferry_started_mpi = true;
     }
-    start(MPI_COMM_WORLD, {}, *world);
+    try {
+      start(MPI_COMM_WORLD, {}, *world);
+    } catch (const Error& error) {
+      // With a rank missing, MPI_Finalize would hang.
+      if (error.status() == FERRY_ERR_TIMEOUT) ferry_started_mpi = false;
+      throw;
+    }
   });
 }
 

@@ -5,6 +5,7 @@
 #include <array>
 #include <bit>
 #include <cstddef>
+#include <cstdint>
 #include <deque>
 #include <memory>
 #include <vector>
@@ -31,7 +32,7 @@ class Pool {
   std::vector<Item*> idle_;
 };
 
-// Uninitialised host memory in powers of two.
+// Uninitialised host memory in powers of two. Keeps at most `idle_limit` bytes that are not in use.
 class BytePool {
  public:
   struct Block {
@@ -40,22 +41,36 @@ class BytePool {
     std::byte* data() const { return storage.get(); }
   };
 
+  explicit BytePool(size_t idle_limit = SIZE_MAX) : idle_limit_(idle_limit) {}
+
   Block& take(size_t bytes) {
     constexpr size_t smallest = 64;
     const size_t size_class = std::bit_width(std::max(bytes, smallest) - 1);
     std::unique_ptr<Pool<Block>>& pool = classes_.at(size_class);
     if (!pool) pool = std::make_unique<Pool<Block>>();
     Block& block = pool->take();
-    if (!block.storage) {
+    if (block.storage) {
+      idle_bytes_ -= size_t{1} << size_class;
+    } else {
       block.storage = std::make_unique_for_overwrite<std::byte[]>(size_t{1} << size_class);
       block.size_class = size_class;
     }
     return block;
   }
-  void give_back(Block& block) noexcept { classes_[block.size_class]->give_back(block); }
+  void give_back(Block& block) noexcept {
+    const size_t bytes = size_t{1} << block.size_class;
+    if (bytes <= idle_limit_ - idle_bytes_) {
+      idle_bytes_ += bytes;
+    } else {
+      block.storage.reset();
+    }
+    classes_[block.size_class]->give_back(block);
+  }
 
  private:
   std::array<std::unique_ptr<Pool<Block>>, 64> classes_;
+  size_t idle_limit_;
+  size_t idle_bytes_ = 0;
 };
 
 }  // namespace ferry

@@ -39,7 +39,10 @@ Request& Communicator::post(std::span<const ferry_p2p> operations) {
 
 std::optional<Envelope> Communicator::probe(int peer, int tag, bool wait) {
   Exchange& exchange = engine_.exchange();
-  const auto arrived = [&] { return exchange.probe(context(), peer, tag); };
+  // A receive that still waits for its stream may be the one to get the message.
+  const auto arrived = [&] {
+    return channel_.has_unposted_transfers() ? nullptr : exchange.probe(context(), peer, tag);
+  };
   if (wait) {
     wait_until(
         engine_, channel_.timeout,

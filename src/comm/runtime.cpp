@@ -9,6 +9,12 @@ constexpr Duration destroy_limit = 3s;
 constexpr Duration hurried_farewell = 2s;
 constexpr Duration flush_limit = 2s;
 
+Failure unsettled(const Context& context) {
+  return {FERRY_ERR_TIMEOUT,
+          join("\"", context.name, "\" is destroyed, but a peer may still reach the buffers ",
+               "of its failed calls: keep them allocated and unused")};
+}
+
 }  // namespace
 
 std::unique_ptr<Communicator> Runtime::new_communicator() {
@@ -30,13 +36,9 @@ void Runtime::destroy(Communicator& communicator) {
   if (running() || !communicator.channel().idle()) {
     fail(FERRY_ERR_INVALID, "comm still has a request running; wait for it or cancel it first");
   }
-  const bool settled = wind_up(communicator, destroy_limit);
-  const std::string name = context.name;
+  const Failure failure = wind_up(communicator, destroy_limit) ? Failure{} : unsettled(context);
   communicators_[Context::slot_of(context.id)].reset();
-  if (!settled) {
-    fail(FERRY_ERR_TIMEOUT, "\"", name, "\" is destroyed, but a peer may still reach the buffers ",
-         "of its failed calls: keep them allocated and unused");
-  }
+  if (failure) throw Error(failure.status, failure.text);
 }
 
 // Its requests must all be done. Returns whether their buffers are the application's again.
@@ -59,12 +61,16 @@ bool Runtime::meet_for_the_last_time(bool missed_a_rank) {
   vote.call.dtype = FERRY_BOOL;
   vote.signature = {1, 0, 0, Operation::all_reduce, FERRY_BOOL, FERRY_BOR};
   vote.reduction = {FERRY_BOOL, FERRY_BOR};
-  bool anyone = false;
-  vote.in.data = reinterpret_cast<std::byte*>(&missed_a_rank);
-  vote.out.data = reinterpret_cast<std::byte*>(&anyone);
+  votes_ = {missed_a_rank, false};
+  vote.in.data = reinterpret_cast<std::byte*>(&votes_.mine);
+  vote.out.data = reinterpret_cast<std::byte*>(&votes_.anyones);
   if (missed_a_rank) inner_world_->channel().timeout = hurried_farewell;
+  inner_world_->check_usable();
   inner_world_->run_on_host(vote);
-  return anyone;
+  // The others may have given up on this rank since they voted.
+  while (exchange_->sweep()) continue;
+  inner_world_->check_usable();
+  return votes_.anyones;
 }
 
 Runtime::Departure Runtime::shut_down() {
@@ -91,8 +97,11 @@ Runtime::Departure Runtime::shut_down() {
     }
     for (Request& request : channel.requests)
       request.reports.assign(request.reports.size(), nullptr);
-    wind_up(*communicator, deadline - Clock::now());
+    if (!wind_up(*communicator, deadline - Clock::now())) {
+      departure.failure = unsettled(channel.context());
+    }
   }
+  if (!departure.all_present) exchange_->announce_departure();
   engine_->await([&] { return !exchange_->has_notes(); }, deadline - Clock::now());
   communicators_.clear();
   inner_world_.reset();

@@ -81,6 +81,9 @@ class Runtime {
   std::vector<std::unique_ptr<Communicator>> communicators_;  // by their context's slot
   std::unique_ptr<Communicator> inner_world_;                 // for the library's own calls
   Communicator* world_ = nullptr;
+  struct {
+    bool mine, anyones;
+  } votes_{};  // here, because a failed vote may go on until the network closes
 };
 
 uint64_t digest_of_ranks(std::span<const int> ascending_ranks);

@@ -22,7 +22,13 @@ std::vector<Entry> gather_entries(Communicator& parent, const Entry& mine) {
   gather.signature = {sizeof(Entry), 0, 0, Operation::split, FERRY_BYTE, 0};
   gather.out.data = reinterpret_cast<std::byte*>(entries.data());
   gather.in.data = gather.out.data + static_cast<size_t>(parent.rank()) * sizeof(Entry);
-  parent.run_on_host(gather);
+  try {
+    parent.run_on_host(gather);
+  } catch (const Error&) {
+    // A peer may yet write to them.
+    if (!parent.context().settled()) new std::vector<Entry>(std::move(entries));
+    throw;
+  }
   return entries;
 }
 

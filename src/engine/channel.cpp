@@ -27,6 +27,12 @@ bool Channel::advance_or_fail() {
   }
 }
 
+void Channel::question_if_stalled() {
+  const uint64_t call = context_.calls.started();
+  if (std::exchange(call_last_seen_, call) != call || call == context_.calls.finished) return;
+  executor_.for_each_awaited_rank([&](int rank) { exchange_.ask_whereabouts(context_, rank); });
+}
+
 // A transfer that is never posted keeps an outcome that counts as aborted.
 void Channel::start_transfers(Request& request) {
   for (Send& send : request.sends) {

@@ -34,6 +34,11 @@ class Channel : public Linked<> {
   bool idle() const { return executor_.idle() && behind_gates_.empty(); }
   bool waits_for_gpu() const { return executor_.waits_for_gpu() || !behind_gates_.empty(); }
 
+  // Called now and then. If the same collective is still running, asks the awaited ranks what they
+  // are doing, which shows calls that differ although none of their messages meet.
+  void question_if_stalled();
+  bool has_unposted_transfers() const { return !behind_gates_.empty(); }
+
   // The context's failure, on its way to the application.
   const Failure& report_failure() {
     failure_reported_ = true;
@@ -49,6 +54,7 @@ class Channel : public Linked<> {
   Context& context_;
   Executor executor_;
   List<Request, BehindGates> behind_gates_;
+  uint64_t call_last_seen_ = 0;
   bool failure_reported_ = false;
 };
 

@@ -9,6 +9,7 @@ constexpr Duration yield_time = 2ms;
 constexpr Duration longest_sleep = 50ms;
 constexpr Duration hook_interval = 200us;
 constexpr Duration inspection_interval = 100ms;
+constexpr Duration questioning_interval = 500ms;
 // How long the progress thread stays after the last sign of life.
 constexpr Duration linger_time = 2ms;
 
@@ -83,6 +84,10 @@ bool Engine::look_around() {
     const Instant now = Clock::now();
     if (now < next_inspection_) return moved;
     next_inspection_ = now + inspection_interval;
+    if (now >= next_questioning_) {
+      next_questioning_ = now + questioning_interval;
+      for (Channel& channel : active_) channel.question_if_stalled();
+    }
     return exchange().inspect() || moved;
   });
 }
@@ -106,16 +111,25 @@ bool Engine::rest(Patience& patience) {
   if (left <= 0s) return false;
 
   const Duration quiet_for = now - patience.last_movement;
-  if (quiet_for > yield_time) {
+  const bool gives_way = !moved && (crowded_ || quiet_for > spin_time);
+  if (quiet_for > yield_time || (gives_way && now < yielding_is_slow_until_)) {
     sleep(quiet_for, std::min(left, hook_.call != nullptr ? hook_interval : longest_sleep));
-  } else if (lock_.wanted() || (crowded_ && !moved) || quiet_for > spin_time) {
-    lock_.yield();
+  } else if (gives_way || lock_.wanted()) {
+    yield(now);
   }
   if (hook_.call != nullptr) {
     const Unlocked unlocked(lock_);
     hook_.call(hook_.argument);
   }
   return true;
+}
+
+// A process that computes on this core keeps it for a whole time slice after a yield, whereas a
+// sleeper gets it back when it is woken.
+void Engine::yield(Instant now) {
+  lock_.yield();
+  const Duration away = Clock::now() - now;
+  if (crowded_ && away > 1ms) yielding_is_slow_until_ = now + std::min<Duration>(16 * away, 100ms);
 }
 
 // Sleeps grow with the quiet, which keeps a missed ring of the doorbell cheap.

@@ -99,6 +99,7 @@ class Engine {
     sleepers_.wake();
   }
   bool rest(Patience& patience);
+  void yield(Instant now);
   void sleep(Duration quiet_for, Duration limit);
   template <typename Work>
   bool surviving(Work work);
@@ -115,6 +116,8 @@ class Engine {
   uint64_t visits_ = 0;  // of the application, to wait or poll
   uint64_t visits_seen_ = 0;
   Instant next_inspection_;
+  Instant next_questioning_;
+  Instant yielding_is_slow_until_;
   ProgressThread thread_;
 };
 

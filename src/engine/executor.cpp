@@ -258,16 +258,4 @@ std::string Executor::title() {
   return context_.title(queue_.front().signature.operation, context_.calls.finished + 1);
 }
 
-std::vector<int> Executor::awaited_ranks() const {
-  std::vector<int> ranks;
-  const auto add_open = [&](const auto& transfers, size_t posted) {
-    for (size_t i = 0; i < posted; ++i) {
-      if (transfers[i].outcome == Outcome::open) ranks.push_back(transfers[i].rank);
-    }
-  };
-  add_open(sends_, sends_posted_);
-  add_open(receives_, receives_posted_);
-  return ranks;
-}
-
 }  // namespace ferry

@@ -43,7 +43,16 @@ class Executor {
 
   // For reports: the call at the head of the queue, and the ranks that its round waits for.
   std::string title();
-  std::vector<int> awaited_ranks() const;
+  template <typename Visit>
+  void for_each_awaited_rank(Visit visit) const {
+    const auto visit_open = [&](const auto& transfers, size_t posted) {
+      for (size_t i = 0; i < posted; ++i) {
+        if (transfers[i].outcome == Outcome::open) visit(transfers[i].rank);
+      }
+    };
+    visit_open(sends_, sends_posted_);
+    visit_open(receives_, receives_posted_);
+  }
 
  private:
   enum class Phase : uint8_t { gate, local_steps, transfers, gpu };

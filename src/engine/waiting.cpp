@@ -50,7 +50,9 @@ std::string transfer_title(const char* verb, const Context& context, int tag) {
 }
 
 Stall stall_of_collectives(Channel& channel) {
-  return {channel, channel.executor().title(), channel.executor().awaited_ranks(), true};
+  Stall stall{channel, channel.executor().title(), {}, true};
+  channel.executor().for_each_awaited_rank([&](int rank) { stall.ranks.push_back(rank); });
+  return stall;
 }
 
 Stall stall_of(Request& request) {
@@ -73,9 +75,6 @@ Duration LongWait::check(const Stall& stall) {
   if (waited >= timeout_) {
     time_out(stall);
     return interval;
-  }
-  for (const int rank : stall.ranks) {
-    if (rank != FERRY_ANY_SOURCE) engine_.exchange().ask_whereabouts(stall.channel.context(), rank);
   }
   if (waited >= warning_time && !std::exchange(warned_, true)) {
     warn(join(stall.title, ": rank ", stall.channel.context().rank, " has waited ",

@@ -20,7 +20,7 @@ Stall stall_of_collectives(Channel& channel);
 Stall stall_of(Request& request);
 std::string transfer_title(const char* verb, const Context& context, int tag);
 
-// Asks the awaited ranks where they are, warns once, and at the deadline fails the communicator.
+// Warns once, and at the deadline fails the communicator.
 class LongWait {
  public:
   static constexpr Duration interval = 1s;

@@ -23,7 +23,8 @@ bool Exchange::inspect() {
     Peer& peer = *known_peers_[i];
     while (peer.early[1].find([&](const Early& early) { return is_stray(early.envelope); }))
       continue;
-    if (closing_ && !peer.lost.empty() && Clock::now() > peer.lost_at + departure_grace) {
+    if (!peer.lost.empty() && peer.open_transfers > 0 &&
+        Clock::now() > peer.lost_at + departure_grace) {
       for (ContextSlot& slot : contexts_) {
         if (slot.context) fail_for_lost_member(*slot.context);
       }
@@ -78,8 +79,9 @@ void Exchange::ask_whereabouts(Context& context, int rank) {
 void Exchange::on_where(Peer& peer, const Envelope& envelope) {
   Context* context = find_context(envelope.context);
   if (context == nullptr || context->members.empty()) return;
+  // Whoever found the failure may not have reached everyone.
+  if (context->failure) return tell_failure(peer, *context, static_cast<uint32_t>(envelope.size));
   if (envelope.collective() && contradicts_record(*context, envelope)) return;
-  if (context->failure) return;
   send_note(peer, {.size = context->calls.posted,
                    .count = context->calls.finished,
                    .context = static_cast<uint32_t>(envelope.size),

@@ -33,7 +33,8 @@ Exchange::Exchange(const Roster& roster, const Settings& settings, ShmLink& shm,
       network_path_(network.path()),
       node_ranks_(roster.ranks_on_node()),
       shm_(shm),
-      peers_(static_cast<size_t>(roster.size())) {
+      peers_(static_cast<size_t>(roster.size())),
+      early_payloads_(settings.early_limit) {
   if (shm_.ranks().size() > 1 && settings.single_copy != Choice::off) Process::admit_neighbours();
   for (const int rank : node_ranks_) processes_.emplace_back(roster[rank]);
   for (const int rank : shm_.ranks()) neighbours_.push_back(&peer_at(rank));
@@ -56,7 +57,11 @@ Peer& Exchange::meet_peer(int world_rank) {
   }
   const size_t index = position_in(shm_.ranks(), world_rank);
   const bool near = index < shm_.ranks().size();
-  if (near) peer.neighbour = &shm_.neighbour(index);
+  if (near) {
+    peer.neighbour = &shm_.neighbour(index);
+  } else {
+    network_.connect(world_rank);  // also to wait for it: only a connection reports its death
+  }
   // Half of the cap is the neighbours', half the others'. Both ends come to the same figure.
   const size_t sharers = near ? shm_.ranks().size() : peers_.size();
   peer.credit = peer.window = std::min(settings_.early_limit / 2 / sharers, largest_window);
@@ -170,6 +175,7 @@ void Exchange::dispatch(Peer& peer, const Envelope& envelope, Bytes payload, Off
     case Kind::credit: peer.credit += envelope.size; return;
     case Kind::failure: return on_failure(peer, envelope, payload);
     case Kind::failure_ack: return on_failure_ack(peer, envelope);
+    case Kind::leaving: peer.may_leave = true; return;
     case Kind::where: return on_where(peer, envelope);
     case Kind::whereabouts: return on_whereabouts(peer, envelope);
   }

@@ -78,6 +78,8 @@ class Exchange final : Network::Listener {
   bool has_missed_a_rank() const { return missed_a_rank_; }
   // From now on a rank may leave once it has sent all that this one needs.
   void expect_departures() { closing_ = true; }
+  // Keeps this rank's exit from failing communicators on which it has done its part.
+  void announce_departure();
 
   // ---- diagnosis.cpp
   // Looks for dead ranks, and for messages that no call will ever take. Returns whether a
@@ -206,14 +208,20 @@ class Exchange final : Network::Listener {
   void enter_context_of(const Location& location, std::optional<ContextScope>& scope);
   void offer(Send& send, const Envelope& envelope);
   void fetch(Receive& receive, Offer* offer);
+  void decline_unusable_offer(Receive& receive) {
+    if (receive.unusable_offer != nullptr)
+      network_.decline(std::exchange(receive.unusable_offer, nullptr));
+  }
   void on_payload(Peer& peer, const Envelope& envelope, Offer* offer);
   void notice_staging();
 
   // ---- failure.cpp
   void abort_transfers(Context& context, Peer& peer);
   void abort(Transfer& transfer, bool exposed);
+  void tell_failure(Peer& peer, const Context& context, uint32_t their_context);
   void on_failure(Peer& peer, const Envelope& envelope, Bytes text);
   void on_failure_ack(Peer& peer, const Envelope& envelope);
+  bool may_leave(const Peer& peer) const { return closing_ || peer.may_leave; }
   void lose(Peer& peer, const std::string& how);
   void fail_for_lost_member(Context& context);
 

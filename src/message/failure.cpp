@@ -18,14 +18,24 @@ void Exchange::fail_context(Context& context, Failure failure, Spread spread) {
   for (const Member& member : context.members) {
     const bool must_hear = std::count(exposed_to.begin(), exposed_to.end(), member.world_rank) > 0;
     if (member.world_rank != self_->rank && (spread == Spread::yes || must_hear)) {
-      send_note(
-          peer_at(member.world_rank),
-          {.count = context.id, .context = member.context, .tag = status, .kind = Kind::failure},
-          bytes_of_text(context.failure.text));
+      tell_failure(peer_at(member.world_rank), context, member.context);
     }
   }
-  // After the news, so that no sender takes the release of its message for success.
   for (Early& early : context.early) drop(early);
+}
+
+void Exchange::tell_failure(Peer& peer, const Context& context, uint32_t their_context) {
+  send_note(peer,
+            {.count = context.id,
+             .context = their_context,
+             .tag = context.failure.status,
+             .kind = Kind::failure},
+            bytes_of_text(context.failure.text));
+}
+
+void Exchange::announce_departure() {
+  for (const int rank : node_ranks_) peer_at(rank);  // they watch this process
+  for (Peer* peer : known_peers_) send_note(*peer, {.kind = Kind::leaving});
 }
 
 void Exchange::fail_all_contexts(const Failure& failure) {
@@ -47,6 +57,7 @@ void Exchange::abort_transfers(Context& context, Peer& peer) {
   abort_all(peer.posted[1], never);
   abort_all(peer.announced, [](const Send& send) { return send.awaits_reply; });
   abort_all(peer.matched, [&](Receive& receive) {
+    decline_unusable_offer(receive);
     if (std::exchange(receive.awaits_offer, false)) --expected_offers_;
     if (receive.location.on_device()) drain_quietly(gpus_[receive.location.device]);
     if (receive.owes_done) drain_quietly(*receive.gpu);
@@ -87,7 +98,7 @@ void Exchange::on_failure_ack(Peer& peer, const Envelope& envelope) {
 
 void Exchange::lose(Peer& peer, const std::string& how) {
   if (!peer.lost.empty()) return;
-  peer.lost = how;
+  peer.lost = peer.may_leave ? "has called ferry_finalize and left" : how;
   peer.lost_at = Clock::now();
   lost_a_peer_ = true;
   network_.disconnect(peer.rank);
@@ -98,7 +109,7 @@ void Exchange::lose(Peer& peer, const std::string& how) {
   for (ContextSlot& slot : contexts_) {
     if (!slot.context) continue;
     std::erase(slot.context->unacknowledged_world_ranks, peer.rank);
-    if (!closing_) fail_for_lost_member(*slot.context);
+    if (!may_leave(peer)) fail_for_lost_member(*slot.context);
   }
 }
 
@@ -106,7 +117,7 @@ void Exchange::fail_for_lost_member(Context& context) {
   for (int rank = 0; rank < context.size() && !context.failure; ++rank) {
     const Peer* peer = peers_[static_cast<size_t>(context.member(rank).world_rank)].get();
     if (peer == nullptr || peer->lost.empty()) continue;
-    if (closing_ && peer->open_transfers == 0) continue;
+    if (may_leave(*peer) && peer->open_transfers == 0) continue;
     fail_context(context, {FERRY_ERR_PEER_LOST,
                            join("rank ", rank, " of \"", context.name, "\" ", peer->lost)});
   }

@@ -50,10 +50,16 @@ void Exchange::on_completion(void* token, const char* error) {
   }
   flight.transfer->flight = nullptr;
   if (error != nullptr) return on_unreachable(flight.peer->rank, error);
-  if (flight.sending) return finish_if_released(static_cast<Send&>(*flight.transfer));
-  auto& receive = static_cast<Receive&>(*flight.transfer);
-  release_sender(receive, receive.location.on_device() ? FERRY_PATH_UCX_CUDA : network_path_);
-  finish(receive, Outcome::delivered);
+  Transfer& transfer = *flight.transfer;
+  const ferry_path path = transfer.location.on_device() ? FERRY_PATH_UCX_CUDA : network_path_;
+  if (!flight.sending) {
+    count(path, transfer.envelope.size);
+    return finish(transfer, Outcome::delivered);
+  }
+  // Unless the receiver has asked for a stream instead, the end of the offer is its answer.
+  auto& send = static_cast<Send&>(transfer);
+  if (std::exchange(send.awaits_reply, false)) count(path, send.bytes);
+  finish_if_released(send);
 }
 
 void Exchange::on_unreachable(int rank, const char* reason) {

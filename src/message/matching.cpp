@@ -185,7 +185,7 @@ void Exchange::turn_away(const Opening& opening) {
   if (opening.envelope.kind == Kind::message) {
     return return_credit(opening.peer, opening.envelope.size);
   }
-  if (opening.offer != nullptr) network_.decline(opening.offer);
+  if (opening.offer != nullptr) return network_.decline(opening.offer);
   reply(opening.peer, Kind::done, opening.id);
 }
 

@@ -66,6 +66,7 @@ struct Peer : Linked<> {
   Download download;  // of the first stream
   bool downloading = false;
 
+  bool may_leave = false;
   std::string lost;  // how, once it is
   Instant lost_at;
 

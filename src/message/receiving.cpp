@@ -32,7 +32,7 @@ void Exchange::request_payload(Receive& receive, const Opening& opening) {
   }
   if (opening.offer != nullptr) {
     if (network_reaches(receive.location)) return fetch(receive, opening.offer);
-    network_.decline(opening.offer);
+    receive.unusable_offer = opening.offer;
   } else if (&opening.peer == self_) {
     return copy_to_self(receive, sender);
   } else if (sender.device != Location::host && sender.can_offer && receive.location.on_device() &&
@@ -52,7 +52,10 @@ void Exchange::request_stream(Receive& receive) {
 }
 
 void Exchange::on_fragment(Peer& peer, const Envelope& envelope, Bytes payload) {
-  if (Receive* receive = find_matched(peer, envelope.tag)) return store(*receive, payload);
+  if (Receive* receive = find_matched(peer, envelope.tag)) {
+    decline_unusable_offer(*receive);
+    return store(*receive, payload);
+  }
   Early* early = peer.assembling;
   if (early == nullptr || early->id != envelope.tag) return;
   copy_bytes(early->payload->data() + early->arrived, payload.data(), payload.size());

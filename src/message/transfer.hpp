@@ -16,6 +16,7 @@ namespace ferry {
 
 struct Context;
 struct Flight;
+struct Offer;
 struct Peer;
 struct Publication;
 
@@ -72,6 +73,7 @@ struct Receive : Transfer {
   bool awaits_offer = false;
   bool copy_refused = false;
   bool owes_done = false;
+  Offer* unusable_offer = nullptr;  // declining it would end the send before the stream has begun
   Gpu* gpu = nullptr;
   Ticket ticket = 0;
 };

@@ -29,6 +29,7 @@ enum class Kind : uint8_t {
   credit,       // `size` bytes of early payloads have been freed
   failure,      // with status `tag` and the text that follows; answer to context `count`
   failure_ack,  // I will no longer touch your buffers on it
+  leaving,      // I have sent all that I will, and do not wait for the others to finalize
   where,        // I am waiting in call `tag`, with this signature; answer to context `size`
   whereabouts,  // I have posted `size` calls and finished `count`
 };

@@ -53,6 +53,8 @@ class Network {
   virtual void fetch(Offer* offer, NetworkBuffer buffer, void* token) = 0;
   virtual void decline(Offer* offer) = 0;
 
+  // Sending does this too. From then on the Listener hears if that rank is lost.
+  virtual void connect(int rank) = 0;
   // Ends what is under way with a rank that is known to be gone, where the network can.
   virtual void disconnect(int rank) = 0;
 

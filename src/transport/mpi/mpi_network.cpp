@@ -74,7 +74,9 @@ class MpiNetwork final : public Network {
 
   ~MpiNetwork() override {
     if (mpi_has_ended()) return;
-    for (MPI_Request& request : ring_) MPI_Cancel(&request);
+    for (MPI_Request& request : ring_) {
+      if (request != MPI_REQUEST_NULL) MPI_Cancel(&request);
+    }
     for (MPI_Request& request : ring_) abandoned_ |= !quietly_await(request, 1s);
     if (abandoned_ || !requests_.empty()) {
       [[maybe_unused]] const Buffers* left_to_mpi = buffers_.release();
@@ -92,6 +94,7 @@ class MpiNetwork final : public Network {
   size_t eager_limit() const override { return 4 * fragment_bytes; }
   bool busy() const override { return !requests_.empty() || open_offers_ > 0; }
   int arm() override { return -1; }
+  void connect(int /*rank*/) override {}
   void disconnect(int /*rank*/) override {}
 
   size_t try_send(int rank, const Envelope& envelope, Bytes payload) override {

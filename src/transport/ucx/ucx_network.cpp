@@ -16,7 +16,8 @@ namespace ferry {
 namespace {
 
 constexpr unsigned active_message_id = 1;
-constexpr size_t fragment_bytes = 64 * KiB;
+// With its headers, fits one of UCX's 64 KiB segments; a larger one is put together in the heap.
+constexpr size_t fragment_bytes = 63 * KiB;
 constexpr size_t copies_in_flight_per_rank = 32;
 
 struct Header {
@@ -29,9 +30,14 @@ class UcxNetwork;
 
 struct Incoming : Linked<> {
   Header header{};
-  void* descriptor = nullptr;  // the payload, or UCX's handle on an offer
+  void* descriptor = nullptr;       // the payload, or UCX's handle on an offer
+  BytePool::Block* copy = nullptr;  // the payload, where UCX cannot keep it for us
   size_t bytes = 0;
   bool offered = false;
+
+  Bytes payload() const {
+    return {copy != nullptr ? copy->data() : static_cast<const std::byte*>(descriptor), bytes};
+  }
 };
 
 struct Connection {
@@ -63,7 +69,7 @@ class UcxNetwork final : public Network {
     handler.field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_FLAGS |
                          UCP_AM_HANDLER_PARAM_FIELD_CB | UCP_AM_HANDLER_PARAM_FIELD_ARG;
     handler.id = active_message_id;
-    handler.flags = UCP_AM_FLAG_WHOLE_MSG | UCP_AM_FLAG_PERSISTENT_DATA;
+    handler.flags = UCP_AM_FLAG_WHOLE_MSG;
     handler.cb = on_message;
     handler.arg = this;
     check_ucx(ucp_worker_set_am_recv_handler(worker_.get(), &handler), "setting UCX's handler");
@@ -72,7 +78,8 @@ class UcxNetwork final : public Network {
   ferry_path path() const override { return FERRY_PATH_UCX; }
   std::string address() const override { return worker_.address(); }
   bool moves_device_memory() const override { return worker_.has_cuda(); }
-  size_t eager_limit() const override { return fragment_bytes; }
+  // Over TCP, a rendezvous costs two more trips through the kernel and saves little.
+  size_t eager_limit() const override { return machine_has_rdma() ? 32 * KiB : 256 * KiB; }
   bool busy() const override { return in_flight_ > 0; }
 
   void meet(int rank, std::vector<std::string> addresses) override {
@@ -107,6 +114,11 @@ class UcxNetwork final : public Network {
   }
 
   void decline(Offer* offer) override { ucp_am_data_release(worker_.get(), offer); }
+
+  void connect(int rank) override {
+    Connection& to = connection(rank);
+    if (to.endpoint == nullptr && to.error == UCS_OK) open_endpoint(to);
+  }
 
   void disconnect(int rank) override {
     if (!connections_[static_cast<size_t>(rank)]) return;
@@ -157,9 +169,12 @@ class UcxNetwork final : public Network {
       std::memcpy(&incoming.header, header, sizeof(Header));
       incoming.offered = (about->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV) != 0;
       incoming.bytes = bytes;
-      incoming.descriptor = bytes > 0 ? data : nullptr;
+      const bool kept = incoming.offered || (about->recv_attr & UCP_AM_RECV_ATTR_FLAG_DATA) != 0;
+      incoming.descriptor = kept ? data : nullptr;
+      incoming.copy = kept ? nullptr : &self.copies_.take(bytes);
+      if (!kept) copy_bytes(incoming.copy->data(), static_cast<const std::byte*>(data), bytes);
       self.arrived_.push_back(incoming);
-      return bytes > 0 ? UCS_INPROGRESS : UCS_OK;
+      return kept ? UCS_INPROGRESS : UCS_OK;
     } catch (const std::bad_alloc&) {
       self.out_of_memory_ = true;
       return UCS_OK;
@@ -187,7 +202,7 @@ class UcxNetwork final : public Network {
     return *known;
   }
 
-  void connect(Connection& to) {
+  void open_endpoint(Connection& to) {
     ucp_ep_params_t options{};
     options.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE |
                          UCP_EP_PARAM_FIELD_ERR_HANDLER;
@@ -235,7 +250,7 @@ class UcxNetwork final : public Network {
   void send(Connection& to, Flight& flight, const Envelope& envelope, NetworkBuffer buffer,
             uint32_t protocol) {
     flight.connection = &to;
-    if (to.endpoint == nullptr && to.error == UCS_OK) connect(to);
+    connect(to.rank);
     if (to.error != UCS_OK) return land(flight, to.error);
     flight.header = {envelope, rank_, to.sent++};
     ucp_request_param_t options = options_for(flight, buffer);
@@ -282,8 +297,6 @@ class UcxNetwork final : public Network {
 
   void deliver_in_order(Incoming& arrived, Listener& listener) {
     Connection& from = connection(arrived.header.rank);
-    // Only an endpoint of our own reports the sender's death.
-    if (from.endpoint == nullptr && from.error == UCS_OK) connect(from);
     arrived.unlink();
     from.ahead_of_turn.push_back(arrived);
     const auto in_turn = [&](const Incoming& next) { return next.header.number == from.delivered; };
@@ -294,9 +307,7 @@ class UcxNetwork final : public Network {
         listener.on_arrival(from.rank, next->header.envelope, {},
                             static_cast<Offer*>(std::exchange(next->descriptor, nullptr)));
       } else {
-        listener.on_arrival(from.rank, next->header.envelope,
-                            {static_cast<const std::byte*>(next->descriptor), next->bytes},
-                            nullptr);
+        listener.on_arrival(from.rank, next->header.envelope, next->payload(), nullptr);
       }
       discard(*next);
     }
@@ -304,6 +315,7 @@ class UcxNetwork final : public Network {
 
   void discard(Incoming& incoming) {
     if (incoming.descriptor != nullptr) ucp_am_data_release(worker_.get(), incoming.descriptor);
+    if (incoming.copy != nullptr) copies_.give_back(*incoming.copy);
     incoming.unlink();
     incoming_.give_back(incoming);
   }

@@ -1,5 +1,8 @@
 #include "transport/ucx/ucx_worker.hpp"
 
+#include <unistd.h>
+
+#include <algorithm>
 #include <cstdlib>
 
 #include "base/error.hpp"
@@ -9,35 +12,78 @@ namespace {
 
 using Config = std::unique_ptr<ucp_config_t, decltype(&ucp_config_release)>;
 
-void set_unless_user_has(const Config& config, const std::string& key, const char* value) {
-  if (std::getenv(("UCX_" + key).c_str()) != nullptr) return;
-  check_ucx(ucp_config_modify(config.get(), key.c_str(), value), "ucp_config_modify");
+// UCX's comma-separated lists, such as UCX_TLS.
+class NameList {
+ public:
+  explicit NameList(const char* text) : text_(text != nullptr ? text : "all") {}
+
+  // Whether a thing that goes by these names is in.
+  bool admits(std::initializer_list<const char*> names) const {
+    const bool excludes = text_.starts_with('^');
+    const std::string padded = join(",", text_.substr(excludes ? 1 : 0), ",");
+    const auto listed = [&](const char* name) {
+      return padded.find(join(",", name, ",")) != padded.npos;
+    };
+    return (listed("all") || std::any_of(names.begin(), names.end(), listed)) != excludes;
+  }
+
+  // RDMA devices are named with their port, as in mlx5_0:1.
+  bool has_only_rdma_devices() const {
+    return !text_.starts_with('^') && std::count(text_.begin(), text_.end(), ':') >
+                                          std::count(text_.begin(), text_.end(), ',');
+  }
+
+ private:
+  std::string text_;
+};
+
+bool user_has_set(const char* key) { return std::getenv(join("UCX_", key).c_str()) != nullptr; }
+
+void set_unless_user_has(const Config& config, const char* key, const char* value) {
+  if (!user_has_set(key))
+    check_ucx(ucp_config_modify(config.get(), key, value), "ucp_config_modify");
 }
 
-// UCX warns about a setting that none of its transports reads.
-bool may_use_shared_memory() {
-  const char* setting = std::getenv("UCX_TLS");
-  if (setting == nullptr) return true;
-  const bool excludes = *setting == '^';
-  const std::string list = join(",", setting + (excludes ? 1 : 0), ",");
-  const auto names = [&](const char* name) { return list.find(join(",", name, ",")) != list.npos; };
-  const bool both = names("all") || names("sm") || names("shm") || names("mm");
-  return excludes ? !both && !(names("posix") && names("sysv"))
-                  : both || names("posix") || names("sysv");
+// On endpoints that report a dead peer, UCX 1.13 and 1.14 send a large payload over TCP one
+// receive segment at a time. Both ends must agree on its size. Later versions rename the key.
+void enlarge_tcp_segments(const Config& config) {
+  unsigned major = 0;
+  unsigned minor = 0;
+  unsigned release = 0;
+  ucp_get_version(&major, &minor, &release);
+  if (major > 1 || minor > 14 || user_has_set("TCP_RX_SEG_SIZE")) return;
+  set_unless_user_has(config, "RX_SEG_SIZE", "260K");
 }
 
+// UCX warns about a setting that none of its transports reads, hence the conditions.
 Config read_config(const std::string& devices) {
   ucp_config_t* read = nullptr;
   check_ucx(ucp_config_read(nullptr, nullptr, &read), "ucp_config_read");
   Config config(read, ucp_config_release);
-  // Without this, endpoints that report a dead peer send a node's own traffic over TCP.
-  // UCX's cross-process copy stays off: it cannot be revoked after a failure.
-  if (may_use_shared_memory()) set_unless_user_has(config, "MM_ERROR_HANDLING", "y");
   if (!devices.empty()) set_unless_user_has(config, "NET_DEVICES", devices.c_str());
+
+  const NameList transports(std::getenv("UCX_TLS"));
+  if (transports.admits({"sm", "shm", "mm", "posix"}) ||
+      transports.admits({"sm", "shm", "mm", "sysv"})) {
+    // Without this, endpoints that report a dead peer send a node's own traffic over TCP.
+    // UCX's cross-process copy stays off: it cannot be revoked after a failure.
+    set_unless_user_has(config, "MM_ERROR_HANDLING", "y");
+  }
+  const NameList allowed(devices.empty() || user_has_set("NET_DEVICES")
+                             ? std::getenv("UCX_NET_DEVICES")
+                             : devices.c_str());
+  if (transports.admits({"tcp"}) && !allowed.has_only_rdma_devices()) enlarge_tcp_segments(config);
+  // Otherwise TCP takes a system call for every 8 KiB of a copied message.
+  if (!machine_has_rdma()) set_unless_user_has(config, "ZCOPY_THRESH", "8K");
   return config;
 }
 
 }  // namespace
+
+bool machine_has_rdma() {
+  static const bool found = access("/dev/infiniband", F_OK) == 0;
+  return found;
+}
 
 void check_ucx(ucs_status_t status, const char* function) {
   if (status != UCS_OK) fail(FERRY_ERR_SYSTEM, function, " failed: ", ucs_status_string(status));

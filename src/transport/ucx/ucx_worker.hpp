@@ -11,6 +11,8 @@ namespace ferry {
 // Throws SYSTEM, with UCX's text.
 void check_ucx(ucs_status_t status, const char* function);
 
+bool machine_has_rdma();
+
 class UcxWorker {
  public:
   explicit UcxWorker(const std::string& devices);

@@ -1,6 +1,10 @@
 // Calls that disagree, ranks that are late and ranks that die.
+#include <unistd.h>
+
+#include <array>
 #include <csignal>
 #include <cstdlib>
+#include <thread>
 
 #include "job.hpp"
 
@@ -55,6 +59,15 @@ TEST_F(Mismatch3, TheTextShowsBothCalls) {
   comm = job.world;  // whose first call made the duplicate
   expect_error(all_reduce(odd ? 1001 : 1000, FERRY_FLOAT32, FERRY_SUM), FERRY_ERR_MISMATCH,
                "all_reduce #7 on \"world\": " + either_order("passed", "1001", "1000", " float32"));
+}
+
+// Everyone names another rank as the root, so no message is sent at all.
+TEST_F(Mismatch3, IsFoundByRanksThatOnlyPoll) {
+  int32_t value = 0;
+  ferry_request request = nullptr;
+  ferry_status status = ferry_broadcast(comm, &value, 1, FERRY_INT32, (job.rank + 1) % 3, &request);
+  for (int done = 0; status == FERRY_OK && done == 0;) status = ferry_test(&request, &done);
+  conclude(status, true, "broadcast #1 .* passed root");
 }
 
 TEST_F(Mismatch3, Counts) {
@@ -241,6 +254,27 @@ void lose_a_rank_between_collectives(int victim, size_t count) {
 TEST(Lost4, TheLastRank) { lose_a_rank_between_collectives(3, 1); }
 
 TEST(Lost4, RankZeroAmongLargeMessages) { lose_a_rank_between_collectives(0, MiB); }
+
+TEST(Lost3, ASurvivorThatHasFinalizedSpoilsNothing) {
+  const Job job(3);
+  ferry_comm survivors = nullptr;
+  expect_ok(ferry_comm_split(job.world, job.rank == 2, 0, &survivors));
+  std::array<int32_t, 3> pids{};
+  const int32_t pid = getpid();
+  expect_ok(ferry_all_gather(job.world, &pid, pids.data(), 1, FERRY_INT32, nullptr));
+  std::array<int32_t, 3> ignored{};
+  (void)ferry_gather(job.world, &pid, ignored.data(), 1, FERRY_INT32, 2, nullptr);
+  die_if_rank(job, 2);
+  expect_error(ferry_barrier(job.world, nullptr), FERRY_ERR_PEER_LOST, "rank 2\\b");
+
+  if (job.rank == 1) {
+    while (kill(pids[0], 0) == 0) std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    std::this_thread::sleep_for(std::chrono::milliseconds(300));  // for Ferry to notice too
+  }
+  int32_t value = job.rank == 0 ? 42 : 0;
+  expect_ok(ferry_broadcast(survivors, &value, 1, FERRY_INT32, 0, nullptr));
+  EXPECT_EQ(value, 42);
+}
 
 TEST(Lost2, TheReceiverOfALargeMessage) {
   const Job job(2);
