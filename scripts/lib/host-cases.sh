@@ -58,7 +58,7 @@ lifecycle_cases() {
     if [[ $test == Many* ]]; then transports=(auto); fi
     if [[ $test == Mismatch* || $test == Huge* ]]; then transports+=(mpi); fi
     for transport in "${transports[@]}"; do
-      check "lifecycle/$transport/$test" FERRY_TRANSPORT=$transport \
+      check "lifecycle/$transport/$test" "FERRY_TRANSPORT=$transport" \
         "$launcher" -n "$ranks" "$program" "--gtest_filter=$test"
     done
   done

@@ -59,6 +59,12 @@ Card decode(const std::string& encoded, size_t rank) {
   return {facts, encoded.substr(sizeof facts)};
 }
 
+bool share_a_core(const Card::Facts& one, const Card::Facts& other) {
+  cpu_set_t common;
+  CPU_AND(&common, &one.cpus, &other.cpus);
+  return one.machine == other.machine && CPU_COUNT(&common) > 0;
+}
+
 }  // namespace
 
 Card Card::of_this_process(const Settings& settings) {
@@ -83,42 +89,29 @@ Card Card::of_this_process(const Settings& settings) {
 std::string Card::encode() const { return std::string(as_text(bytes_of(facts))) + placement_claim; }
 
 Roster::Roster(int rank, const std::vector<std::string>& encoded_cards) : rank_(rank) {
+  const Card::Facts first = decode(encoded_cards[0], 0).facts;
+  const Card::Facts mine = decode(encoded_cards[static_cast<size_t>(rank)], 0).facts;
   const std::vector<const Setting*> shared = shared_settings();
   std::unordered_map<uint64_t, int> first_ranks;
+  int rivals = 0;
+  nodes_.reserve(encoded_cards.size());
   for (const std::string& encoded : encoded_cards) {
-    const Card& card = cards_.emplace_back(decode(encoded, cards_.size()));
-    nodes_.push_back(first_ranks.try_emplace(card.facts.node, size() - 1).first->second);
+    const int other = size();
+    Card card = decode(encoded, nodes_.size());
+    const Card::Facts& facts = card.facts;
     for (size_t i = 0; i < shared.size(); ++i) {
-      if (card.facts.shared_settings[i] != cards_[0].facts.shared_settings[i]) {
-        fail(FERRY_ERR_INVALID, shared[i]->name, " must be the same on all ranks, but rank ",
-             cards_.size() - 1, " and rank 0 differ");
-      }
+      if (facts.shared_settings[i] == first.shared_settings[i]) continue;
+      fail(FERRY_ERR_INVALID, shared[i]->name, " must be the same on all ranks, but rank ", other,
+           " and rank 0 differ");
     }
+    nodes_.push_back(first_ranks.try_emplace(facts.node, other).first->second);
+    rivals += share_a_core(facts, mine) ? 1 : 0;
+    mpi_may_use_tcp_ |= facts.mpi_may_use_tcp || facts.node != first.node;
+    if (facts.node != mine.node) continue;
+    ranks_on_node_.push_back(other);
+    cards_on_node_.push_back(std::move(card));
   }
-}
-
-std::vector<int> Roster::ranks_on_node() const {
-  std::vector<int> ranks;
-  for (int rank = 0; rank < size(); ++rank) {
-    if (node_of(rank) == node_of(rank_)) ranks.push_back(rank);
-  }
-  return ranks;
-}
-
-bool Roster::crowded() const {
-  const Card::Facts& mine = (*this)[rank_].facts;
-  const auto rivals = std::count_if(cards_.begin(), cards_.end(), [&](const Card& card) {
-    cpu_set_t common;
-    CPU_AND(&common, &mine.cpus, &card.facts.cpus);
-    return card.facts.machine == mine.machine && CPU_COUNT(&common) > 0;
-  });
-  return rivals > CPU_COUNT(&mine.cpus);
-}
-
-bool Roster::mpi_may_use_tcp() const {
-  return size() > 1 && std::any_of(cards_.begin(), cards_.end(), [&](const Card& card) {
-           return card.facts.mpi_may_use_tcp || card.facts.node != cards_[0].facts.node;
-         });
+  crowded_ = rivals > CPU_COUNT(&mine.cpus);
 }
 
 }  // namespace ferry

@@ -44,21 +44,27 @@ class Roster {
   Roster(int rank, const std::vector<std::string>& encoded_cards);
 
   int rank() const { return rank_; }
-  int size() const { return static_cast<int>(cards_.size()); }
-  const Card& operator[](int rank) const { return cards_[static_cast<size_t>(rank)]; }
+  int size() const { return static_cast<int>(nodes_.size()); }
+  // Only the cards of this node are kept.
+  const Card& operator[](int rank) const {
+    return cards_on_node_.at(position_in(ranks_on_node_, rank));
+  }
 
   // A node goes by its lowest rank.
   int node_of(int rank) const { return nodes_[static_cast<size_t>(rank)]; }
   // In ascending order, with this rank.
-  std::vector<int> ranks_on_node() const;
+  const std::vector<int>& ranks_on_node() const { return ranks_on_node_; }
   // Whether more ranks may run on this rank's cores than there are of them.
-  bool crowded() const;
-  bool mpi_may_use_tcp() const;
+  bool crowded() const { return crowded_; }
+  bool mpi_may_use_tcp() const { return mpi_may_use_tcp_ && size() > 1; }
 
  private:
   int rank_;
-  std::vector<Card> cards_;
   std::vector<int> nodes_;
+  std::vector<int> ranks_on_node_;
+  std::vector<Card> cards_on_node_;
+  bool crowded_ = false;
+  bool mpi_may_use_tcp_ = false;
 };
 
 }  // namespace ferry

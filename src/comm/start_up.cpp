@@ -67,7 +67,7 @@ std::string Runtime::connect(Lock& lock, Bootstrap& bootstrap, const StartOption
 }
 
 void Runtime::place() {
-  const std::vector<int> ranks = roster_->ranks_on_node();
+  const std::vector<int>& ranks = roster_->ranks_on_node();
   std::vector<std::string> claims;
   claims.reserve(ranks.size());
   for (const int rank : ranks) claims.push_back((*roster_)[rank].placement_claim);

@@ -238,7 +238,7 @@ class Exchange final : Network::Listener {
   Gpus& gpus_;
   const bool network_moves_device_memory_;
   const ferry_path network_path_;
-  const std::vector<int> node_ranks_;
+  const std::vector<int>& node_ranks_;
   ShmLink& shm_;
   std::vector<Process> processes_;  // of node_ranks_
 

@@ -9,7 +9,7 @@
 namespace ferry::test {
 namespace {
 
-constexpr size_t bytes = 256 * MiB;
+constexpr size_t buffer_bytes = 256 * MiB;
 constexpr int calls = 20;
 constexpr size_t batches = 5;
 
@@ -22,17 +22,17 @@ double bandwidth(Gpu& gpu, size_t buffers, const Work& work) {
   for (int i = 0; i < calls; ++i) work();
   gpu.drain();
   const std::chrono::duration<double, std::nano> time = std::chrono::steady_clock::now() - start;
-  return static_cast<double>(buffers * bytes * calls) / time.count();
+  return static_cast<double>(buffers * buffer_bytes * calls) / time.count();
 }
 
 void measure(Gpu& gpu, std::byte* memory, const Reduction& reduction, size_t offset) {
   std::byte* const out = memory + offset;
   std::array<double, batches> kernel{}, copy{};
   for (size_t i = 0; i < batches; ++i) {
-    copy[i] = bandwidth(gpu, 2, [&] { gpu.copy(memory, memory + bytes, bytes); });
+    copy[i] = bandwidth(gpu, 2, [&] { gpu.copy(memory, memory + buffer_bytes, buffer_bytes); });
     kernel[i] = bandwidth(gpu, 3, [&] {
-      gpu.reduce(reduction, {out}, {out + bytes}, {out + 2 * bytes},
-                 bytes / element_bytes(reduction.dtype), {});
+      gpu.reduce(reduction, {out}, {out + buffer_bytes}, {out + 2 * buffer_bytes},
+                 buffer_bytes / element_bytes(reduction.dtype), {});
     });
   }
   std::sort(kernel.begin(), kernel.end());
@@ -50,11 +50,11 @@ int run() {
     return 0;
   }
   Gpu gpu(0);
-  const DeviceBuffer buffer(gpu, 3 * bytes + largest_element);
+  const DeviceBuffer buffer(gpu, 3 * buffer_bytes + largest_element);
   // Ordinary numbers in every type.
-  CU(cuMemsetD8)(address(buffer.data()), uint8_t{0x3c}, 3 * bytes + largest_element);
+  CU(cuMemsetD8)(address(buffer.data()), uint8_t{0x3c}, 3 * buffer_bytes + largest_element);
   CU(cuStreamSynchronize)(CU_STREAM_LEGACY);
-  printf("%s, %zu MiB buffers\n", name.data(), bytes / MiB);
+  printf("%s, %zu MiB buffers\n", name.data(), buffer_bytes / MiB);
   puts("type           op      offset kernel GB/s copy GB/s  ratio");
   for (const Reduction& reduction : {Reduction{FERRY_FLOAT32, FERRY_SUM},
                                      {FERRY_FLOAT32, FERRY_AVG, 1, 3},

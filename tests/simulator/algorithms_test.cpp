@@ -94,7 +94,7 @@ TEST_P(EveryAlgorithm, EveryRootAndWayOfBeingInPlace) {
   for (int size = 1; size <= 9; ++size) {
     for (int root = 0; root < size; ++root) {
       for (const InPlace in_place : {InPlace::none, InPlace::all, InPlace::some}) {
-        for (const size_t count : {0, 5, 150}) {
+        for (const size_t count : {0U, 5U, 150U}) {
           Scenario small = scenario(size, count, static_cast<uint64_t>(root) + count);
           small.root = root;
           small.in_place = in_place;

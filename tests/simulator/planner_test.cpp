@@ -73,7 +73,7 @@ TEST(Choice, ServesEveryOperationEverywhere) {
   for (const Operation operation : collectives()) {
     for (const int size : {1, 2, 3, 8, 9, limit::few_ranks, limit::few_ranks + 1, 40}) {
       for (const int nodes : {0, 1, 3, size}) {
-        for (const size_t count : {0, 3, 130}) {
+        for (const size_t count : {0U, 3U, 130U}) {
           Scenario scenario{operation, Algorithm::automatic, size,
                             operation == barrier ? 0 : count};
           scenario.root = size / 2;
@@ -142,7 +142,7 @@ uint32_t pairwise_order(int size) {
 TEST(Ordered, IgnoresSizeOffsetRootAndPlacement) {
   for (const int size : {2, 3, 6, 7, 16, 21}) {
     for (const Operation operation : {reduce, all_reduce, reduce_scatter, reduce_scatterv}) {
-      for (const size_t count : {5, 70, 600}) {
+      for (const size_t count : {5U, 70U, 600U}) {
         Scenario scenario{operation, Algorithm::ordered, size, count};
         scenario.root = static_cast<int>(count) % size;
         scenario.segment_bytes = count == 70 ? 256 : MiB;

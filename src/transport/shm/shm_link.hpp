@@ -15,6 +15,14 @@
 
 namespace ferry {
 
+inline void prefetch_for_writing(const void* address) {
+#if defined(__x86_64__)
+  asm("prefetchw (%0)" : : "r"(address));  // the builtin gives this only with -mprfchw
+#else
+  __builtin_prefetch(address, 1);
+#endif
+}
+
 // One payload for several neighbours: each piece of it is written once.
 struct Publication {
   uint64_t id = 0;
@@ -137,6 +145,8 @@ class ShmLink {
     cell.envelope = envelope;
     cell.seal.store(seal, std::memory_order_release);
     to.seals_[to.written_++ & mask_] = seal;
+    // Not the very next cell, which the reader may be watching.
+    prefetch_for_writing(&to.outbox_[(to.written_ + 1) & mask_]);
     wake(to, Sleep::until_written);
     return seal.bytes;
   }

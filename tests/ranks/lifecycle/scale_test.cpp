@@ -1,7 +1,7 @@
 // More bytes than an int counts, and many more ranks than cores.
-#include <fstream>
 #include <memory>
 
+#include "../support/process.hpp"
 #include "job.hpp"
 
 namespace ranks {
@@ -23,17 +23,6 @@ TEST(Huge2, AMessageOverTwoGibibytes) {
   EXPECT_EQ(wrong, 0U);
 }
 
-size_t mapped_bytes_of_ferry() {
-  std::ifstream maps("/proc/self/maps");
-  size_t bytes = 0;
-  for (std::string line; std::getline(maps, line);) {
-    if (line.find("memfd:ferry") == std::string::npos) continue;
-    bytes +=
-        std::stoull(line.substr(line.find('-') + 1), nullptr, 16) - std::stoull(line, nullptr, 16);
-  }
-  return bytes;
-}
-
 TEST(Many64, RanksWorkWithinTheMemoryBound) {
   const Job job(64);
   for (const Traits& traits : all_collectives) {
@@ -43,8 +32,8 @@ TEST(Many64, RanksWorkWithinTheMemoryBound) {
     }
   }
   check_blocking(job.world, {.count = 100'000});
-  EXPECT_GT(mapped_bytes_of_ferry(), 0U);
-  EXPECT_LE(mapped_bytes_of_ferry(), 64 * (16 * MiB));
+  EXPECT_GT(mapped_bytes("/memfd:ferry"), 0U);
+  EXPECT_LE(mapped_bytes("/memfd:ferry"), 64 * (16 * MiB));
 }
 
 }  // namespace

@@ -111,7 +111,7 @@ struct Integers {
 struct Booleans {
   uint8_t input(uint64_t random, int) const {
     const bool value = (random % 5 == 0) != needs_all;
-    return value ? static_cast<uint8_t>(1U << (random >> 61)) : 0;
+    return static_cast<uint8_t>(value ? 1U << (random >> 61) : 0U);
   }
   uint8_t identity() const { return needs_all; }
   uint8_t combine(uint8_t a, uint8_t b) const {
