@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <future>
 #include <thread>
+#include <vector>
 
 #include "base/error.hpp"
 
@@ -21,10 +22,26 @@ constexpr Duration finalize_limit = 20s;
 
 MPI_Comm guard_comm = MPI_COMM_NULL;
 
-// MPICH 4.0 stops answering once its own connections are closed, which strands a peer that is
-// still closing its end. With nothing in flight and all starting together, none is left behind.
+// Leaves each connection with something unconfirmed, so that closing it needs the other end.
+void greet_everyone() {
+  constexpr int most_ranks = 256;  // a larger job is unlikely to run over TCP
+  int size = 0;
+  MPI_Comm_size(guard_comm, &size);
+  if (size > most_ranks) return;
+  std::vector<MPI_Request> requests;
+  for (int rank = 0; rank < size; ++rank) {
+    MPI_Irecv(nullptr, 0, MPI_BYTE, rank, 0, guard_comm, &requests.emplace_back());
+    MPI_Isend(nullptr, 0, MPI_BYTE, rank, 0, guard_comm, &requests.emplace_back());
+  }
+  for (MPI_Request& request : requests) await_mpi(request, forever);
+}
+
+// MPICH 4.0 stops answering once its own connections are closed, which strands a peer that is still
+// closing its end. So no rank may be able to finish before all have begun: each needs an answer
+// from every other, and none gives one during the final pause.
 int quiesce(MPI_Comm /*self*/, int /*key*/, void* /*value*/, void* /*state*/) {
   constexpr Duration pause = 100ms;
+  greet_everyone();
   MPI_Request barrier = MPI_REQUEST_NULL;
   MPI_Ibarrier(guard_comm, &barrier);
   await_mpi(barrier, forever);

@@ -42,8 +42,14 @@ int fan_out(size_t bytes, size_t chunks, int nodes) {
 }
 
 // A reduction has two stages, and each may take as much scratch as a flat algorithm.
+// Between few nodes it takes less: pieces that a socket's buffer can hold keep the link busy while
+// the node does its own stage.
 Segment half_segment(const Pass& pass) {
-  return nth_segment(pass.number, pass.call.count, (pass.capacity(Form::partial) + 1) / 2);
+  constexpr size_t piece_bytes = 256 * KiB;
+  const size_t pieces = static_cast<size_t>(pass.call.nodes->count()) * piece_bytes;
+  const size_t capacity =
+      std::min((pass.capacity(Form::partial) + 1) / 2, pieces / pass.plan.bytes(Form::partial, 1));
+  return nth_segment(pass.number, pass.call.count, capacity);
 }
 
 // Short vectors go up a tree whole. So do those of a pair, for which pieces would save nothing.

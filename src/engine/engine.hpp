@@ -47,7 +47,7 @@ class Engine {
   }
 
   void wake_sleepers() { sleepers_.wake(); }
-  bool busy() const { return !active_.empty() || workshop_.exchange.busy(); }
+  bool busy() { return !active_.empty() || workshop_.exchange.busy(); }
 
   // These return whether anything moved. A step serves what is under way; a look takes in the rest.
   bool step();

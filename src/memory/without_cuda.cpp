@@ -33,7 +33,7 @@ ContextScope::ContextScope(Gpu&) { refuse(); }
 ContextScope::~ContextScope() {}
 
 DeviceBuffer::DeviceBuffer(Gpu& gpu, size_t) : gpu_(gpu) { refuse(); }
-DeviceBuffer::~DeviceBuffer() { gpu_.drain(); }
+DeviceBuffer::~DeviceBuffer() { (void)gpu_; }
 
 struct StreamGate::Marker {};
 

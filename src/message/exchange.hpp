@@ -51,7 +51,13 @@ class Exchange final : Network::Listener {
   // Takes in whatever has come from anyone.
   bool sweep();
   // Whether anything needs polling in order to finish.
-  bool busy() const { return !engaged_.empty() || wildcards_ > 0 || network_in_use_ || on_gpu(); }
+  bool busy() {
+    // A peer stays engaged until the poll after its last transfer.
+    return engaged_.find([](const Peer& peer) {
+      return peer.open_transfers > 0 || peer.has_work();
+    }) != nullptr ||
+           wildcards_ > 0 || (network_in_use_ && network_.busy());
+  }
 
   bool has_notes() {
     return engaged_.find([](const Peer& peer) { return !peer.notes.empty(); }) != nullptr;
