@@ -1,6 +1,9 @@
 // Starting, stopping, and living beside MPI and the rest of the machine.
+#include <ferry/inspect.h>
 #include <ferry/mpi.h>
+#include <linux/capability.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -48,6 +51,7 @@ std::string stderr_of_a_job(int ranks) {
 
 TEST(Settings3, ABadOneOnOneRankFailsInitOnAll) {
   expect_init_to_fail("FERRY_TRANSPORT", "pigeon", "rank 1.*FERRY_TRANSPORT.*auto.*ucx");
+  expect_ok(ferry_finalize());  // ends the MPI that ferry_init started
 }
 
 TEST(Settings3, InitWorksOnceTheyAreCorrected) {
@@ -242,14 +246,22 @@ TEST(Guest2, SignalHandlersAndBindingAreLeftAlone) {
 
 // As in a container that denies one process access to another's memory.
 void exchange_without_ptrace_rights(bool dumpable) {
-  constexpr uid_t nobody = 65534;
-  if (getuid() == 0) {
-    ASSERT_TRUE(setgid(nobody) == 0 && setuid(nobody) == 0);
-  }
+  // Root gives up the capability, not its identity: Open MPI's launcher serves only its own user.
+  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+  std::array<__user_cap_data_struct, 2> held{};
+  ASSERT_EQ(syscall(SYS_capget, &header, held.data()), 0);
+  held[0].effective &= ~(1U << CAP_SYS_PTRACE);
+  held[0].permitted &= ~(1U << CAP_SYS_PTRACE);
+  ASSERT_EQ(syscall(SYS_capset, &header, held.data()), 0);
   ASSERT_EQ(prctl(PR_SET_DUMPABLE, dumpable), 0);
   // Keeps MPI's own start-up from needing the rights.
   setenv("UCX_POSIX_USE_PROC_LINK", "n", 1);
+  setenv("UCX_TLS", "^cma", 1);
+  setenv("FERRY_SINGLE_COPY", "on", 1);
   const Job job(2);
+  int can_copy = -1;
+  expect_ok(ferry_path_available(FERRY_PATH_CMA, &can_copy));
+  EXPECT_TRUE(job.rank == 1 || can_copy == 0) << "rank 1 is never dumpable";
   check_blocking(job.world, {.kind = Kind::all_to_all, .count = 8 * MiB, .dtype = FERRY_BYTE});
   exercise(job.world);
   prctl(PR_SET_DUMPABLE, 1);  // LeakSanitizer traces the process as it exits
