@@ -42,7 +42,8 @@ AC_DEFUN([FERRY_PREFIX], [
      $1_CPPFLAGS="-isystem $2/include" $1_LIBS="-L$lib -Wl,-rpath,$lib $3"])
   AC_SUBST([$1_CPPFLAGS]) AC_SUBST([$1_LIBS])])
 
-# MPI's wrapper is only asked for its flags, so that CXX stays the compiler.
+# MPI's wrapper is only asked for its flags, so that CXX stays the compiler. Not every wrapper
+# says where to find its library at run time.
 AC_CHECK_PROGS([MPICC], [mpicc.mpich mpicc])
 test -n "$MPICC" || AC_MSG_ERROR([no mpicc: install MPI (Debian: libmpich-dev) or set MPICC])
 mpi_command=$($MPICC -show 2>/dev/null) || AC_MSG_ERROR(['$MPICC -show' failed: is it MPI's wrapper?])
@@ -50,7 +51,8 @@ MPI_CPPFLAGS="-DMPICH_SKIP_MPICXX -DOMPI_SKIP_MPICXX"
 for flag in $mpi_command; do
   AS_CASE([$flag],
     [-I*], [MPI_CPPFLAGS="$MPI_CPPFLAGS -isystem ${flag@%:@-I}"],
-    [-L*|-l*|-Wl,*], [MPI_LIBS="$MPI_LIBS $flag"])
+    [-L/usr/lib*|-L/lib*|-l*|-Wl,*], [MPI_LIBS="$MPI_LIBS $flag"],
+    [-L*], [MPI_LIBS="$MPI_LIBS $flag -Wl,-rpath,${flag@%:@-L}"])
 done
 AC_SUBST([MPI_CPPFLAGS]) AC_SUBST([MPI_LIBS])
 FERRY_TRY([MPI 3], [$MPI_CPPFLAGS], [$MPI_LIBS], [#include <mpi.h>],

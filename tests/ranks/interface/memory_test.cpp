@@ -34,16 +34,16 @@ class HostMemory : public RankTest {
     expect_ok(ferry_batch_isend_irecv(comm, ops.data(), ops.size(), nullptr));
   }
 
-  bool any_rank_has_used_ucx() const {
+  bool any_rank_has_used_a_network() const {
     check_blocking(comm, {.kind = Kind::all_to_all});
-    uint64_t messages = messages_by("ucx");
+    uint64_t messages = messages_by("ucx") + messages_by("mpi");
     expect_ok(ferry_all_reduce(comm, &messages, &messages, 1, FERRY_UINT64, FERRY_MAX, nullptr));
     return messages > 0;
   }
 };
 
 TEST_F(HostMemory, SteadyStateCallsAllocateNothing) {
-  if (any_rank_has_used_ucx()) GTEST_SKIP() << "UCX allocates as it sees fit";
+  if (any_rank_has_used_a_network()) GTEST_SKIP() << "UCX and MPI allocate as they see fit";
   const uint64_t at_start = allocations_by_this_thread();
   std::vector<float> in(150'000);
   std::vector<float> out(in.size());
