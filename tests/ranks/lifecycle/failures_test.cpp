@@ -211,7 +211,11 @@ TEST_F(Timeout4, NamesOnlyTheStraggler) {
     EXPECT_FALSE(matches(ferry_last_error(), "ranks? [013]|2, |2 and")) << ferry_last_error();
   }
   wait_for_the_others_to_give_up();
-  if (job.rank == 2) expect_error(ferry_barrier(comm, nullptr), FERRY_ERR_TIMEOUT, text);
+  if (job.rank == 2) {
+    // The news may still be on its way, and a collective could overtake it.
+    expect_error(ferry_probe(comm, FERRY_BYTE, FERRY_ANY_SOURCE, FERRY_ANY_TAG, nullptr),
+                 FERRY_ERR_TIMEOUT, text);
+  }
   expect_failed_for_good(comm, FERRY_ERR_TIMEOUT, text);
 }
 
