@@ -16,7 +16,6 @@ class StreamGate {
   void close_behind(Gpus& gpus, void* stream, int device);
   // Never blocks. Any thread may ask.
   bool is_open() { return !closed_ || poll(); }
-  void force_open() { closed_ = false; }
 
  private:
   struct Marker;
