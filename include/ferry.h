@@ -31,7 +31,7 @@ typedef enum {
   FERRY_ERR_MISMATCH = 2,    /* ranks made calls that do not agree */
   FERRY_ERR_TRUNCATED = 3,   /* a message was larger than its receive */
   FERRY_ERR_TIMEOUT = 4,     /* FERRY_TIMEOUT ran out */
-  FERRY_ERR_PEER_LOST = 5,   /* a rank died or cannot be reached */
+  FERRY_ERR_PEER_LOST = 5,   /* a rank died, aborted or cannot be reached */
   FERRY_ERR_UNSUPPORTED = 6, /* valid, but not in this build or on this machine */
   FERRY_ERR_SYSTEM = 7       /* the operating system, MPI, UCX or CUDA failed */
 } ferry_status;
@@ -134,6 +134,28 @@ FERRY_API ferry_status ferry_comm_translate_rank(ferry_comm from, int rank, ferr
  * is the legacy stream. Children inherit the stream. */
 FERRY_API ferry_status ferry_comm_set_stream(ferry_comm comm, void *cuda_stream);
 
+/* Local: what this rank's errors and traces call comm. At most 63 bytes. */
+FERRY_API ferry_status ferry_comm_set_name(ferry_comm comm, const char *name);
+/* Valid until comm is renamed or destroyed; NULL if comm is not a communicator. */
+FERRY_API const char *ferry_comm_name(ferry_comm comm);
+/* Local: the deadline of this rank's waits on comm, or none if negative. Children inherit it. */
+FERRY_API ferry_status ferry_comm_set_timeout(ferry_comm comm, double seconds);
+
+/* ---- When things go wrong ---- */
+
+/* Local: FERRY_OK, or the failure that has ended comm. */
+FERRY_API ferry_status ferry_comm_status(ferry_comm comm);
+/* Local, and safe from any thread: ends comm with FERRY_ERR_PEER_LOST on every member, and every
+ * call that is waiting on it. reason may be NULL. */
+FERRY_API ferry_status ferry_comm_abort(ferry_comm comm, const char *reason);
+/* Collective over the members of parent that still live, whether or not it has failed: gives them
+ * a working communicator, in the same order. Members that are lost, or have not called this by
+ * parent's deadline, are left out. */
+FERRY_API ferry_status ferry_comm_shrink(ferry_comm parent, ferry_comm *child);
+/* A barrier with its own deadline, or comm's if seconds is 0, or none if it is negative. Its
+ * FERRY_ERR_TIMEOUT names every rank that has not arrived. */
+FERRY_API ferry_status ferry_monitored_barrier(ferry_comm comm, double seconds);
+
 /* ---- Collectives ----
  * request == NULL blocks; otherwise the call returns at once and *request tracks it.
  * count is in elements, per rank for scatter, gather, all_gather, all_to_all and reduce_scatter.
@@ -225,7 +247,7 @@ typedef struct {
   size_t count;
   ferry_dtype dtype;
   int peer, tag;
-  const ferry_layout *layout; /* must be NULL, which means contiguous */
+  const ferry_layout *layout; /* NULL = contiguous; else see <ferry/layout.h> */
   ferry_message *got;         /* optional, receives only */
   uint64_t reserved[2];       /* must be zero */
 } ferry_p2p;

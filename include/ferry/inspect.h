@@ -12,6 +12,11 @@ extern "C" {
 FERRY_API const char *ferry_version(void);
 FERRY_API const char *ferry_ucx_version(void);
 
+/* What the environment, or else the default, gives a setting such as "FERRY_TIMEOUT": in lower
+ * case unless it is a path, and "on" or "off" for a switch. NULL if name is not a setting or its
+ * value is bad. Valid until this thread's next call. */
+FERRY_API const char *ferry_setting(const char *name);
+
 /* Later versions may add paths: count up from 0 until ferry_path_name gives NULL. */
 typedef enum {
   FERRY_PATH_SELF = 0,     /* "self": from a rank to itself */

@@ -32,6 +32,15 @@ static inline ferry_status ferry_init_mpi(MPI_Comm mpi_comm, const ferry_options
   return ferry_init_mpi_handle(MPI_Comm_c2f(mpi_comm), options, world);
 }
 
+/* As ferry_comm_from_mpi, from a Fortran handle. */
+FERRY_API ferry_status ferry_comm_from_mpi_handle(int mpi_comm, ferry_comm *comm);
+
+/* Collective over mpi_comm alone: a communicator of the same ranks in the same order, with the
+ * world's stream and deadline. UNSUPPORTED on all of them unless all are in one Ferry world. */
+static inline ferry_status ferry_comm_from_mpi(MPI_Comm mpi_comm, ferry_comm *comm) {
+  return ferry_comm_from_mpi_handle(MPI_Comm_c2f(mpi_comm), comm);
+}
+
 /* Turns MPI_PROC_NULL and MPI_ANY_SOURCE, such as MPI_Cart_shift gives, into Ferry's values. */
 static inline int ferry_peer_from_mpi(int mpi_peer) {
   if (mpi_peer == MPI_PROC_NULL) return FERRY_NO_PEER;

@@ -19,6 +19,13 @@ const char* ferry_version(void) { return PACKAGE_VERSION; }
 
 const char* ferry_ucx_version(void) { return ucx_version(); }
 
+const char* ferry_setting(const char* name) {
+  thread_local std::optional<std::string> value;
+  value.reset();
+  guarded(__func__, [&] { value = canonical_setting(&required(name, "name")); });
+  return value ? value->c_str() : nullptr;
+}
+
 const char* ferry_path_name(ferry_path path) {
   static constexpr std::array<const char*, path_count> names = {"self",     "shm",    "cma", "ucx",
                                                                 "ucx-cuda", "staged", "mpi"};

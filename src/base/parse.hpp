@@ -9,6 +9,7 @@
 
 namespace ferry {
 
+std::string_view trim(std::string_view text);
 // Lower case, without outer spaces. The parsers below expect this.
 std::string normalise(std::string_view text);
 

@@ -42,6 +42,22 @@ std::optional<CudaChoice> parse_cuda(Text text) {
   return choice == Choice::off ? CudaChoice::off : CudaChoice::automatic;
 }
 
+std::optional<DebugLevel> parse_debug_level(Text text) {
+  if (text == "detail" || text == "2") return DebugLevel::detail;
+  if (text == "info") return DebugLevel::info;
+  const std::optional<bool> on = parse_switch(text);
+  if (!on) return std::nullopt;
+  return *on ? DebugLevel::info : DebugLevel::off;
+}
+
+// Empty if `text` is the word that stands for no value.
+bool assign_unless(std::string& field, Text text, Text nothing) {
+  field = normalise(text) == nothing ? "" : text;
+  return true;
+}
+
+constexpr const char* on_or_off = "on or off";
+
 uint64_t algorithm_fingerprint(const Settings& settings) {
   std::string text = settings.algorithm;
   std::erase(text, ' ');
@@ -83,10 +99,51 @@ constexpr std::array table = {
             [](Text t, Settings& s) { return assign(s.streaming_stores, parse_choice(t)); }},
     Setting{"FERRY_CUDA", "auto", "auto, staged or off", "how device memory is moved",
             [](Text t, Settings& s) { return assign(s.cuda, parse_cuda(t)); }},
-    Setting{"FERRY_PROGRESS_THREAD", "on", "on or off",
+    Setting{"FERRY_PROGRESS_THREAD", "on", on_or_off,
             "advance requests while the application computes",
             [](Text t, Settings& s) { return assign(s.progress_thread, parse_switch(t)); }},
+    Setting{"FERRY_REPRODUCIBLE", "off", on_or_off,
+            "sums whose bits depend on neither size, offset nor placement",
+            [](Text t, Settings& s) { return assign(s.reproducible, parse_switch(t)); },
+            [](const Settings& s) { return uint64_t{s.reproducible}; }},
+    Setting{"FERRY_DEBUG", "off", "off, info or detail", "how much is logged and checked",
+            [](Text t, Settings& s) { return assign(s.debug, parse_debug_level(t)); }},
+    Setting{"FERRY_TRACE", "off", "off, or a folder", "where each rank writes its timeline",
+            [](Text t, Settings& s) { return assign_unless(s.trace_folder, t, "off"); }, nullptr,
+            Setting::Kind::path},
+    Setting{"FERRY_STORE_HOST", "auto", "auto, or a name or address of rank 0's host",
+            "where the default store listens",
+            [](Text t, Settings& s) { return assign_unless(s.store_host, t, "auto"); }},
+    Setting{"FERRY_STORE_TOKEN", "off", "off, or a secret that all ranks share",
+            "guards the store of a start without MPI",
+            [](Text t, Settings& s) { return assign_unless(s.store_token, t, "off"); }, nullptr,
+            Setting::Kind::secret},
+    // libferry_mpi.so reads this one, by ferry_setting.
+    Setting{"FERRY_MPI_REPORT", "off", on_or_off, "count the calls that libferry_mpi.so served",
+            [](Text t, Settings&) { return parse_switch(t).has_value(); }},
 };
+
+std::string typed_text(const Setting& setting) {
+  const char* typed = std::getenv(setting.name);
+  return typed != nullptr && !trim(typed).empty() ? typed : setting.fallback;
+}
+
+std::string tidied_text(const Setting& setting) {
+  const std::string typed = typed_text(setting);
+  return setting.kind == Setting::Kind::word ? normalise(typed) : std::string(trim(typed));
+}
+
+void read_setting(const Setting& setting, Settings& settings) {
+  if (setting.parse(tidied_text(setting), settings)) return;
+  fail(FERRY_ERR_INVALID, setting.name, " is \"", setting_text(setting), "\", but must be ",
+       setting.forms);
+}
+
+const Setting* find_setting(Text name) {
+  const auto* found = std::find_if(table.begin(), table.end(),
+                                   [&](const Setting& setting) { return name == setting.name; });
+  return found != table.end() ? found : nullptr;
+}
 
 const Setting& nearest_setting(Text name) {
   const std::string typed = normalise(name);
@@ -100,8 +157,19 @@ const Setting& nearest_setting(Text name) {
 std::span<const Setting> setting_table() { return table; }
 
 std::string setting_text(const Setting& setting) {
-  const char* typed = std::getenv(setting.name);
-  return typed != nullptr && !normalise(typed).empty() ? typed : setting.fallback;
+  const std::string typed = typed_text(setting);
+  const bool hidden = setting.kind == Setting::Kind::secret && normalise(typed) != setting.fallback;
+  return hidden ? "(hidden)" : typed;
+}
+
+std::optional<std::string> canonical_setting(std::string_view name) {
+  const Setting* setting = find_setting(name);
+  Settings unused;
+  if (setting == nullptr || !setting->parse(tidied_text(*setting), unused)) return std::nullopt;
+  if (setting->kind == Setting::Kind::secret) return setting_text(*setting);
+  const std::string text = tidied_text(*setting);
+  if (setting->forms != Text(on_or_off)) return text;
+  return parse_switch(text) == true ? "on" : "off";
 }
 
 Settings default_settings() {
@@ -112,13 +180,14 @@ Settings default_settings() {
 
 Settings read_settings() {
   Settings settings;
-  for (const Setting& setting : table) {
-    const std::string text = setting_text(setting);
-    if (!setting.parse(normalise(text), settings)) {
-      fail(FERRY_ERR_INVALID, setting.name, " is \"", text, "\", but must be ", setting.forms);
-    }
-  }
+  for (const Setting& setting : table) read_setting(setting, settings);
   return settings;
+}
+
+DebugLevel read_debug_level() {
+  Settings settings;
+  read_setting(*find_setting("FERRY_DEBUG"), settings);
+  return settings.debug;
 }
 
 Duration start_up_timeout(std::optional<Duration> chosen) {

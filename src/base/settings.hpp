@@ -15,6 +15,7 @@ namespace ferry {
 enum class Choice : uint8_t { automatic, on, off };
 enum class TransportChoice : uint8_t { automatic, ucx, mpi };
 enum class CudaChoice : uint8_t { automatic, staged, off };
+enum class DebugLevel : uint8_t { off, info, detail };
 
 // Defaults come from the table, by way of read_settings.
 struct Settings {
@@ -28,6 +29,11 @@ struct Settings {
   Choice streaming_stores{};
   CudaChoice cuda{};
   bool progress_thread = false;
+  bool reproducible = false;
+  DebugLevel debug{};
+  std::string trace_folder;  // empty for none
+  std::string store_host;    // empty for Ferry's choice
+  std::string store_token;   // empty for none
 };
 
 struct Setting {
@@ -39,6 +45,8 @@ struct Setting {
   bool (*parse)(std::string_view text, Settings& settings);
   // For a setting that all ranks must share: equal exactly when the values mean the same.
   uint64_t (*fingerprint)(const Settings& settings) = nullptr;
+  // `parse` gets a path or a secret in its own letter case, and a secret is never shown.
+  enum class Kind : uint8_t { word, path, secret } kind = Kind::word;
 };
 
 std::span<const Setting> setting_table();
@@ -46,9 +54,13 @@ std::span<const Setting> setting_table();
 // What the environment says, or else the default.
 std::string setting_text(const Setting& setting);
 
+// As ferry_setting gives it.
+std::optional<std::string> canonical_setting(std::string_view name);
+
 // Throws INVALID, with the name and the valid forms.
 Settings read_settings();
 Settings default_settings();
+DebugLevel read_debug_level();
 
 // The deadline for meeting the other ranks, which is needed before a bad setting can be reported.
 // Starting is slow next to a call, so a short deadline is stretched.

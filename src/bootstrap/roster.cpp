@@ -94,6 +94,7 @@ Roster::Roster(int rank, const std::vector<std::string>& encoded_cards) : rank_(
   const std::vector<const Setting*> shared = shared_settings();
   std::unordered_map<uint64_t, int> first_ranks;
   int rivals = 0;
+  job_id_ = mix(0, first.token);
   nodes_.reserve(encoded_cards.size());
   for (const std::string& encoded : encoded_cards) {
     const int other = size();

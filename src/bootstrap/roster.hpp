@@ -50,6 +50,9 @@ class Roster {
     return cards_on_node_.at(position_in(ranks_on_node_, rank));
   }
 
+  // Random, and the same on all ranks of one start.
+  uint64_t job_id() const { return job_id_; }
+
   // A node goes by its lowest rank.
   int node_of(int rank) const { return nodes_[static_cast<size_t>(rank)]; }
   // In ascending order, with this rank.
@@ -60,6 +63,7 @@ class Roster {
 
  private:
   int rank_;
+  uint64_t job_id_ = 0;
   std::vector<int> nodes_;
   std::vector<int> ranks_on_node_;
   std::vector<Card> cards_on_node_;

@@ -27,6 +27,18 @@ Communicator& Runtime::adopt(std::unique_ptr<Communicator> communicator) {
   return *(communicators_[slot] = std::move(communicator));
 }
 
+Communicator& Runtime::adopt_child(std::unique_ptr<Communicator> child, Communicator& parent,
+                                   std::string name, std::vector<Member> members) {
+  const auto own = std::find_if(members.begin(), members.end(), [&](const Member& member) {
+    return member.world_rank == roster_->rank();
+  });
+  const auto rank = static_cast<int>(own - members.begin());
+  child->join(std::move(name), rank, std::move(members), *roster_);
+  child->stream = parent.stream;
+  child->channel().timeout = parent.channel().timeout;
+  return adopt(std::move(child));
+}
+
 void Runtime::destroy(Communicator& communicator) {
   Context& context = communicator.context();
   const auto running = [&] {
@@ -37,6 +49,7 @@ void Runtime::destroy(Communicator& communicator) {
     fail(FERRY_ERR_INVALID, "comm still has a request running; wait for it or cancel it first");
   }
   const Failure failure = wind_up(communicator, destroy_limit) ? Failure{} : unsettled(context);
+  if (&communicator == world_) world_ = nullptr;
   communicators_[Context::slot_of(context.id)].reset();
   if (failure) throw Error(failure.status, failure.text);
 }

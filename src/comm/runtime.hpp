@@ -57,12 +57,18 @@ class Runtime {
   // Collective over `parent`. Null for FERRY_NO_COLOR.
   Communicator* split(Communicator& parent, const Wish& wish);
 
+  // ---- group.cpp
+  // Collective over the ranks of `group`, through which they agree. Lets go of `lock` meanwhile.
+  Communicator& join_group(Bootstrap& group, Lock& lock);
+
  private:
   std::string prepare(const StartOptions& options);
   std::string connect(Lock& lock, Bootstrap& bootstrap, const StartOptions& options);
   void place();
   std::unique_ptr<Communicator> new_communicator();
   std::unique_ptr<Communicator> new_world(const char* name);
+  Communicator& adopt_child(std::unique_ptr<Communicator> child, Communicator& parent,
+                            std::string name, std::vector<Member> members);
   Communicator& adopt(std::unique_ptr<Communicator> communicator);
   bool meet_for_the_last_time(bool missed_a_rank);
   bool wind_up(Communicator& communicator, Duration limit);
@@ -81,6 +87,7 @@ class Runtime {
   std::vector<std::unique_ptr<Communicator>> communicators_;  // by their context's slot
   std::unique_ptr<Communicator> inner_world_;                 // for the library's own calls
   Communicator* world_ = nullptr;
+  uint64_t groups_joined_ = 0;  // numbers their names
   struct {
     bool mine, anyones;
   } votes_{};  // here, because a failed vote may go on until the network closes

@@ -105,12 +105,8 @@ Communicator* Runtime::split(Communicator& parent, const Wish& wish) {
     members.push_back(
         {family.members[rank].world_rank, static_cast<uint32_t>(entries[rank].context)});
   }
-  const auto own = std::find(ranks.begin(), ranks.end(), static_cast<size_t>(parent.rank()));
-  child->join(child_name(family.name, number, wish), static_cast<int>(own - ranks.begin()),
-              std::move(members), *roster_);
-  child->stream = parent.stream;
-  child->channel().timeout = parent.channel().timeout;
-  return &adopt(std::move(child));
+  return &adopt_child(std::move(child), parent, child_name(family.name, number, wish),
+                      std::move(members));
 }
 
 }  // namespace ferry

@@ -1,0 +1,35 @@
+// Making a communicator of ranks that have their own way to meet, such as an MPI communicator's.
+#include "comm/runtime.hpp"
+
+namespace ferry {
+namespace {
+
+struct Introduction {
+  uint64_t job_id;
+  Member member;
+};
+
+}  // namespace
+
+Communicator& Runtime::join_group(Bootstrap& group, Lock& lock) {
+  std::unique_ptr<Communicator> child = new_communicator();
+  const Introduction mine{roster_->job_id(), {roster_->rank(), child->context().id}};
+  std::vector<std::string> introductions;
+  {
+    const Duration timeout = start_up_timeout(settings_.timeout);
+    const Unlocked unlocked(lock);
+    introductions = group.all_gather(as_text(bytes_of(mine)), timeout);
+  }
+  std::vector<Member> members;
+  for (const std::string& text : introductions) {
+    const auto theirs = read_as<Introduction>(bytes_of_text(text));
+    if (theirs.job_id != mine.job_id) {
+      fail(FERRY_ERR_UNSUPPORTED, "the ranks of mpi_comm did not start Ferry together");
+    }
+    members.push_back(theirs.member);
+  }
+  return adopt_child(std::move(child), world_ != nullptr ? *world_ : *inner_world_,
+                     join("mpi/", ++groups_joined_), std::move(members));
+}
+
+}  // namespace ferry
