@@ -9,8 +9,8 @@ ifeq ($(filter clean distclean configure,$(MAKECMDGOALS)),)
 include $(BUILD)/config.mk
 endif
 
-$(BUILD)/config.mk: | configure
-	./configure BUILD=$(BUILD)
+$(BUILD)/config.mk: configure.ac src/config.mk.in src/config.h.in | configure
+	./configure $(CONFIGURE_ARGUMENTS) BUILD=$(BUILD)
 
 configure: configure.ac
 	autoconf --force
@@ -42,38 +42,27 @@ $(BUILD)/obj/%.o: %.cpp $(BUILD)/config.mk
 $(BUILD)/obj/%.o: %.c $(BUILD)/config.mk
 	$(call say,CC) $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c $< -o $@
 
-# Each part adds to `all`, `tests`, PROGRAMS (installed) and UNBUILT_SOURCES.
-include $(wildcard src/*/rules.mk tools/rules.mk examples/rules.mk tests/*/rules.mk)
-
 SONAME = libferry.so.0
 LIBRARY_FILE = libferry.so.$(PACKAGE_VERSION)
 LIBRARY_LIBS = $(UCX_LIBS) $(HWLOC_LIBS) $(MPI_LIBS) -ldl $(LIBS)
 
+# The other two are libraries of their own, on top of the C interface.
+LIBRARY_LAYERS = $(filter-out fortran preload,$(patsubst src/%/,%,$(wildcard src/*/)))
+
+# Each part adds to `all`, `tests`, UNBUILT_SOURCES and what is installed.
+include packaging/install.mk
+include $(wildcard src/*/rules.mk tools/rules.mk examples/rules.mk examples/*/rules.mk tests/*/rules.mk)
+
 all library: $(BUILD)/lib/libferry.so
 
-$(BUILD)/lib/libferry.so: $(call layer,*) src/ferry.map
+$(BUILD)/lib/libferry.so: $(call layer,$(LIBRARY_LAYERS)) src/ferry.map
 	$(call say,LINK) $(LINK) -shared -Wl,-soname,$(SONAME) -Wl,--version-script=src/ferry.map \
 	  -o $(@D)/$(LIBRARY_FILE) $(filter %.o,$^) $(LIBRARY_LIBS)
 	@ln -sf $(LIBRARY_FILE) $(@D)/$(SONAME) && ln -sf $(SONAME) $@
 
-HEADERS = $(patsubst include/%,%,$(wildcard include/*.h include/ferry/*.h))
-MAN_PAGES = $(foreach page,$(wildcard man/*.[1-9]),man$(subst .,,$(suffix $(page)))/$(notdir $(page)))
+$(BUILD)/lib/$(LIBRARY_FILE): $(BUILD)/lib/libferry.so ;
 
-install: all
-	install -D -m 755 $(BUILD)/lib/$(LIBRARY_FILE) "$(DESTDIR)$(libdir)/$(LIBRARY_FILE)"
-	cp -P $(BUILD)/lib/$(SONAME) $(BUILD)/lib/libferry.so "$(DESTDIR)$(libdir)"
-	for f in $(HEADERS); do install -D -m 644 include/$$f "$(DESTDIR)$(includedir)/$$f" || exit; done
-	for f in $(MAN_PAGES); do install -D -m 644 man/$${f#*/} "$(DESTDIR)$(mandir)/$$f" || exit; done
-	for f in $(PROGRAMS); do install -D -m 755 $(BUILD)/bin/$$f "$(DESTDIR)$(bindir)/$$f" || exit; done
-	mkdir -p "$(DESTDIR)$(libdir)/pkgconfig"
-	sed -e 's|@prefix@|$(prefix)|; s|@libdir@|$(libdir)|; s|@includedir@|$(includedir)|' \
-	  -e 's|@version@|$(PACKAGE_VERSION)|' src/ferry.pc.in >"$(DESTDIR)$(libdir)/pkgconfig/ferry.pc"
-
-uninstall:
-	for f in $(LIBRARY_FILE) $(SONAME) libferry.so pkgconfig/ferry.pc; do rm -f "$(DESTDIR)$(libdir)/$$f"; done
-	for f in $(HEADERS); do rm -f "$(DESTDIR)$(includedir)/$$f"; done
-	for f in $(MAN_PAGES); do rm -f "$(DESTDIR)$(mandir)/$$f"; done
-	for f in $(PROGRAMS); do rm -f "$(DESTDIR)$(bindir)/$$f"; done
+include packaging/rules.mk
 
 clean:
 	rm -rf $(addprefix $(BUILD)/,obj lib bin tests)

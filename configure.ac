@@ -4,14 +4,22 @@ AC_CONFIG_SRCDIR([include/ferry.h])
 
 AC_ARG_VAR([MPICC], [the MPI C compiler wrapper, asked for MPI's flags @<:@mpicc@:>@])
 AC_ARG_VAR([MPIEXEC], [the launcher for the tests @<:@mpiexec beside MPICC@:>@])
+AC_ARG_VAR([FC], [the Fortran 2018 compiler @<:@gfortran@:>@])
+AC_ARG_VAR([FCFLAGS], [Fortran compiler flags])
+AC_ARG_VAR([MPIFC], [the MPI Fortran compiler wrapper @<:@mpifort beside MPICC@:>@])
 AC_ARG_VAR([BUILD], [the folder to build in @<:@build@:>@])
 AC_ARG_WITH([ucx], [AS_HELP_STRING([--with-ucx=DIR], [the prefix of UCX 1.13 or later])])
 AC_ARG_WITH([hwloc], [AS_HELP_STRING([--with-hwloc=DIR], [the prefix of hwloc 2])])
 AC_ARG_WITH([cuda],
   [AS_HELP_STRING([--with-cuda@<:@=DIR@:>@], [the CUDA Toolkit @<:@used if found@:>@])],
   [], [with_cuda=auto])
+AC_ARG_WITH([fortran],
+  [AS_HELP_STRING([--without-fortran], [leave out the Fortran module @<:@built if it can be@:>@])],
+  [], [with_fortran=auto])
+AC_ARG_WITH([tools], [AS_HELP_STRING([--without-tools], [leave out ferry-bench and ferry-info])])
 
-: "${BUILD:=build}" "${CFLAGS=-O2 -g}" "${CXXFLAGS=-O2 -g}"
+: "${BUILD:=build}" "${CFLAGS=-O2 -g}" "${CXXFLAGS=-O2 -g}" "${FCFLAGS=-O2 -g}"
+AC_SUBST([CONFIGURE_ARGUMENTS], [$(printf '%s\n' "$ac_configure_args" | sed 's/\$/$$/g')])
 AC_PROG_CC
 AC_PROG_CXX
 AC_LANG([C++])
@@ -42,23 +50,30 @@ AC_DEFUN([FERRY_PREFIX], [
      $1_CPPFLAGS="-isystem $2/include" $1_LIBS="-L$lib -Wl,-rpath,$lib $3"])
   AC_SUBST([$1_CPPFLAGS]) AC_SUBST([$1_LIBS])])
 
-# MPI's wrapper is only asked for its flags, so that CXX stays the compiler. Not every wrapper
-# says where to find its library at run time.
+# MPI's wrappers are only asked for their flags, so that CXX and FC stay the compilers. Not every
+# wrapper says where to find its library at run time.
+# ask_wrapper PROGRAM INCLUDE_OPTION sets wrapper_includes and wrapper_libs.
+ask_wrapper() {
+  wrapper_includes= wrapper_libs=
+  wrapper_command=$($[]1 -show 2>/dev/null) || return
+  for flag in $wrapper_command; do
+    AS_CASE([$flag],
+      [-I*], [wrapper_includes="$wrapper_includes $[]2${flag@%:@-I}"],
+      [-L/usr/lib*|-L/lib*|-l*|-Wl,*], [wrapper_libs="$wrapper_libs $flag"],
+      [-L*], [wrapper_libs="$wrapper_libs $flag -Wl,-rpath,${flag@%:@-L}"])
+  done
+}
+beside_mpicc() { command -v "$MPICC" | sed "s,mpicc\(@<:@^/@:>@*\)\$,$[]1\1,"; }
+
 AC_CHECK_PROGS([MPICC], [mpicc.mpich mpicc])
 test -n "$MPICC" || AC_MSG_ERROR([no mpicc: install MPI (Debian: libmpich-dev) or set MPICC])
-mpi_command=$($MPICC -show 2>/dev/null) || AC_MSG_ERROR(['$MPICC -show' failed: is it MPI's wrapper?])
-MPI_CPPFLAGS="-DMPICH_SKIP_MPICXX -DOMPI_SKIP_MPICXX"
-for flag in $mpi_command; do
-  AS_CASE([$flag],
-    [-I*], [MPI_CPPFLAGS="$MPI_CPPFLAGS -isystem ${flag@%:@-I}"],
-    [-L/usr/lib*|-L/lib*|-l*|-Wl,*], [MPI_LIBS="$MPI_LIBS $flag"],
-    [-L*], [MPI_LIBS="$MPI_LIBS $flag -Wl,-rpath,${flag@%:@-L}"])
-done
-AC_SUBST([MPI_CPPFLAGS]) AC_SUBST([MPI_LIBS])
+ask_wrapper "$MPICC" "-isystem " || AC_MSG_ERROR(['$MPICC -show' failed: is it MPI's wrapper?])
+AC_SUBST([MPI_CPPFLAGS], ["-DMPICH_SKIP_MPICXX -DOMPI_SKIP_MPICXX$wrapper_includes"])
+AC_SUBST([MPI_LIBS], [$wrapper_libs])
 FERRY_TRY([MPI 3], [$MPI_CPPFLAGS], [$MPI_LIBS], [#include <mpi.h>],
   [static_assert(MPI_VERSION >= 3); return MPI_Finalize();], [:],
   [AC_MSG_ERROR([cannot link MPI 3 with the flags of $MPICC; see config.log])])
-test -n "$MPIEXEC" || MPIEXEC=$(command -v "$MPICC" | sed 's,mpicc\(@<:@^/@:>@*\)$,mpiexec\1,')
+test -n "$MPIEXEC" || MPIEXEC=$(beside_mpicc mpiexec)
 
 FERRY_PREFIX([UCX], [$with_ucx], [-lucp -lucs])
 FERRY_TRY([UCX 1.13 or later], [$UCX_CPPFLAGS], [$UCX_LIBS], [#include <ucp/api/ucp.h>],
@@ -73,6 +88,9 @@ FERRY_TRY([hwloc 2.1 or later], [$HWLOC_CPPFLAGS], [$HWLOC_LIBS], [#include <hwl
 FERRY_TRY([CLI11 and nlohmann-json], [], [], [#if !__has_include(<CLI/CLI.hpp>) || !__has_include(<nlohmann/json.hpp>)
 #error
 #endif], [], [HAVE_TOOLS=yes], [HAVE_TOOLS=no])
+AS_CASE([$HAVE_TOOLS,$with_tools],
+  [*,no], [HAVE_TOOLS=no],
+  [no,yes], [AC_MSG_ERROR([the tools need CLI11 and nlohmann-json])])
 FERRY_TRY([GoogleTest], [], [-lgtest -pthread], [#include <gtest/gtest_prod.h>], [],
   [HAVE_GTEST=yes], [HAVE_GTEST=no])
 AC_SUBST([HAVE_TOOLS]) AC_SUBST([HAVE_GTEST])
@@ -96,6 +114,42 @@ AS_CASE([$HAVE_CUDA,$with_cuda],
   [AC_MSG_ERROR([no CUDA Toolkit 12 or later for --with-cuda=$with_cuda])])
 AC_SUBST([HAVE_CUDA]) AC_SUBST([NVCC]) AC_SUBST([CUDA_CPPFLAGS])
 
+# fortran_links FLAGS STATEMENT
+fortran_links() {
+  printf '%s\n' "$[]2" end >conftest.f90
+  $FC $FCFLAGS conftest.f90 $[]1 -o conftest >&AS_MESSAGE_LOG_FD 2>&1
+}
+: "${FC:=gfortran}" "${MPIFC:=$(beside_mpicc mpifort)}"
+HAVE_FORTRAN=no fortran_summary="no (needs gfortran 12 or later)"
+AC_MSG_CHECKING([for Fortran 2018 and its C descriptors])
+descriptors=$($FC -print-file-name=include/ISO_Fortran_binding.h 2>/dev/null)
+if test "$with_fortran" = no; then
+  fortran_summary=no
+elif test -f "$descriptors" && fortran_links '' 'interface
+    subroutine takes(anything) bind(c)
+      type(*), dimension(..) :: anything
+    end subroutine
+  end interface'; then
+  HAVE_FORTRAN=yes fortran_summary=$FC
+  # Alone in a folder, because the headers beside it suit only their own compiler.
+  mkdir -p "$BUILD/descriptors" && cp "$descriptors" "$BUILD/descriptors"
+  FORTRAN_CPPFLAGS="-isystem $BUILD/descriptors"
+fi
+AC_MSG_RESULT([$HAVE_FORTRAN])
+test "$HAVE_FORTRAN,$with_fortran" != no,yes ||
+  AC_MSG_ERROR([--with-fortran needs gfortran 12 or later. Name one with FC=...])
+
+HAVE_MPI_FORTRAN=no
+if test $HAVE_FORTRAN = yes; then
+  AC_MSG_CHECKING([for MPI's Fortran modules])
+  if ask_wrapper "$MPIFC" -I && fortran_links "$wrapper_includes $wrapper_libs" 'use mpi_f08'; then
+    HAVE_MPI_FORTRAN=yes MPI_FCFLAGS=$wrapper_includes MPI_FLIBS=$wrapper_libs
+  fi
+  AC_MSG_RESULT([$HAVE_MPI_FORTRAN])
+fi
+AC_SUBST([HAVE_FORTRAN]) AC_SUBST([FORTRAN_CPPFLAGS])
+AC_SUBST([HAVE_MPI_FORTRAN]) AC_SUBST([MPI_FCFLAGS]) AC_SUBST([MPI_FLIBS])
+
 CXXFLAGS=$user_CXXFLAGS
 AC_CONFIG_HEADERS([$BUILD/config.h:src/config.h.in])
 AC_CONFIG_FILES([$BUILD/config.mk:src/config.mk.in])
@@ -110,6 +164,7 @@ Ferry $PACKAGE_VERSION
   UCX          ${with_ucx:-system}
   hwloc        ${with_hwloc:-system}
   CUDA         $cuda_summary
-  ferry-bench  $HAVE_TOOLS (needs CLI11 and nlohmann-json)
+  Fortran      $fortran_summary
+  tools        $HAVE_TOOLS (need CLI11 and nlohmann-json)
   tests        $HAVE_GTEST (need GoogleTest)
 SUMMARY

@@ -1,6 +1,6 @@
 ifeq ($(HAVE_TOOLS),yes)
 all: $(BUILD)/bin/ferry-bench
-PROGRAMS += ferry-bench
+$(call installs_program,ferry-bench)
 
 # Nothing in these two is timed, and their header-only libraries are slow to optimise.
 $(call objects,tools/bench/options.cpp tools/bench/report_json.cpp): ALL_CXXFLAGS += -O0 -g1

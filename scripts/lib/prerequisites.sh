@@ -6,7 +6,9 @@ CONDA_TOOLS=$CACHE/tools
 
 # part | Debian's packages | conda-forge's
 PREREQUISITES='compiler|g++|c-compiler cxx-compiler
+gfortran|gfortran|fortran-compiler
 make|make|make
+cmake|cmake|cmake
 autoconf|autoconf|autoconf
 pkg-config|pkg-config|pkg-config
 mpi|mpich libmpich-dev|mpich
@@ -54,6 +56,7 @@ find_mpi() {
 is_usable() {
   case $1 in
     compiler) header_is_usable version '__cpp_lib_bit_cast && (__GNUC__ >= 12 || __clang__)' ;;
+    gfortran) have "${FC:-gfortran}" ;;
     mpi) find_mpi ;;
     ucx) header_is_usable ucp/api/ucp.h 'UCP_API_VERSION >= UCP_VERSION(1, 13)' ;;
     hwloc) header_is_usable hwloc.h 'HWLOC_API_VERSION >= 0x20100' ;;

@@ -87,6 +87,20 @@ check() {
   fi
 }
 
+# plugged_in_cases NAME: sources each tests/*/NAME, in a function so that `local` works there.
+plugged_in_cases() {
+  local file
+  for file in "$ROOT"/tests/*/"$1"; do
+    if [[ -e $file ]]; then source_cases "$file"; fi
+  done
+}
+
+source_cases() {
+  local limit=$limit skip_reason=$skip_reason
+  # shellcheck source=/dev/null
+  source "$1"
+}
+
 count() { grep -c "^$1 " "$TEST_TALLY" || true; }
 
 # Prints the total, and fails if a case failed or none was chosen.

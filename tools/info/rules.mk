@@ -1,6 +1,6 @@
 ifeq ($(HAVE_TOOLS),yes)
 all: $(BUILD)/bin/ferry-info
-PROGRAMS += ferry-info
+$(call installs_program,ferry-info)
 
 INFO_OBJECTS = $(call objects,$(wildcard tools/info/*.cpp))
 # Nothing here is timed, and the header-only libraries are slow to optimise.
