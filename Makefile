@@ -1,9 +1,9 @@
-# make [all | tests | install | uninstall | clean] [BUILD=build] [WERROR=1] [SANITIZE=address,undefined]
+# make [all | tests | install | uninstall | clean] [BUILD=build] [WERROR=1] [UNITY=1] [SANITIZE=address,undefined]
 BUILD ?= build
 
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
-.PHONY: all library tests install uninstall clean distclean
+.PHONY: all always library tests install uninstall clean distclean
 
 ifeq ($(filter clean distclean configure,$(MAKECMDGOALS)),)
 include $(BUILD)/config.mk
@@ -32,9 +32,27 @@ LINK_FERRY = -L$(BUILD)/lib -Wl,-rpath,'$$ORIGIN/../lib' -lferry
 say = @mkdir -p $(@D); $(if $(V),set -x;,printf '  %-5s %s\n' $(1) $(@:$(BUILD)/%=%);)
 
 # $(call objects,SOURCES) and $(call layer,FOLDERS OF src)
-objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(1)))
+objects = $(if $(UNITY),$(call joined_objects,$(1)),$(call own_objects,$(1)))
 layer = $(call objects,$(filter-out $(UNBUILT_SOURCES), \
           $(foreach folder,$(1),$(wildcard src/$(folder)/*.cpp src/$(folder)/*/*.cpp))))
+own_objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(1)))
+
+# UNITY=1 parses a folder's headers once: where SOURCES hold all of its .cpp files, they become one
+# translation unit. A file that needs flags of its own stays out by adding itself to ALONE.
+unit_sources = $(filter-out $(ALONE) $(UNBUILT_SOURCES),$(sort $(wildcard $(1)/*.cpp)))
+joins = $(and $(word 2,$(call unit_sources,$(1))),$(if $(filter-out $(2),$(call unit_sources,$(1))),,$(1)))
+whole_folders = $(foreach folder,$(patsubst %/,%,$(sort $(dir $(1)))),$(call joins,$(folder),$(1)))
+joined_objects = $(patsubst %,$(BUILD)/obj/%.unit.o,$(call whole_folders,$(1))) $(call own_objects, \
+  $(filter-out $(foreach folder,$(call whole_folders,$(1)),$(call unit_sources,$(folder))),$(1)))
+
+# Pasted, not included, because some warnings are given for a unit's main file only.
+.PRECIOUS: $(BUILD)/obj/%.unit.cpp
+$(BUILD)/obj/%.unit.cpp: always
+	@mkdir -p $(@D); awk 'FNR == 1 { print "#line 1 \"" FILENAME "\"" } 1' $(call unit_sources,$*) >$@.new
+	@if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
+
+$(BUILD)/obj/%.unit.o: $(BUILD)/obj/%.unit.cpp $(BUILD)/config.mk
+	$(call say,CXX) $(CXX) -iquote $* $(ALL_CPPFLAGS) $(ALL_CXXFLAGS) -MMD -MP -c $< -o $@
 
 $(BUILD)/obj/%.o: %.cpp $(BUILD)/config.mk
 	$(call say,CXX) $(CXX) $(ALL_CPPFLAGS) $(ALL_CXXFLAGS) -MMD -MP -c $< -o $@
@@ -49,7 +67,7 @@ LIBRARY_LIBS = $(UCX_LIBS) $(HWLOC_LIBS) $(MPI_LIBS) -ldl $(LIBS)
 # The other two are libraries of their own, on top of the C interface.
 LIBRARY_LAYERS = $(filter-out fortran preload,$(patsubst src/%/,%,$(wildcard src/*/)))
 
-# Each part adds to `all`, `tests`, UNBUILT_SOURCES and what is installed.
+# Each part adds to `all`, `tests`, ALONE, UNBUILT_SOURCES and what is installed.
 include packaging/install.mk
 include $(wildcard src/*/rules.mk tools/rules.mk examples/rules.mk examples/*/rules.mk tests/*/rules.mk)
 

@@ -3,7 +3,9 @@ all: $(BUILD)/bin/ferry-bench
 $(call installs_program,ferry-bench)
 
 # Nothing in these two is timed, and their header-only libraries are slow to optimise.
-$(call objects,tools/bench/options.cpp tools/bench/report_json.cpp): ALL_CXXFLAGS += -O0 -g1
+BENCH_UNTIMED = tools/bench/options.cpp tools/bench/report_json.cpp
+ALONE += $(BENCH_UNTIMED)
+$(call objects,$(BENCH_UNTIMED)): ALL_CXXFLAGS += -O0 -g1
 
 $(BUILD)/bin/ferry-bench: $(call objects,$(wildcard tools/bench/*.cpp)) | $(BUILD)/lib/libferry.so
 	$(call say,LINK) $(LINK) -o $@ $^ $(LINK_FERRY) $(MPI_LIBS) -ldl

@@ -5,7 +5,7 @@ set -euo pipefail
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 BUILD=${BUILD:-build}
 [[ $BUILD == /* ]] && BUILT=$BUILD || BUILT=$ROOT/$BUILD
-export BUILD
+export BUILD UNITY=${UNITY-1}
 TESTS=$BUILT/tests
 LAUNCH=$ROOT/scripts/launch
 

@@ -68,9 +68,10 @@ Algorithm choose_flat(const Call& call) {
 
 Algorithm choose_algorithm(const Call& call, Algorithm forced) {
   const int nodes = call.nodes != nullptr ? call.nodes->count() : 1;
-  if (forced != automatic && (forced != hierarchical || nodes > 1)) return forced;
+  constexpr Algorithm by_node = Algorithm::hierarchical;
+  if (forced != automatic && (forced != by_node || nodes > 1)) return forced;
   const bool has_two_levels = nodes > 1 && nodes < call.size;
-  if (has_two_levels && find_builder(hierarchical, call.operation) != nullptr) return hierarchical;
+  if (has_two_levels && find_builder(by_node, call.operation) != nullptr) return by_node;
   return choose_flat(call);
 }
 

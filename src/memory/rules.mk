@@ -1,4 +1,5 @@
 # The loops must vectorise whatever CXXFLAGS says; under a sanitizer they cannot.
+ALONE += src/memory/loops.cpp
 $(call objects,src/memory/loops.cpp): private ALL_CXXFLAGS += \
   $(if $(SANITIZE),-O1,-O3 -fno-trapping-math)
 
@@ -16,6 +17,7 @@ $(KERNEL_IMAGE): src/memory/cuda/kernel.cu $(BUILD)/config.mk
 	  $(addprefix -code=,compute_75 $(CUDA_ARCHITECTURES)) -Xfatbin -compress-all $(NVCCFLAGS) \
 	  -MMD -MP -MF $(@:.fatbin=.d) -fatbin $< -o $@
 
+ALONE += src/memory/cuda/launcher.cpp
 $(call objects,src/memory/cuda/launcher.cpp): $(KERNEL_IMAGE)
 $(call objects,src/memory/cuda/launcher.cpp): private ALL_CXXFLAGS += -Wa,-I$(dir $(KERNEL_IMAGE))
 else

@@ -5,7 +5,7 @@ tests: $(BUILD)/tests/gpu-test $(BUILD)/tests/kernel-bench
 endif
 endif
 
-MEMORY_OBJECTS = $(call objects,src/base/error.cpp src/base/types.cpp) $(call layer,memory)
+MEMORY_OBJECTS = $(call layer,base memory)
 
 $(BUILD)/tests/memory-test: $(call objects,tests/memory/memory_test.cpp) $(MEMORY_OBJECTS)
 	$(call say,LINK) $(LINK) -o $@ $^ -lgtest_main -lgtest -ldl

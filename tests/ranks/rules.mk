@@ -2,6 +2,7 @@
 ifeq ($(HAVE_GTEST),yes)
 tests: $(BUILD)/tests/ranks-test $(BUILD)/tests/lifecycle-test
 
+ALONE += tests/ranks/interface/allocations.cpp
 RANKS_SUPPORT = $(call objects,$(wildcard tests/ranks/support/*.cpp))
 RANKS_INTERFACE = $(call objects,$(wildcard tests/ranks/interface/*.cpp))
 RANKS_LIFECYCLE = $(call objects,$(wildcard tests/ranks/lifecycle/*.cpp))

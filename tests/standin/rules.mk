@@ -1,5 +1,6 @@
 ifeq ($(HAVE_CUDA),yes)
 STANDIN = $(BUILD)/tests/standin
+ALONE += tests/standin/nvml.cpp tests/standin/unsupported.cpp
 STANDIN_OBJECTS = $(call objects,$(filter-out %/nvml.cpp,$(wildcard tests/standin/*.cpp)))
 
 .PHONY: standin
