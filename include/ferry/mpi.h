@@ -3,24 +3,12 @@
 #define FERRY_MPI_H
 
 #include <ferry.h>
+#include <ferry/start.h>
 #include <mpi.h>
 
 #ifdef __cplusplus
 extern "C" {
 #endif
-
-/* Start from FERRY_OPTIONS_INIT. A field left at zero takes its FERRY_ setting. */
-typedef struct {
-  size_t size;            /* sizeof(ferry_options), so that the struct can grow */
-  double timeout_seconds; /* the deadline of every wait; negative for none */
-  /* Called now and then, on the waiting thread, so that the program's own MPI messages advance.
-   * It must not call Ferry. */
-  void (*progress)(void *argument);
-  void *progress_argument;
-} ferry_options;
-
-#define FERRY_OPTIONS_INIT \
-  { sizeof(ferry_options), 0.0, NULL, NULL }
 
 /* As ferry_init_mpi, from a Fortran handle: MPI_Comm's own type differs between MPI libraries. */
 FERRY_API ferry_status ferry_init_mpi_handle(int mpi_comm, const ferry_options *options,
