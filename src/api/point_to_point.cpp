@@ -1,5 +1,6 @@
 // Sends, receives, batches and probes.
 #include "api/arguments.hpp"
+#include "api/batch_check.hpp"
 #include "api/entry.hpp"
 #include "comm/requests.hpp"
 
@@ -33,6 +34,16 @@ size_t check_transfer(const Communicator& communicator, const ferry_p2p& operati
   return bytes;
 }
 
+void check_layout(const ferry_p2p& operation) {
+  const Layout& layout = layout_of(operation.layout);
+  checked_width(operation.dtype);
+  if (operation.dtype != layout.dtype || operation.count != layout.count) {
+    fail(FERRY_ERR_INVALID, "layout has ", layout.count, " ", dtype_name(layout.dtype),
+         ", but count and dtype say ", operation.count, " ", dtype_name(operation.dtype));
+  }
+  if (operation.kind == FERRY_RECV) check_writable(layout);
+}
+
 size_t check_entry(const Communicator& communicator, const ferry_p2p& operation, size_t index) {
   try {
     if (raw(operation.kind) != FERRY_SEND && raw(operation.kind) != FERRY_RECV) {
@@ -44,29 +55,54 @@ size_t check_entry(const Communicator& communicator, const ferry_p2p& operation,
     if (operation.kind == FERRY_SEND && operation.got != nullptr) {
       fail(FERRY_ERR_INVALID, "got is set, but only a receive can have one");
     }
-    if (operation.layout != nullptr) {
-      fail(FERRY_ERR_UNSUPPORTED, "layout must be NULL: this version has no strided layouts");
-    }
+    if (operation.layout != nullptr) check_layout(operation);
     return check_transfer(communicator, operation);
   } catch (const Error& error) {
     fail(error.status(), "ops[", index, "].", error.what());
   }
 }
 
-void check_batch(const Communicator& communicator, std::span<const ferry_p2p> operations) {
-  static auto& extents = *new std::vector<Extent>;  // kept between calls, which the lock serialises
-  extents.clear();
+// Kept between calls, which the lock serialises.
+struct BatchWorkspace {
+  BatchCheck check;
+  std::vector<ferry_p2p> operations;
+  std::vector<const View*> views;
+};
+
+BatchWorkspace& batch_workspace() {
+  static auto& kept = *new BatchWorkspace;
+  return kept;
+}
+
+// Returns whether any entry has a layout.
+bool check_batch(const Communicator& communicator, std::span<const ferry_p2p> operations) {
+  BatchCheck& check = batch_workspace().check;
+  check.clear();
+  bool has_layouts = false;
   for (size_t i = 0; i < operations.size(); ++i) {
-    const size_t bytes = check_entry(communicator, operations[i], i);
-    const auto begin = reinterpret_cast<uintptr_t>(operations[i].buffer);
-    if (bytes > 0) extents.push_back({begin, begin + bytes, operations[i].kind == FERRY_RECV, i});
+    const ferry_p2p& operation = operations[i];
+    const size_t bytes = check_entry(communicator, operation, i);
+    const Layout* layout = operation.layout != nullptr ? &layout_of(operation.layout) : nullptr;
+    const auto begin = reinterpret_cast<uintptr_t>(
+        layout != nullptr ? layout->first_in(operation.buffer) : operation.buffer);
+    if (bytes > 0) check.add({begin, begin + bytes, operation.kind == FERRY_RECV, i}, layout);
+    has_layouts |= layout != nullptr;
   }
-  Extent first{};
-  Extent second{};
-  if (find_conflict(extents, first, second)) {
-    fail(FERRY_ERR_INVALID, "ops[", first.label, "].buffer and ops[", second.label,
-         "].buffer overlap, which only sends may");
+  check.run();
+  return has_layouts;
+}
+
+Request& post_with_layouts(Communicator& communicator, std::span<const ferry_p2p> operations) {
+  BatchWorkspace& kept = batch_workspace();
+  kept.operations.assign(operations.begin(), operations.end());
+  kept.views.assign(operations.size(), nullptr);
+  for (size_t i = 0; i < operations.size(); ++i) {
+    if (operations[i].layout == nullptr) continue;
+    const Layout& layout = layout_of(operations[i].layout);
+    kept.operations[i].buffer = layout.first_in(operations[i].buffer);
+    if (!layout.view.contiguous()) kept.views[i] = &layout.view;
   }
+  return communicator.post(kept.operations, kept.views);
 }
 
 void submit(Request& posted, ferry_request* request) {
@@ -135,8 +171,9 @@ ferry_status ferry_batch_isend_irecv(ferry_comm comm, const ferry_p2p* ops, size
                                      ferry_request* request) {
   return posting(__func__, comm, request, [&](Communicator& communicator) {
     check_buffer(ops, checked_bytes(n, sizeof *ops, "n"), "ops");
-    check_batch(communicator, {ops, n});
-    submit(communicator.post({ops, n}), request);
+    const bool has_layouts = check_batch(communicator, {ops, n});
+    submit(has_layouts ? post_with_layouts(communicator, {ops, n}) : communicator.post({ops, n}),
+           request);
   });
 }
 

@@ -62,6 +62,14 @@ class List {
     head_.previous_ = &node;
   }
 
+  void push_front(Item& item) {
+    Node& node = item;
+    node.previous_ = &head_;
+    node.next_ = head_.next_;
+    head_.next_->previous_ = &node;
+    head_.next_ = &node;
+  }
+
   template <typename Test>
   Item* find(Test test) {
     for (Node* node = head_.next_; node != &head_; node = node->next_) {

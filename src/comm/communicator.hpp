@@ -48,11 +48,17 @@ class Communicator {
   Request& post(const CollectiveArguments& arguments);
 
   // ---- point_to_point.cpp
-  Request& post(std::span<const ferry_p2p> operations);
+  // `views` is empty, or has an entry for each operation: null if it is contiguous. The operations'
+  // own layouts are ignored, and a view's buffer is its first element.
+  Request& post(std::span<const ferry_p2p> operations, std::span<const View* const> views = {});
   // Gives the message's envelope, or nothing if none has come and `wait` is false.
   std::optional<Envelope> probe(int peer, int tag, bool wait);
 
+  // ---- packing.cpp. Blocks. The view may be contiguous, and each side in any memory.
+  void pack(const PackJob& job, Direction direction);
+
  private:
+  void await_stream(const Location& one, const Location& other);
   bool sees_cuda() const { return settings_.cuda != CudaChoice::off && cuda_driver_loaded(); }
   [[noreturn]] void throw_failure();
 

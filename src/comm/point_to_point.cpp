@@ -4,7 +4,8 @@
 
 namespace ferry {
 
-Request& Communicator::post(std::span<const ferry_p2p> operations) {
+Request& Communicator::post(std::span<const ferry_p2p> operations,
+                            std::span<const View* const> views) {
   Draft draft(engine_, channel_, Request::Kind::transfers);
   Request& request = *draft;
   const bool cuda = sees_cuda();
@@ -17,10 +18,19 @@ Request& Communicator::post(std::span<const ferry_p2p> operations) {
     transfer.owner_busy = operations.size() > 1;
     transfer.envelope.tag = static_cast<uint32_t>(operation.tag);
     transfer.envelope.dtype = static_cast<uint8_t>(operation.dtype);
+    if (const View* view =
+            views.empty() ? nullptr : views[size_t(&operation - operations.data())]) {
+      request.staging.add(transfer, *view,
+                          operation.kind == FERRY_SEND ? Direction::pack : Direction::unpack);
+    }
     if (!cuda) return;
     if (transfer.bytes > 0) transfer.location = locate(transfer.data);
     request.gates.cover(engine_.workshop().gpus, stream, transfer.location);
   };
+  if (!views.empty()) {  // the staging points at the transfers
+    request.sends.reserve(operations.size());
+    request.receives.reserve(operations.size());
+  }
   for (const ferry_p2p& operation : operations) {
     if (operation.peer == FERRY_NO_PEER) {
       if (operation.got != nullptr) *operation.got = no_peer_report;
@@ -33,6 +43,8 @@ Request& Communicator::post(std::span<const ferry_p2p> operations) {
       request.reports.push_back(operation.got);
     }
   }
+  if (!views.empty())
+    request.staging.take_buffers(engine_.workshop().scratch, engine_.workshop().gpus);
   engine_.post_transfers(request);
   return draft.posted();
 }

@@ -41,7 +41,7 @@ void release(Engine& engine, Request& request) {
 
 bool cancel(Engine& engine, Request& request) {
   if (request.receives.empty()) return false;  // from FERRY_NO_PEER, so complete
-  if (!request.behind_gates() && !engine.exchange().cancel(request.receives.front())) return false;
+  if (request.posted && !engine.exchange().cancel(request.receives.front())) return false;
   engine.discard(request);
   return true;
 }

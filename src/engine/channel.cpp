@@ -9,13 +9,8 @@ void Channel::post_transfers(Request& request) {
 
 bool Channel::advance_or_fail() {
   try {
-    bool moved = false;
-    for (Request& request : behind_gates_) {
-      if (!context_.failure && !request.gates.are_open()) break;
-      request.Linked<BehindGates>::unlink();
-      start_transfers(request);
-      moved = true;
-    }
+    bool moved = !behind_gates_.empty() && post_ready_requests();
+    moved |= !to_unpack_.empty() && unpack_arrived_requests();
     return executor_.advance() || moved;
   } catch (...) {
     // The others are counting on this rank's part, so they have to hear of it.
@@ -27,6 +22,43 @@ bool Channel::advance_or_fail() {
   }
 }
 
+bool Channel::post_ready_requests() {
+  bool moved = false;
+  for (Request& request : behind_gates_) {
+    Staging& staging = request.staging;
+    if (context_.failure) {
+      staging.abandon();
+    } else if (!request.gates.are_open() || (!staging.empty() && !staging.pack())) {
+      break;
+    }
+    request.Linked<Unfinished>::unlink();
+    if (!staging.empty()) to_unpack_.push_back(request);
+    start_transfers(request);
+    moved = true;
+  }
+  return moved;
+}
+
+bool Channel::unpack_arrived_requests() {
+  bool moved = false;
+  for (Request& request : to_unpack_) {
+    if (request.open_transfers > 0) continue;
+    if (context_.failure) {
+      request.staging.abandon();
+    } else if (!request.staging.unpack()) {
+      continue;
+    }
+    request.Linked<Unfinished>::unlink();
+    moved = true;
+  }
+  return moved;
+}
+
+bool Channel::waits_for_gpu() {
+  const auto unpacks = [](const Request& request) { return request.staging.waits_for_gpu(); };
+  return executor_.waits_for_gpu() || !behind_gates_.empty() || to_unpack_.find(unpacks) != nullptr;
+}
+
 void Channel::question_if_stalled() {
   const uint64_t call = context_.calls.started();
   if (std::exchange(call_last_seen_, call) != call || call == context_.calls.finished) return;
@@ -35,6 +67,7 @@ void Channel::question_if_stalled() {
 
 // A transfer that is never posted keeps an outcome that counts as aborted.
 void Channel::start_transfers(Request& request) {
+  request.posted = true;
   for (Send& send : request.sends) {
     if (!context_.failure) exchange_.post(send);
   }

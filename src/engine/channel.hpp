@@ -28,11 +28,11 @@ class Channel : public Linked<> {
 
   // Returns whether anything moved.
   bool advance() {
-    if (executor_.blocked() && behind_gates_.empty()) return false;
+    if (executor_.blocked() && behind_gates_.empty() && to_unpack_.empty()) return false;
     return advance_or_fail();
   }
-  bool idle() const { return executor_.idle() && behind_gates_.empty(); }
-  bool waits_for_gpu() const { return executor_.waits_for_gpu() || !behind_gates_.empty(); }
+  bool idle() const { return executor_.idle() && behind_gates_.empty() && to_unpack_.empty(); }
+  bool waits_for_gpu();
 
   // Called now and then. If the same collective is still running, asks the awaited ranks what they
   // are doing, which shows calls that differ although none of their messages meet.
@@ -48,12 +48,15 @@ class Channel : public Linked<> {
 
  private:
   bool advance_or_fail();
+  bool post_ready_requests();
+  bool unpack_arrived_requests();
   void start_transfers(Request& request);
 
   Exchange& exchange_;
   Context& context_;
   Executor executor_;
-  List<Request, BehindGates> behind_gates_;
+  List<Request, Unfinished> behind_gates_;
+  List<Request, Unfinished> to_unpack_;
   uint64_t call_last_seen_ = 0;
   bool failure_reported_ = false;
 };

@@ -21,9 +21,9 @@ uint64_t next_serial() {
 
 }  // namespace
 
-Engine::Engine(Lock& lock, Workshop workshop, bool crowded, ProgressHook hook)
+Engine::Engine(Lock& lock, const Workshop& workshop, bool crowded, ProgressHook hook)
     : lock_(lock),
-      workshop_(std::move(workshop)),
+      workshop_{workshop.exchange, workshop.gpus, workshop.tuning},
       crowded_(crowded),
       hook_(hook),
       sleepers_(lock, workshop_.exchange),
@@ -43,14 +43,15 @@ Request& Engine::new_request(Channel& channel, Request::Kind kind) {
   request.sends.clear();
   request.receives.clear();
   request.reports.clear();
-  request.cancellable = false;
+  request.posted = request.cancellable = false;
   channel.requests.push_back(request);
   return request;
 }
 
 void Engine::discard(Request& request) {
-  if (request.Linked<BehindGates>::linked()) request.Linked<BehindGates>::unlink();
+  if (request.Linked<Unfinished>::linked()) request.Linked<Unfinished>::unlink();
   if (request.Linked<>::linked()) request.Linked<>::unlink();
+  if (!request.staging.empty()) request.staging.release(true);  // it was never posted
   request.kind = Request::Kind::released;
   requests_.give_back(request);
 }
@@ -134,7 +135,7 @@ void Engine::yield(Instant now) {
 
 // Sleeps grow with the quiet, which keeps a missed ring of the doorbell cheap.
 void Engine::sleep(Duration quiet_for, Duration limit) {
-  const bool on_gpu = active_.find([](const Channel& c) { return c.waits_for_gpu(); }) != nullptr;
+  const bool on_gpu = active_.find([](Channel& c) { return c.waits_for_gpu(); }) != nullptr;
   const Duration length = std::min(std::max(quiet_for / 2, shortest_sleep), limit);
   sleepers_.sleep(on_gpu ? nap_within(length) : length, [&] { return look_around() || step(); });
 }

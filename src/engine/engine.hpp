@@ -15,7 +15,7 @@ struct ProgressHook {
 class Engine {
  public:
   // `crowded`: ranks outnumber cores, so that spinning would only keep the awaited rank waiting.
-  Engine(Lock& lock, Workshop workshop, bool crowded, ProgressHook hook);
+  Engine(Lock& lock, const Workshop& workshop, bool crowded, ProgressHook hook);
 
   Workshop& workshop() { return workshop_; }
   Exchange& exchange() { return workshop_.exchange; }

@@ -46,6 +46,7 @@ void Request::conclude() {
       }
     }
   }
+  if (!staging.empty()) staging.release(channel->context().settled());
   if (aborted) failure = channel->report_failure();
   Linked<>::unlink();
   channel = nullptr;

@@ -4,13 +4,15 @@
 #include <vector>
 
 #include "engine/collective.hpp"
+#include "engine/staging.hpp"
 
 namespace ferry {
 
 class Channel;
-struct BehindGates;
+// The tag of the list on which transfers wait to be posted, and then views to be unpacked.
+struct Unfinished;
 
-struct Request : Linked<>, Linked<BehindGates> {
+struct Request : Linked<>, Linked<Unfinished> {
   enum class Kind : uint8_t { released, collective, transfers };
 
   // Its place in the table and, above that, a serial number.
@@ -28,12 +30,13 @@ struct Request : Linked<>, Linked<BehindGates> {
   std::vector<Receive> receives;
   std::vector<ferry_message*> reports;  // one for each receive; may be null
   size_t open_transfers = 0;
+  Staging staging;
+  bool posted = false;  // no longer waits for its stream, or to be packed
   bool cancellable = false;
 
-  bool behind_gates() const { return Linked<BehindGates>::linked(); }
   bool done() const {
     return kind == Kind::collective ? collective.outcome != Outcome::open
-                                    : open_transfers == 0 && !behind_gates();
+                                    : open_transfers == 0 && !Linked<Unfinished>::linked();
   }
 
   // Once done: works out `failure`, fills in the reports, and leaves the channel.

@@ -1,39 +1,45 @@
-// Working memory for plans, on the host or a GPU, shared by all communicators.
+// Working memory for plans and packed views, on the host or a GPU, shared by all communicators.
 #pragma once
 
 #include <bit>
 #include <memory>
 #include <vector>
 
+#include "base/list.hpp"
 #include "memory/gpu.hpp"
 
 namespace ferry {
 
 class ScratchPool {
  public:
-  struct Block {
+  struct Block : Linked<> {
     std::byte* data = nullptr;
     size_t bytes = 0;
     int device = Location::host;
-    bool taken = false;
+    ScratchPool* pool = nullptr;
     std::unique_ptr<std::byte[]> on_host;
     std::unique_ptr<DeviceBuffer> on_device;
   };
 
   explicit ScratchPool(Gpus& gpus) : gpus_(gpus) {}
 
-  Block& take(int device, size_t bytes) {
+  Block& take(int device, size_t wanted) {
+    // Few sizes, so that growing calls leave little behind.
+    const size_t bytes =
+        std::bit_ceil(std::max(wanted, device == Location::host ? 4 * KiB : 64 * KiB));
     Block* best = nullptr;
-    for (const std::unique_ptr<Block>& block : blocks_) {
-      const bool fits = !block->taken && block->device == device && block->bytes >= bytes;
-      if (fits && (best == nullptr || block->bytes < best->bytes)) best = block.get();
+    for (Block& block : idle_) {
+      if (block.device != device || block.bytes < bytes) continue;
+      if (best == nullptr || block.bytes < best->bytes) best = &block;
+      if (block.bytes == bytes) break;
     }
-    if (best == nullptr) best = blocks_.emplace_back(make(device, bytes)).get();
-    best->taken = true;
+    if (best == nullptr) return *blocks_.emplace_back(make(device, bytes));
+    best->unlink();
     return *best;
   }
 
-  static void give_back(Block& block) { block.taken = false; }
+  // It is the first to be taken again, while it is still in the cache.
+  static void give_back(Block& block) { block.pool->idle_.push_front(block); }
 
   // For memory that a peer may yet write to.
   static void abandon(Block& block) {
@@ -42,11 +48,11 @@ class ScratchPool {
   }
 
  private:
-  std::unique_ptr<Block> make(int device, size_t wanted) {
+  std::unique_ptr<Block> make(int device, size_t bytes) {
     constexpr size_t alignment = 64;
     auto block = std::make_unique<Block>();
-    // Few sizes, so that growing calls leave little behind.
-    block->bytes = std::bit_ceil(std::max(wanted, 64 * KiB));
+    block->pool = this;
+    block->bytes = bytes;
     block->device = device;
     if (device == Location::host) {
       block->on_host = std::make_unique_for_overwrite<std::byte[]>(block->bytes + alignment);
@@ -61,6 +67,7 @@ class ScratchPool {
 
   Gpus& gpus_;
   std::vector<std::unique_ptr<Block>> blocks_;
+  List<Block> idle_;
 };
 
 }  // namespace ferry

@@ -63,10 +63,11 @@ Stall stall_of(Request& request) {
     if (transfer.outcome != Outcome::open) return;
     const int tag = any_tag ? FERRY_ANY_TAG : static_cast<int>(transfer.envelope.tag);
     if (stall.title.empty()) stall.title = transfer_title(verb, channel.context(), tag);
-    if (!request.behind_gates()) stall.ranks.push_back(transfer.rank);
+    if (request.posted) stall.ranks.push_back(transfer.rank);
   };
   for (const Receive& receive : request.receives) note("recv", receive, receive.any_tag);
   for (const Send& send : request.sends) note("send", send, false);
+  if (stall.title.empty()) stall.title = join("unpacking on \"", channel.context().name, "\"");
   return stall;
 }
 

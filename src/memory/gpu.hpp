@@ -11,6 +11,7 @@
 
 #include "memory/chunk_pool.hpp"
 #include "memory/locate.hpp"
+#include "memory/packing.hpp"
 #include "memory/reduce.hpp"
 
 namespace ferry {
@@ -40,6 +41,9 @@ class Gpu {
   void convert(const Reduction& reduction, Target target, Source source, size_t count,
                Foreign foreign);
   void fill_identity(const Reduction& reduction, std::byte* target, size_t count, Foreign foreign);
+
+  // On this GPU's memory, in one launch unless there are dozens.
+  void run_pack_jobs(std::span<const PackJob> jobs, Direction direction);
 
   // The end of all that is queued so far.
   Ticket mark();

@@ -23,6 +23,7 @@ void Gpu::upload(std::byte*, std::span<const std::byte>) { refuse(); }
 void Gpu::reduce(const Reduction&, Target, Source, Source, size_t, Foreign) { refuse(); }
 void Gpu::convert(const Reduction&, Target, Source, size_t, Foreign) { refuse(); }
 void Gpu::fill_identity(const Reduction&, std::byte*, size_t, Foreign) { refuse(); }
+void Gpu::run_pack_jobs(std::span<const PackJob>, Direction) { refuse(); }
 Ticket Gpu::mark() { refuse(); }
 bool Gpu::reached(Ticket) { refuse(); }
 void Gpu::wait(Ticket) { refuse(); }

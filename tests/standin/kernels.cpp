@@ -1,5 +1,6 @@
-// Runs the source of Ferry's kernel on the host, one thread of the grid after another.
+// Runs the source of Ferry's kernels on the host, one thread of the grid after another.
 #include <cstring>
+#include <utility>
 
 #include "standin.hpp"
 
@@ -8,9 +9,15 @@
   standin::fault("misaligned access in a kernel")
 
 #include "memory/cuda/kernel_thread.hpp"
+#include "memory/cuda/pack_kernel.hpp"
+
+struct CUfunc_st {
+  CUcontext context;
+  bool packs;
+};
 
 struct CUmod_st {
-  CUcontext context;
+  CUfunc_st elementwise, pack;
 };
 
 namespace standin {
@@ -18,16 +25,33 @@ namespace {
 
 using ferry::cuda::KernelArguments;
 using ferry::cuda::Operand;
+using ferry::cuda::PackArguments;
+
+// Where the host finds the bytes that a kernel on `device` touches.
+std::byte* reach_from(int device, const std::byte* data, size_t bytes) {
+  const Range range = resolve(address_of(data), 1);
+  if (range.kind == Kind::device && range.device != device) {
+    fault("a kernel touched another device's memory");
+  }
+  return reach(address_of(data), bytes);
+}
+
+void run_pack_grid(PackArguments batch, int device, uint64_t threads) {
+  uint64_t first_word = 0;
+  for (ferry::cuda::PackTask& task : std::span(batch.tasks, batch.task_count)) {
+    const uint64_t words = task.end_word - std::exchange(first_word, task.end_word);
+    task.packed = reach_from(device, task.packed, words * task.word_bytes);
+    task.first = reach_from(device, task.first, task.word_bytes);
+  }
+  for (uint64_t thread = 0; thread < threads; ++thread) {
+    ferry::cuda::run_pack_thread(batch, thread, threads);
+  }
+}
 
 void run_grid(KernelArguments job, int device, uint64_t threads) {
   for (Operand* operand : {&job.target, &job.left, &job.right}) {
     if (operand->data == nullptr) continue;
-    const CUdeviceptr address = address_of(operand->data);
-    operand->data = reach(address, job.bytes * (operand->widened ? 2 : 1));
-    const Range range = resolve(address, 1);
-    if (range.kind == Kind::device && range.device != device) {
-      fault("a kernel touched another device's memory");
-    }
+    operand->data = reach_from(device, operand->data, job.bytes * (operand->widened ? 2 : 1));
   }
   for (uint64_t thread = 0; thread < threads; ++thread) {
     ferry::cuda::run_thread(job, thread, threads);
@@ -44,7 +68,7 @@ CUresult cuModuleLoadData(CUmodule* loaded, const void* image) {
     constexpr uint32_t fat_binary_magic = 0xba55ed50;
     require(memcmp(image, &fat_binary_magic, sizeof fat_binary_magic) == 0,
             CUDA_ERROR_INVALID_IMAGE);
-    *loaded = new CUmod_st{current_context()};
+    *loaded = new CUmod_st{{current_context(), false}, {current_context(), true}};
   });
 }
 
@@ -52,11 +76,11 @@ CUresult cuModuleUnload(CUmodule loaded) {
   return entry([&] { delete loaded; });
 }
 
-// A module has one function, so they share a handle.
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule loaded, const char* name) {
   return entry([&] {
-    require(strcmp(name, ferry::cuda::kernel_name) == 0, CUDA_ERROR_NOT_FOUND);
-    *function = reinterpret_cast<CUfunction>(loaded);
+    const bool packs = strcmp(name, ferry::cuda::pack_kernel_name) == 0;
+    require(packs || strcmp(name, ferry::cuda::kernel_name) == 0, CUDA_ERROR_NOT_FOUND);
+    *function = packs ? &loaded->pack : &loaded->elementwise;
   });
 }
 
@@ -64,13 +88,16 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
                         unsigned block_x, unsigned block_y, unsigned block_z, unsigned,
                         CUstream stream, void** parameters, void**) {
   return entry([&] {
-    CUcontext context = reinterpret_cast<CUmodule>(function)->context;
+    CUcontext context = function->context;
     require(context == current_context() && context == context_of(stream),
             CUDA_ERROR_INVALID_HANDLE);
     require(grid_x > 0 && block_x > 0 && block_x <= ferry::cuda::block_threads);
     require(grid_y == 1 && grid_z == 1 && block_y == 1 && block_z == 1);
     ++standin_counters.launches;
-    submit(stream, std::bind_front(run_grid, *static_cast<KernelArguments*>(parameters[0]),
-                                   context->device, uint64_t{grid_x} * block_x));
+    const auto queue = [&](auto run, const auto* arguments) {
+      submit(stream, std::bind_front(run, *arguments, context->device, uint64_t{grid_x} * block_x));
+    };
+    if (function->packs) return queue(run_pack_grid, static_cast<PackArguments*>(parameters[0]));
+    queue(run_grid, static_cast<KernelArguments*>(parameters[0]));
   });
 }

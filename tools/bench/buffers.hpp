@@ -59,6 +59,14 @@ class Operands {
     if (staged_) device()->copy(in(), buffers_.input.data(), bytes);
   }
 
+  // Around a call that reads and writes this much input.
+  template <typename Call>
+  void update(size_t bytes, Call call) const {
+    if (staged_) device()->copy(in(), buffers_.input.data(), bytes);
+    call();
+    if (staged_) device()->copy(buffers_.input.data(), in(), bytes);
+  }
+
   // After a call has written this much output.
   void consume(size_t bytes) const {
     if (staged_) device()->copy(buffers_.output.data(), out(), bytes);

@@ -20,6 +20,7 @@ const std::vector<Benchmark>& catalog() {
       {"bibw", needs_two_ranks, make_two_way_stream},
       {"mbw_mr", needs_pairs, make_one_way_stream},
       {"halo", 0, make_halo, {"batch", "batchisendirecv"}},
+      {"faces", 0, make_faces, {"stridedhalo"}},
       {"barrier", has_no_size, collective(Collective::barrier)},
       {"broadcast", 0, collective(Collective::broadcast), {"bcast"}},
       {"scatter", 0, collective(Collective::scatter)},

@@ -29,6 +29,16 @@ int calls_in_cycle(const Workload& workload, int ranks) {
   return workload.accounting().rooted ? std::min(ranks, longest_cycle) : 1;
 }
 
+// `expected` is that of the buffer's bytes from `offset` on.
+std::string compare_bytes(const std::vector<std::byte>& expected,
+                          const std::vector<std::byte>& buffer, size_t offset) {
+  const std::byte* actual = buffer.data() + offset;
+  if (expected.empty() || std::memcmp(expected.data(), actual, expected.size()) == 0) return {};
+  const auto [want, got] = std::mismatch(expected.begin(), expected.end(), actual);
+  return format("byte %td of the output is 0x%02x, not 0x%02x", got - buffer.data(),
+                std::to_integer<unsigned>(*got), std::to_integer<unsigned>(*want));
+}
+
 std::string first_difference(const Case& c, const Shape& shape, const Pattern& pattern,
                              const std::vector<std::byte>& output) {
   size_t offset = 0;
@@ -36,12 +46,7 @@ std::string first_difference(const Case& c, const Shape& shape, const Pattern& p
     // A reduction of no ranks, exscan's first, is undefined in MPI.
     std::vector<std::byte> expected(piece.ranks > 0 ? c.bytes_of(piece.count) : 0);
     if (!expected.empty()) pattern.generate(piece, expected.data());
-    const std::byte* actual = output.data() + offset;
-    if (!expected.empty() && std::memcmp(expected.data(), actual, expected.size()) != 0) {
-      const auto [want, got] = std::mismatch(expected.begin(), expected.end(), actual);
-      return format("byte %td of the output is 0x%02x, not 0x%02x", got - output.data(),
-                    std::to_integer<unsigned>(*got), std::to_integer<unsigned>(*want));
-    }
+    if (std::string wrong = compare_bytes(expected, output, offset); !wrong.empty()) return wrong;
     offset += c.bytes_of(piece.count);
   }
   return {};
@@ -188,16 +193,23 @@ std::string Meter::check_call(const Case& c, Workload& workload, Library library
   const Shape shape = workload.shape(root);
   const Pattern pattern(c, 2 * round + (library == Library::mpi));
 
-  std::vector<std::byte> bytes(c.bytes_of(shape.input_count));
-  pattern.generate({shape.input_count, 0, job_.rank()}, bytes.data());
-  buffers_.input.write(bytes);
-  bytes.resize(c.bytes_of(shape.output_count()));
+  std::vector<std::byte> input(c.bytes_of(shape.input_count));
+  pattern.generate({shape.input_count, 0, job_.rank()}, input.data());
+  buffers_.input.write(input);
+  std::vector<std::byte> bytes(c.bytes_of(shape.output_count()));
   buffers_.output.fill(poison, bytes.size());
 
   workload.run(library, operands(library, false), 1, root);
   buffers_.output.read(bytes);
   synchronize(library);
-  return first_difference(c, shape, pattern, bytes);
+  if (shape.patches.empty()) return first_difference(c, shape, pattern, bytes);
+
+  for (const Patch& patch : shape.patches) {
+    pattern.generate(patch.piece, &input[c.bytes_of(patch.offset)]);
+  }
+  bytes.resize(input.size());
+  buffers_.input.read(bytes);
+  return compare_bytes(input, bytes, 0);
 }
 
 }  // namespace bench

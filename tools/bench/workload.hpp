@@ -33,10 +33,17 @@ struct Piece {
   int ranks = 1;
 };
 
+// Elements that a call writes into its own input.
+struct Patch {
+  size_t offset;
+  Piece piece;
+};
+
 // What a call reads and writes on this rank.
 struct Shape {
   size_t input_count = 0;
   std::vector<Piece> output;  // end to end
+  std::vector<Patch> patches = {};
 
   size_t output_count() const {
     size_t total = 0;
@@ -87,6 +94,7 @@ std::unique_ptr<Workload> make_ping_pong(const Case& c);
 std::unique_ptr<Workload> make_one_way_stream(const Case& c);
 std::unique_ptr<Workload> make_two_way_stream(const Case& c);
 std::unique_ptr<Workload> make_halo(const Case& c);
+std::unique_ptr<Workload> make_faces(const Case& c);
 std::unique_ptr<Workload> make_device_copy(const Case& c);
 
 }  // namespace bench

@@ -29,8 +29,7 @@ Operand advanced(Operand operand, size_t offset) {
 }
 
 void launch(Gpu::State& state, const KernelArguments& job) {
-  if (!state.launcher) state.launcher.emplace(state.context);
-  state.launcher->launch(state.flushed_queue(), job);
+  state.loaded_launcher().launch(state.flushed_queue(), job);
 }
 
 void launch_through_temporaries(Gpu& gpu, KernelArguments job, Gpu::Foreign foreign) {

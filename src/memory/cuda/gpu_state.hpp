@@ -17,6 +17,10 @@ struct Gpu::State {
     return queue;
   }
 
+  const cuda::Launcher& loaded_launcher() {
+    return launcher ? *launcher : launcher.emplace(context);
+  }
+
   cuda::PrimaryContext context;
   cuda::Queue queue;
   cuda::Uploader uploader;

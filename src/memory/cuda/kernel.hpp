@@ -1,20 +1,15 @@
-// The interface of Ferry's one kernel, which reduces, converts and fills.
+// The interface of the kernel that reduces, converts and fills.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 
 #include "base/types.hpp"
+#include "memory/cuda/device_code.hpp"
 
 namespace ferry::cuda {
 
 inline constexpr const char* kernel_name = "ferry_elementwise";
-inline constexpr unsigned block_threads = 256;
-
-// What a thread moves in one access.
-struct alignas(16) Packet {
-  uint32_t words[4];
-};
 
 struct Operand {
   std::byte* data = nullptr;  // null for a source that is absent

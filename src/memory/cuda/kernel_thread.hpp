@@ -1,4 +1,4 @@
-// What one thread of the kernel does. Also compiles for the host, where tests run it.
+// What one thread of the elementwise kernel does. Also compiles for the host, where tests run it.
 //
 // Moving data does not depend on the type, so only the arithmetic is compiled for each rule; that
 // keeps the kernel small. All threads take the same rule, so choosing it does not diverge.
@@ -7,26 +7,7 @@
 #include "memory/cuda/kernel.hpp"
 #include "memory/elements.hpp"
 
-#ifdef __CUDACC__
-#define FERRY_DEVICE __device__ __forceinline__
-#define FERRY_UNROLL _Pragma("unroll")
-#else
-#define FERRY_DEVICE inline
-#define FERRY_UNROLL
-#endif
-
 namespace ferry::cuda {
-
-// The GPU faults on a misaligned access; a host that runs this code defines the same check.
-#ifndef FERRY_CHECK_ALIGNMENT
-#define FERRY_CHECK_ALIGNMENT(pointer, alignment)
-#endif
-
-template <typename Word>
-FERRY_DEVICE Word& word_at(std::byte* data) {
-  FERRY_CHECK_ALIGNMENT(data, sizeof(Word));
-  return *reinterpret_cast<Word*>(data);
-}
 
 // Whether `bytes` from data can be moved as whole Words.
 template <typename Word>

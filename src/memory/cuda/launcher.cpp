@@ -27,7 +27,8 @@ Launcher::Launcher(const PrimaryContext& context) {
   CUmodule image = nullptr;
   driver().load_module(&image, ferry_kernel_image);
   module_ = Module(image, {context.get()});
-  driver().get_function(&function_, image, kernel_name);
+  driver().get_function(&elementwise_, image, kernel_name);
+  driver().get_function(&pack_, image, pack_kernel_name);
   int multiprocessors = 0;
   driver().device_attribute(&multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
                             context.device());
@@ -35,12 +36,18 @@ Launcher::Launcher(const PrimaryContext& context) {
 }
 
 void Launcher::launch(Queue& queue, KernelArguments arguments) const {
-  constexpr uint64_t block_bytes = block_threads * sizeof(Packet);
-  const uint64_t blocks = std::min((arguments.bytes + block_bytes - 1) / block_bytes, most_blocks_);
-  void* parameters[] = {&arguments};
+  launch(queue, elementwise_, (arguments.bytes + sizeof(Packet) - 1) / sizeof(Packet), &arguments);
+}
+
+void Launcher::launch(Queue& queue, PackArguments& arguments) const {
+  launch(queue, pack_, arguments.words, &arguments);
+}
+
+void Launcher::launch(Queue& queue, CUfunction kernel, uint64_t threads, void* arguments) const {
+  const uint64_t blocks = std::min((threads + block_threads - 1) / block_threads, most_blocks_);
   const Current current(queue.context());
-  driver().launch(function_, static_cast<unsigned>(blocks), 1, 1, block_threads, 1, 1, 0,
-                  queue.append(), parameters, nullptr);
+  driver().launch(kernel, static_cast<unsigned>(blocks), 1, 1, block_threads, 1, 1, 0,
+                  queue.append(), &arguments, nullptr);
 }
 
 }  // namespace ferry::cuda

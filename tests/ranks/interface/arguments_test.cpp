@@ -245,7 +245,7 @@ TEST_F(BadArguments, OfBatches) {
   expect_invalid(post_after_a_good_send(op), "reserved");
   op = good_send;
   op.layout = reinterpret_cast<const ferry_layout*>(in);
-  expect_error(post_after_a_good_send(op), FERRY_ERR_UNSUPPORTED, "layout");
+  expect_invalid(post_after_a_good_send(op), "layout");
 }
 
 TEST_F(BadArguments, OfWaits) {

@@ -1,4 +1,6 @@
 // How much memory Ferry takes, and what it promises about GPU memory.
+#include <ferry/layout.h>
+
 #include <algorithm>
 #include <thread>
 
@@ -32,6 +34,16 @@ class HostMemory : public RankTest {
         {{FERRY_SEND, in, count, FERRY_FLOAT32, right, 0, nullptr, nullptr, {}},
          {FERRY_RECV, out, count, FERRY_FLOAT32, left, 0, nullptr, nullptr, {}}}};
     expect_ok(ferry_batch_isend_irecv(comm, ops.data(), ops.size(), nullptr));
+
+    const size_t half = count / 2;
+    const ptrdiff_t stride = 2 * sizeof(float);
+    ferry_layout* layout = nullptr;
+    expect_ok(ferry_layout_strided(1, &half, &stride, FERRY_ORDER_C, FERRY_FLOAT32, &layout));
+    const std::array<ferry_p2p, 2> strided = {
+        {{FERRY_SEND, out, half, FERRY_FLOAT32, right, 0, layout, nullptr, {}},
+         {FERRY_RECV, out + 1, half, FERRY_FLOAT32, left, 0, layout, nullptr, {}}}};
+    expect_ok(ferry_batch_isend_irecv(comm, strided.data(), strided.size(), nullptr));
+    expect_ok(ferry_layout_destroy(layout));
   }
 
   bool any_rank_has_used_a_network() const {

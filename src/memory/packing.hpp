@@ -1,0 +1,20 @@
+// Copies between views and packed bytes.
+#pragma once
+
+#include "memory/view.hpp"
+
+namespace ferry {
+
+enum class Direction : uint8_t { pack, unpack };
+
+struct PackJob {
+  const View* view = nullptr;  // not contiguous
+  std::byte* first = nullptr;  // its first element
+  std::byte* packed = nullptr;
+  size_t bytes = 0;  // all of the view's, or a leading part
+};
+
+// In host memory.
+void run_pack_jobs(std::span<const PackJob> jobs, Direction direction);
+
+}  // namespace ferry
