@@ -10,10 +10,15 @@
 
 namespace ferry {
 
+class DefaultStore;
+class Phases;
+
 struct StartOptions {
   std::optional<Duration> timeout;
   ProgressHook hook;
   Failure failure;  // of this rank's own checks, which all must hear of
+  DefaultStore* default_store = nullptr;
+  Phases* phases = nullptr;
 };
 
 class Runtime {
@@ -38,6 +43,8 @@ class Runtime {
   const Settings& settings() const { return settings_; }
 
   Communicator& world() { return *world_; }
+  // Fails when any rank is lost, and its deadline is that of shut_down.
+  Communicator& inner_world() { return *inner_world_; }
   // Null unless `id` is the context of one of the application's communicators.
   Communicator* find(uint32_t id) {
     const uint32_t slot = Context::slot_of(id);
