@@ -1,0 +1,4 @@
+! A buffer that is given by its address. The count may be of any integer kind.
+type(c_ptr), value :: buffer
+type(*), intent(in) :: count(..)
+type(ferry_dtype), intent(in) :: dtype

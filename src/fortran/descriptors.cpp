@@ -1,0 +1,171 @@
+#include "descriptors.hpp"
+
+#include <cstring>
+#include <span>
+#include <string_view>
+
+#include "entry.hpp"
+
+namespace ferry::fortran {
+namespace {
+
+struct KnownType {
+  CFI_type_t code;
+  ferry_dtype dtype;
+};
+
+static_assert(sizeof(short) == 2 && sizeof(int) == 4 && sizeof(long) == 8);
+
+// Compilers differ in which name of an integer kind they use.
+constexpr KnownType known_types[] = {
+    {CFI_type_double, FERRY_FLOAT64},
+    {CFI_type_float, FERRY_FLOAT32},
+    {CFI_type_int32_t, FERRY_INT32},
+    {CFI_type_int64_t, FERRY_INT64},
+    {CFI_type_double_Complex, FERRY_COMPLEX128},
+    {CFI_type_float_Complex, FERRY_COMPLEX64},
+    {CFI_type_int16_t, FERRY_INT16},
+    {CFI_type_int8_t, FERRY_INT8},
+    {CFI_type_int, FERRY_INT32},
+    {CFI_type_long, FERRY_INT64},
+    {CFI_type_long_long, FERRY_INT64},
+    {CFI_type_short, FERRY_INT16},
+    {CFI_type_signed_char, FERRY_INT8},
+#ifdef CFI_type_Logical
+    // gfortran's logicals. Fortran has no other use for the unsigned types, so they tell a wide
+    // logical from an integer.
+    {CFI_type_Logical + (1 << CFI_type_kind_shift), FERRY_BOOL},
+    {CFI_type_Logical + (2 << CFI_type_kind_shift), FERRY_UINT16},
+    {CFI_type_Logical + (4 << CFI_type_kind_shift), FERRY_UINT32},
+    {CFI_type_Logical + (8 << CFI_type_kind_shift), FERRY_UINT64},
+#else
+    {CFI_type_Bool, FERRY_BOOL},
+#endif
+};
+
+std::span<const CFI_dim_t> dimensions_of(Descriptor array) {
+  return {array->dim, static_cast<size_t>(array->rank)};
+}
+
+bool lies_end_to_end(Descriptor array) {
+  auto stride = static_cast<CFI_index_t>(array->elem_len);
+  for (const CFI_dim_t& dimension : dimensions_of(array)) {
+    if (dimension.sm != stride && dimension.extent != 1) return false;
+    stride *= dimension.extent;
+  }
+  return true;
+}
+
+// Strings are counted in characters, and other types that travel as bytes in whole elements.
+size_t counted_bytes(Descriptor array) {
+#ifdef CFI_type_ucs4_char
+  if (array->type == CFI_type_ucs4_char) return sizeof(char32_t);
+#endif
+  return array->type == CFI_type_char || array->elem_len == 0 ? 1 : array->elem_len;
+}
+
+template <typename Integer>
+int64_t load(const void* address) {
+  Integer value = 0;
+  std::memcpy(&value, address, sizeof value);
+  return value;
+}
+
+}  // namespace
+
+ferry_dtype dtype_of(Descriptor array) {
+  for (const KnownType& known : known_types) {
+    if (known.code == array->type) return known.dtype;
+  }
+  return FERRY_BYTE;
+}
+
+bool is_address(Descriptor argument) {
+  return argument->type == CFI_type_cptr && argument->rank == 0;
+}
+
+// An assumed size shows as a last extent of -1. gfortran leaves some empty extents negative.
+size_t elements_of(Descriptor array, const char* name) {
+  if (array == nullptr) [[unlikely]]
+    refuse(name, " is absent or not allocated");
+  size_t elements = 1;
+  for (const CFI_dim_t& dimension : dimensions_of(array)) {
+    elements *= dimension.extent > 0 ? static_cast<size_t>(dimension.extent) : 0;
+  }
+  const bool empty = array->rank > 0 && array->dim[array->rank - 1].extent == 0;
+  if (array->base_addr == nullptr && !empty) [[unlikely]]
+    refuse(name, " is absent or not allocated");
+  if (array->rank > 0 && array->dim[array->rank - 1].extent == -1) [[unlikely]] {
+    refuse(name, " is an assumed-size array, whose size is unknown: pass a section of it");
+  }
+  return elements;
+}
+
+Array array_of(Descriptor array, const char* name) {
+  const size_t elements = elements_of(array, name);
+  Array described{array->base_addr, elements, dtype_of(array)};
+  if (described.dtype == FERRY_BYTE) {
+    if (is_address(array)) refuse(name, " is a type(c_ptr), which needs a count and a dtype");
+    described.count *= array->elem_len;
+    described.unit = counted_bytes(array);
+  }
+  if (described.count > 0 && !lies_end_to_end(array)) described.section = array;
+  return described;
+}
+
+Array contiguous_array_of(Descriptor array, const char* name) {
+  const Array described = array_of(array, name);
+  if (described.section != nullptr) refuse(name, " is a strided section, but must be contiguous");
+  return described;
+}
+
+void* element_at(Descriptor array, size_t index) {
+  auto rest = static_cast<CFI_index_t>(index);
+  auto* element = static_cast<std::byte*>(array->base_addr);
+  for (const CFI_dim_t& dimension : dimensions_of(array)) {
+    element += rest % dimension.extent * dimension.sm;
+    rest /= dimension.extent;
+  }
+  return element;
+}
+
+Integers::Integers(Descriptor list, const char* name)
+    : list_(list), name_(name), size_(elements_of(list, name)) {
+  const ferry_dtype dtype = dtype_of(list);
+  if (dtype < FERRY_INT8 || dtype > FERRY_INT64) refuse(name, " must be of type integer");
+}
+
+void Integers::require_size(size_t size, const char* for_each) const {
+  if (size_ == size) return;
+  refuse(name_, " has ", size_, " entries, but needs ", size, ": one for each ", for_each);
+}
+
+int64_t Integers::operator[](size_t index) const {
+  const void* address = element_at(list_, index);
+  switch (list_->elem_len) {
+    case 1: return load<int8_t>(address);
+    case 2: return load<int16_t>(address);
+    case 4: return load<int32_t>(address);
+    default: return load<int64_t>(address);
+  }
+}
+
+size_t Integers::count(size_t index) const {
+  const int64_t value = (*this)[index];
+  if (value >= 0) return static_cast<size_t>(value);
+  if (list_->rank == 0) refuse(name_, " is ", value, ", but must be 0 or more");
+  refuse(name_, "(", index + 1, ") is ", value, ", but must be 0 or more");
+}
+
+size_t count_of(Descriptor count, const char* name) {
+  if (count->rank != 0) refuse(name, " must be a scalar");
+  return Integers(count, name).count(0);
+}
+
+std::string string_of(Descriptor characters) {
+  const std::string_view text(static_cast<const char*>(characters->base_addr),
+                              characters->elem_len);
+  return std::string(text.substr(0, text.find_last_not_of(' ') + 1));
+}
+
+}  // namespace ferry::fortran

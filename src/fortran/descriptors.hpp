@@ -1,0 +1,60 @@
+// Reads what the Fortran compiler says about an argument. A buffer's elements are never touched
+// here, as they may be in device memory.
+#pragma once
+
+#include <ISO_Fortran_binding.h>
+#include <ferry.h>
+
+#include <cstdint>
+#include <string>
+
+namespace ferry::fortran {
+
+using Descriptor = const CFI_cdesc_t*;
+
+struct Array {
+  void* data = nullptr;            // the first element
+  size_t count = 0;                // in units of dtype
+  ferry_dtype dtype = FERRY_BYTE;  // which is what types that Ferry lacks travel as
+  size_t unit = 1;                 // how many of dtype a Fortran caller counts as one
+  Descriptor section = nullptr;    // null if the elements lie end to end
+
+  size_t elements() const { return count / unit; }
+};
+
+// Refuses an array that is absent, unallocated or of assumed size, and a type(c_ptr).
+Array array_of(Descriptor array, const char* name);
+// The same, for an argument that cannot be a section.
+Array contiguous_array_of(Descriptor array, const char* name);
+
+ferry_dtype dtype_of(Descriptor array);
+bool is_address(Descriptor argument);
+
+size_t elements_of(Descriptor array, const char* name);
+// In array element order, from 0.
+void* element_at(Descriptor array, size_t index);
+
+// A list of any integer kind, in host memory.
+class Integers {
+ public:
+  Integers(Descriptor list, const char* name);
+
+  size_t size() const { return size_; }
+  void require_size(size_t size, const char* for_each) const;
+  int64_t operator[](size_t index) const;
+  // Refuses a negative entry.
+  size_t count(size_t index) const;
+
+ private:
+  Descriptor list_;
+  const char* name_;
+  size_t size_;
+};
+
+// A scalar of any integer kind, 0 or more.
+size_t count_of(Descriptor count, const char* name);
+
+// Without its trailing blanks.
+std::string string_of(Descriptor characters);
+
+}  // namespace ferry::fortran

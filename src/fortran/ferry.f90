@@ -1,0 +1,34 @@
+! Ferry for Fortran 2018. See ferry-fortran(7).
+!
+! Arrays go straight to the C++ files beside this one, as C descriptors. No Fortran procedure may
+! stand in between: gfortran would hand it a copy of p(:)%y, and a request would outlive that copy.
+! Each interface is spelled out because gfortran 12 passes the wrong kind of descriptor to a
+! procedure that is declared with an abstract one.
+
+include 'types.f90'
+include 'strings.f90'
+include 'errors.f90'
+include 'communicators.f90'
+include 'mpi.f90'
+include 'collectives.f90'
+include 'collectives_v.f90'
+include 'point_to_point.f90'
+include 'requests.f90'
+include 'layouts.f90'
+include 'placement.f90'
+include 'debug.f90'
+
+module ferry
+  use ferry_part_types
+  use ferry_part_errors
+  use ferry_part_communicators
+  use ferry_part_mpi
+  use ferry_part_collectives
+  use ferry_part_collectives_v
+  use ferry_part_point_to_point
+  use ferry_part_requests
+  use ferry_part_layouts
+  use ferry_part_placement
+  use ferry_part_debug
+  implicit none
+end module
