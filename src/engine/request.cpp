@@ -48,6 +48,7 @@ void Request::conclude() {
   }
   if (!staging.empty()) staging.release(channel->context().settled());
   if (aborted) failure = channel->report_failure();
+  if (sequel != nullptr) std::exchange(sequel, nullptr)->follow(*this);
   Linked<>::unlink();
   channel = nullptr;
 }

@@ -11,6 +11,17 @@ namespace ferry {
 class Channel;
 // The tag of the list on which transfers wait to be posted, and then views to be unpacked.
 struct Unfinished;
+struct Request;
+
+// Local work that follows a request, such as unpacking what it delivered.
+class Sequel {
+ public:
+  // Runs once, as the request concludes, and may set its failure.
+  virtual void follow(Request& request) noexcept = 0;
+
+ protected:
+  ~Sequel() = default;
+};
 
 struct Request : Linked<>, Linked<Unfinished> {
   enum class Kind : uint8_t { released, collective, transfers };
@@ -21,6 +32,7 @@ struct Request : Linked<>, Linked<Unfinished> {
   Channel* channel = nullptr;  // null once concluded
   Gates gates;
   Failure failure;  // once concluded
+  Sequel* sequel = nullptr;
 
   Collective collective;
   std::vector<Block> in_blocks;
