@@ -53,8 +53,11 @@ class Store {
   // These three wait for their keys, and their TIMEOUT names those that are missing.
   void wait(Keys keys, const Deadline& deadline);
   std::string get(std::string_view key, const Deadline& deadline);
-  // Two round trips for thousands of keys.
+  // A few round trips for thousands of keys.
   virtual std::vector<std::string> multi_get(Keys keys, const Deadline& deadline);
+
+ private:
+  [[noreturn]] void give_up_on(Keys keys, const Deadline& deadline);
 };
 
 std::shared_ptr<Store> open_memory_store();

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <array>
+#include <string>
+
+#include "store/protocol.hpp"
+#include "store/socket.hpp"
+
+namespace ferry::store {
+
+// A client's socket, used by one thread at a time. After any exception it is out of step with the
+// server and must be discarded.
+class Connection {
+ public:
+  // Connects and greets. PEER_LOST if no server is there, INVALID if it turns this client away.
+  Connection(const SocketAddress& address, const std::string& token, std::string name,
+             const Deadline& deadline);
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+  ~Connection();
+
+  // Requests gather here, and leave in one write.
+  std::string& output() { return output_; }
+  void send(const Deadline& deadline);
+
+  template <typename Plain>
+  Plain receive(const Deadline& deadline) {
+    Plain plain{};
+    receive_bytes(reinterpret_cast<char*>(&plain), sizeof plain, deadline);
+    return plain;
+  }
+  std::string receive_value(const Deadline& deadline);
+  // False if nothing has arrived by the deadline.
+  bool await_reply(const Deadline& deadline);
+
+ private:
+  void connect_to(const SocketAddress& address, const Deadline& deadline);
+  void greet(const std::string& token, const Deadline& deadline);
+  void receive_bytes(char* target, size_t bytes, const Deadline& deadline);
+  size_t receive_some(char* target, size_t most, const Deadline& deadline);
+  bool await_socket(short events, const Deadline& deadline);
+  [[noreturn]] void lose(int code, const Deadline& deadline) const;
+
+  const std::string name_;
+  Descriptor socket_;
+  std::string output_;
+  std::array<char, 4096> buffer_{};
+  std::string_view unread_;  // within the buffer
+};
+
+}  // namespace ferry::store

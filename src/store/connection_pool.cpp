@@ -1,0 +1,74 @@
+#include "store/connection_pool.hpp"
+
+#include "store/rules.hpp"
+
+namespace ferry::store {
+
+ConnectionPool::ConnectionPool(const TcpAddress& address, std::string token,
+                               const Deadline& deadline)
+    : name_("the store at " + address.text()), token_(std::move(token)) {
+  check_endpoint(address, 1, token_);
+  Backoff backoff(1ms, 250ms);
+  for (Duration patience = 4s;;) {
+    try {
+      connect_first(address, patience, deadline);
+      return;
+    } catch (const Error& error) {
+      const bool silent = error.status() == FERRY_ERR_TIMEOUT;
+      if (!silent && error.status() != FERRY_ERR_PEER_LOST) throw;
+      if (silent) patience = std::min<Duration>(2 * patience, 1h);
+      if (backoff.pause(deadline)) continue;
+      time_out(deadline, silent ? name_ + " to answer" : join("a server (", error.what(), ")"));
+    }
+  }
+}
+
+// An address that stays silent gets only so much patience, so that the name's others have a turn.
+void ConnectionPool::connect_first(const TcpAddress& address, Duration patience,
+                                   const Deadline& deadline) {
+  Failure failure{FERRY_ERR_PEER_LOST, address.host + " has no address"};
+  for (const SocketAddress& candidate : resolve(address)) {
+    try {
+      const Deadline attempt(std::min(patience, deadline.left()), deadline.stop());
+      idle_.push_back(std::make_unique<Connection>(candidate, token_, name_, attempt.with_grace()));
+      address_ = candidate;
+      return;
+    } catch (const Error& error) {
+      if (error.status() != FERRY_ERR_PEER_LOST && error.status() != FERRY_ERR_TIMEOUT) throw;
+      if (failure.status != FERRY_ERR_TIMEOUT) failure = current_failure();
+    }
+  }
+  throw Error(failure.status, failure.text);
+}
+
+std::unique_ptr<Connection> ConnectionPool::take(const Deadline& deadline) {
+  {
+    const std::lock_guard hold(mutex_);
+    if (lost_) throw Error(lost_.status, lost_.text);
+    if (!idle_.empty()) {
+      std::unique_ptr<Connection> connection = std::move(idle_.back());
+      idle_.pop_back();
+      return connection;
+    }
+  }
+  return std::make_unique<Connection>(address_, token_, name_, deadline);
+}
+
+void ConnectionPool::give_back(std::unique_ptr<Connection> connection, const Deadline& deadline) {
+  if (deadline.stop().stop_requested()) return;  // that may have shut its socket
+  const std::lock_guard hold(mutex_);
+  idle_.push_back(std::move(connection));
+}
+
+void ConnectionPool::close_idle() {
+  const std::lock_guard hold(mutex_);
+  idle_.clear();
+}
+
+void ConnectionPool::mark_lost(const Error& error) {
+  const std::lock_guard hold(mutex_);
+  if (!lost_) lost_ = {error.status(), error.what()};
+  idle_.clear();
+}
+
+}  // namespace ferry::store

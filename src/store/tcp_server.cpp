@@ -1,0 +1,308 @@
+// The server's thread: moves bytes between the sockets and the service, and drops stalled clients.
+#include "store/tcp_server.hpp"
+
+#include <pthread.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+
+#include <array>
+#include <cerrno>
+#include <condition_variable>
+#include <list>
+#include <mutex>
+#include <thread>
+
+#include "base/error.hpp"
+#include "base/signals_blocked.hpp"
+#include "store/service.hpp"
+#include "store/socket.hpp"
+
+namespace ferry {
+namespace store {
+namespace {
+
+constexpr size_t read_window = size_t{64} * 1024;
+// Stalls are counted in ticks that the thread has seen, so a job that was suspended loses nobody.
+constexpr int ticks_to_stall = 10;
+constexpr int ticks_to_stall_in_the_way = 1;
+// Less than this in all those ticks is a trickle, not progress.
+constexpr size_t least_progress = 4096;
+// Then it is the other clients' turn.
+constexpr int most_writes_in_a_row = 16;
+
+struct Client : Session {
+  enum class Large { no, queued, reading };
+
+  Descriptor socket;
+  uint32_t watched = EPOLLIN;
+  std::string input;  // received, but not yet served
+  Large large = Large::no;
+  int ticks = 0;  // since it last made progress
+  size_t moved = 0;
+  bool counted = false;  // among those whom linger waits for
+
+  bool owes() const { return stage != Stage::admitted || !input.empty() || !outbox.empty(); }
+
+  void note_progress(size_t bytes) {
+    moved += bytes;
+    if (moved < least_progress && owes()) return;
+    moved = 0;
+    ticks = 0;
+  }
+
+  // One write. False, with errno set, if it took nothing.
+  bool flush() {
+    const std::string_view bytes = outbox.next();
+    const ssize_t put = send(socket.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
+    if (put < 0) return false;
+    outbox.sent(static_cast<size_t>(put));
+    note_progress(static_cast<size_t>(put));
+    return true;
+  }
+};
+
+bool must_try_later() { return errno == EAGAIN || errno == EINTR; }
+
+class Server final : public TcpServer {
+ public:
+  Server(const TcpAddress& address, const std::string& token, const ServerLimits& limits)
+      : limits_(limits),
+        listener_(listen_on(address)),
+        address_(local_address(listener_).numeric()),
+        service_(token) {
+    if (!events_.valid() || !stop_.valid()) fail_with_errno("start the store's server");
+    watch(EPOLL_CTL_ADD, listener_, EPOLLIN);
+    watch(EPOLL_CTL_ADD, stop_, EPOLLIN);
+    const SignalsBlocked blocked;
+    thread_ = std::thread([this] { run(); });
+    pthread_setname_np(thread_.native_handle(), "ferry-store");
+  }
+
+  ~Server() override {
+    eventfd_write(stop_.get(), 1);
+    thread_.join();
+  }
+
+  TcpAddress address() const override { return address_; }
+
+  bool linger(const Deadline& deadline) override {
+    std::unique_lock hold(mutex_);
+    return emptied_.wait_until(hold, deadline.stop(), deadline.end(),
+                               [&] { return admitted_ == 0; });
+  }
+
+ private:
+  void run() {
+    try {
+      while (run_once()) {
+      }
+    } catch (...) {
+      warn(join("the store's server at ", address_.text(), " stops: ", current_failure().text));
+    }
+    // Unlike closing, this also ends the sockets that a forked child holds.
+    shutdown(listener_.get(), SHUT_RDWR);
+    while (!clients_.empty()) drop(clients_.begin()->second);
+  }
+
+  bool run_once() {
+    const Duration tick = limits_.stall / ticks_to_stall;
+    const auto timeout = std::chrono::ceil<std::chrono::milliseconds>(tick).count();
+    const int count = epoll_wait(events_.get(), ready_.data(), static_cast<int>(ready_.size()),
+                                 ticking_ ? static_cast<int>(timeout) : -1);
+    if (count < 0 && errno != EINTR) fail_with_errno("wait for clients");
+    bool running = true;
+    for (const epoll_event& event :
+         std::span(ready_).first(static_cast<size_t>(std::max(count, 0)))) {
+      if (event.data.fd == stop_.get()) {
+        running = false;
+      } else if (event.data.fd == listener_.get()) {
+        accept_clients();
+      } else if (const auto found = clients_.find(event.data.fd); found != clients_.end()) {
+        attend(found->second, event.events);
+      }
+      while (Session* woken = service_.take_woken()) attend(static_cast<Client&>(*woken), 0);
+    }
+    if (ticking_ && Clock::now() - last_tick_ >= tick) count_tick();
+    admit_large_requests();
+    return running;
+  }
+
+  void watch(int action, const Descriptor& descriptor, uint32_t events) {
+    epoll_event event{events, {.fd = descriptor.get()}};
+    if (epoll_ctl(events_.get(), action, descriptor.get(), &event) != 0)
+      fail_with_errno("watch a socket");
+  }
+
+  void accept_clients() {
+    for (size_t taken = 0; taken < ready_.size(); ++taken) {
+      Descriptor socket(accept4(listener_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+      if (!socket.valid()) {
+        if (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM)
+          pause_accepting();
+        return;
+      }
+      tune_connection(socket);
+      watch(EPOLL_CTL_ADD, socket, EPOLLIN);
+      const int number = socket.get();
+      clients_[number].socket = std::move(socket);
+      start_ticking();
+    }
+  }
+
+  // New clients wait in the kernel's queue until one leaves, or the next tick.
+  void pause_accepting() {
+    const int code = errno;
+    if (!std::exchange(warned_, true)) {
+      warn(join("the store's server at ", address_.text(), " has ", clients_.size(),
+                " clients, and more must wait: ", error_text(code), " (see ulimit -n)"));
+    }
+    set_accepting(false);
+    start_ticking();
+  }
+
+  void set_accepting(bool accepting) {
+    if (std::exchange(accepting_, accepting) == accepting) return;
+    watch(EPOLL_CTL_MOD, listener_, accepting ? uint32_t{EPOLLIN} : 0);
+  }
+
+  void attend(Client& client, uint32_t events) {
+    try {
+      const bool readable = events & EPOLLIN && client.watched == EPOLLIN;
+      if (!readable && events & (EPOLLERR | EPOLLHUP)) return drop(client);
+      if ((readable && !receive(client)) || !reply(client)) return drop(client);
+      settle(client);
+    } catch (...) {
+      client.flush();  // a refusal, or the replies to its earlier requests
+      drop(client);
+    }
+  }
+
+  // These two give false if the client has gone.
+  bool receive(Client& client) {
+    const ssize_t got = recv(client.socket.get(), buffer_.data(), buffer_.size(), 0);
+    if (got <= 0) return got < 0 && must_try_later();
+    std::string_view bytes(buffer_.data(), static_cast<size_t>(got));
+    if (client.input.empty()) bytes.remove_prefix(service_.serve(client, bytes));
+    client.input.append(bytes);
+    client.note_progress(static_cast<size_t>(got));
+    return true;
+  }
+
+  bool reply(Client& client) {
+    for (int writes = 0;; ++writes) {
+      client.input.erase(0, service_.serve(client, client.input));
+      if (client.stage == Session::Stage::admitted) set_counted(client, true);
+      if (client.outbox.empty() || writes == most_writes_in_a_row) return true;
+      if (!client.flush()) return must_try_later();
+    }
+  }
+
+  // Decides what to wait for. A client that does not take its replies is not read from.
+  void settle(Client& client) {
+    if (client.input.size() < read_window) {
+      if (client.large != Client::Large::no) client.input.shrink_to_fit();
+      leave_large(client);
+    } else if (client.large == Client::Large::no) {
+      queued_.push_back(&client);
+      client.large = Client::Large::queued;
+    }
+    uint32_t wanted = client.large == Client::Large::queued ? 0 : uint32_t{EPOLLIN};
+    if (!client.outbox.empty()) wanted = EPOLLOUT;
+    if (std::exchange(client.watched, wanted) != wanted)
+      watch(EPOLL_CTL_MOD, client.socket, wanted);
+    client.note_progress(0);
+    if (client.owes()) start_ticking();
+  }
+
+  void admit_large_requests() {
+    while (!queued_.empty() && reading_large_ < limits_.large_requests) {
+      Client& client = *queued_.front();
+      queued_.pop_front();
+      client.large = Client::Large::reading;
+      client.ticks = 0;
+      ++reading_large_;
+      settle(client);
+    }
+  }
+
+  void leave_large(Client& client) {
+    if (client.large == Client::Large::reading) --reading_large_;
+    if (client.large == Client::Large::queued) queued_.remove(&client);
+    client.large = Client::Large::no;
+  }
+
+  void start_ticking() {
+    if (!std::exchange(ticking_, true)) last_tick_ = Clock::now();
+  }
+
+  void count_tick() {
+    ticking_ = false;
+    set_accepting(true);
+    for (auto entry = clients_.begin(); entry != clients_.end();) {
+      Client& client = (entry++)->second;
+      if (!client.owes()) continue;
+      start_ticking();
+      if (client.watched == 0) continue;  // it is the server that keeps this one waiting
+      const bool in_the_way = client.large == Client::Large::reading && !queued_.empty();
+      if (++client.ticks > (in_the_way ? ticks_to_stall_in_the_way : ticks_to_stall)) drop(client);
+    }
+  }
+
+  void drop(Client& client) {
+    const int number = client.socket.get();
+    set_counted(client, false);
+    service_.forget(client);
+    leave_large(client);
+    epoll_ctl(events_.get(), EPOLL_CTL_DEL, number, nullptr);
+    shutdown(number, SHUT_RDWR);
+    clients_.erase(number);
+    set_accepting(true);
+  }
+
+  void set_counted(Client& client, bool counted) {
+    if (std::exchange(client.counted, counted) == counted) return;
+    const std::lock_guard hold(mutex_);
+    admitted_ += counted ? 1 : -1;
+    if (admitted_ == 0) emptied_.notify_all();
+  }
+
+  const ServerLimits limits_;
+  const Descriptor listener_;
+  const TcpAddress address_;
+  const Descriptor events_{epoll_create1(EPOLL_CLOEXEC)};
+  const Descriptor stop_{eventfd(0, EFD_CLOEXEC)};
+
+  // The thread's own.
+  Service service_;
+  std::unordered_map<int, Client> clients_;
+  std::list<Client*> queued_;
+  size_t reading_large_ = 0;
+  bool accepting_ = true;
+  bool warned_ = false;
+  bool ticking_ = false;
+  Instant last_tick_;
+  std::array<epoll_event, 256> ready_{};
+  std::array<char, read_window> buffer_{};
+
+  std::mutex mutex_;
+  std::condition_variable_any emptied_;
+  int admitted_ = 0;
+
+  std::thread thread_;
+};
+
+}  // namespace
+
+std::shared_ptr<TcpServer> start_server(const TcpAddress& address, const std::string& token,
+                                        const ServerLimits& limits) {
+  check_endpoint(address, 0, token);
+  return std::make_shared<Server>(address, token, limits);
+}
+
+}  // namespace store
+
+std::shared_ptr<TcpServer> serve_tcp_store(const TcpAddress& address, const std::string& token) {
+  return store::start_server(address, token, {});
+}
+
+}  // namespace ferry

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "store/store.hpp"
+
+namespace ferry::store {
+
+struct ServerLimits {
+  // For a client that has not greeted, has sent half a request, or does not take its replies.
+  Duration stall = 10s;
+  // How many requests of more than 64 KiB are read at a time. The rest wait in the kernel.
+  size_t large_requests = 16;
+};
+
+std::shared_ptr<TcpServer> start_server(const TcpAddress& address, const std::string& token,
+                                        const ServerLimits& limits);
+
+}  // namespace ferry::store
