@@ -1,0 +1,127 @@
+#include "preload/mirror.hpp"
+
+#include <ferry/mpi.h>
+
+#include <utility>
+
+#include "preload/errors.hpp"
+
+namespace ferry::preload {
+namespace {
+
+int mirror_key = MPI_KEYVAL_INVALID;  // valid while Ferry runs
+
+// The calls of MPI_Comm_free that this thread is inside. A program's delete callback may use the
+// communicator, which must not get a new mirror then: we would never hear of its end.
+class Freeing {
+ public:
+  explicit Freeing(MPI_Comm comm) : comm_(comm), outer_(std::exchange(innermost_, this)) {}
+  ~Freeing() { innermost_ = outer_; }
+  Freeing(const Freeing&) = delete;
+  Freeing& operator=(const Freeing&) = delete;
+
+  static bool includes(MPI_Comm comm) {
+    const Freeing* call = innermost_;
+    while (call != nullptr && call->comm_ != comm) call = call->outer_;
+    return call != nullptr;
+  }
+
+ private:
+  static inline thread_local const Freeing* innermost_ = nullptr;
+  MPI_Comm comm_;
+  const Freeing* outer_;
+};
+
+int forget_mirror(MPI_Comm comm, int /*key*/, void* /*value*/, void* /*state*/) {
+  mirrors.erase(comm);
+  return MPI_SUCCESS;
+}
+
+// Local, since the processes of another world may not have this library at all.
+bool lies_within_world(MPI_Comm comm) {
+  std::array<MPI_Group, 3> groups{};
+  auto& [members, world, strangers] = groups;
+  PMPI_Comm_group(comm, &members);
+  PMPI_Comm_group(MPI_COMM_WORLD, &world);
+  PMPI_Group_difference(members, world, &strangers);
+  int count = 0;
+  PMPI_Group_size(strangers, &count);
+  for (MPI_Group& group : groups) {
+    if (group != MPI_GROUP_EMPTY) PMPI_Group_free(&group);
+  }
+  return count == 0;
+}
+
+}  // namespace
+
+constinit HandleTable<MPI_Comm, std::unique_ptr<Mirror>> mirrors;
+
+Mirror::Mirror(ferry_comm own)
+    : comm(own),
+      rank(static_cast<size_t>(ferry_rank(own))),
+      size(static_cast<size_t>(ferry_size(own))),
+      packer(own) {}
+
+Mirror::~Mirror() {
+  if (ferry_comm_destroy(comm) == FERRY_OK) return;
+  print_line(ferry_last_error());
+  [[maybe_unused]] const auto* abandoned = exposed_.release();
+}
+
+void Mirror::refuse_root(int root) const {
+  throw Refusal{MPI_ERR_ROOT, "root is " + std::to_string(root) +
+                                  ", but the communicator has ranks 0 to " +
+                                  std::to_string(size - 1)};
+}
+
+void Mirror::fail(ferry_status status) {
+  if (status != FERRY_ERR_INVALID && !exposed_) {
+    exposed_ = std::make_unique<std::pair<Scratch, Scratch>>(std::exchange(input.scratch, {}),
+                                                             std::exchange(output.scratch, {}));
+  }
+  refuse_for_ferry(status);
+}
+
+void start_mirroring(ferry_comm world) {
+  mirrors.add(MPI_COMM_WORLD, std::make_unique<Mirror>(world));
+  PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, forget_mirror, &mirror_key, nullptr);
+}
+
+void stop_mirroring() {
+  PMPI_Comm_free_keyval(&mirror_key);
+  mirrors.clear();
+}
+
+Mirror* make_mirror(MPI_Comm comm) {
+  if (mirror_key == MPI_KEYVAL_INVALID || comm == MPI_COMM_NULL || Freeing::includes(comm)) {
+    return nullptr;
+  }
+  int is_inter = 0;
+  if (PMPI_Comm_test_inter(comm, &is_inter) != MPI_SUCCESS) return nullptr;
+  // Tells us before MPI gives the handle to another communicator, however this one ends.
+  if (comm != MPI_COMM_SELF) PMPI_Comm_set_attr(comm, mirror_key, nullptr);
+  // Entered first, so that a collective made on the way goes to MPI.
+  std::unique_ptr<Mirror>& mirror = mirrors.add(comm, nullptr);
+  if (is_inter != 0 || !lies_within_world(comm)) return nullptr;
+
+  ferry_comm own = nullptr;
+  if (const ferry_status status = ferry_comm_from_mpi(comm, &own); status != FERRY_OK) {
+    mirrors.erase(comm);
+    refuse_for_ferry(status);
+  }
+  mirror = std::make_unique<Mirror>(own);
+  return mirror.get();
+}
+
+}  // namespace ferry::preload
+
+int MPI_Comm_free(MPI_Comm* comm) {
+  using namespace ferry::preload;
+  if (comm == nullptr || *comm == MPI_COMM_WORLD || *comm == MPI_COMM_SELF) {
+    return PMPI_Comm_free(comm);
+  }
+  // Before the program's callbacks, which each rank may have registered at another time.
+  mirrors.erase(*comm);
+  const Freeing freeing(*comm);
+  return PMPI_Comm_free(comm);
+}

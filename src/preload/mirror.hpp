@@ -1,0 +1,73 @@
+// The Ferry communicator that stands for an MPI communicator, made at its first collective.
+#pragma once
+
+#include <ferry.h>
+
+#include <memory>
+#include <vector>
+
+#include "preload/handle_table.hpp"
+#include "preload/mpi_api.hpp"
+#include "preload/packer.hpp"
+
+namespace ferry::preload {
+
+// What one buffer argument borrows for the length of a call.
+struct Staging {
+  Scratch scratch;
+  // By rank, in bytes: as Ferry gets them, and where each block lies in the program's buffer.
+  std::vector<size_t> counts, offsets;
+  std::vector<ptrdiff_t> places;
+};
+
+// MPI runs one blocking collective at a time on a communicator, so this needs no lock.
+class Mirror {
+ public:
+  explicit Mirror(ferry_comm own);
+  ~Mirror();
+  Mirror(const Mirror&) = delete;
+  Mirror& operator=(const Mirror&) = delete;
+
+  // Returns whether this rank is the root.
+  bool check_root(int root) const {
+    if (static_cast<size_t>(root) >= size) [[unlikely]]
+      refuse_root(root);
+    return static_cast<size_t>(root) == rank;
+  }
+
+  // Takes the status of a collective on comm.
+  void conclude(ferry_status status) {
+    if (status != FERRY_OK) [[unlikely]]
+      fail(status);
+  }
+
+  ferry_comm comm;
+  size_t rank;
+  size_t size;
+  Staging input, output;
+  Scratch unconverted;
+  Packer packer;
+
+ private:
+  [[noreturn, gnu::cold]] void refuse_root(int root) const;
+  [[noreturn, gnu::cold]] void fail(ferry_status status);
+
+  // The scratch of the call that ended comm, which a peer may still reach.
+  std::unique_ptr<std::pair<Scratch, Scratch>> exposed_;
+};
+
+// Null for a communicator that is left to MPI.
+extern constinit HandleTable<MPI_Comm, std::unique_ptr<Mirror>> mirrors;
+
+void start_mirroring(ferry_comm world);
+void stop_mirroring();
+
+[[gnu::cold]] Mirror* make_mirror(MPI_Comm comm);
+
+// Null on every rank of comm, or on none.
+inline Mirror* mirror_of(MPI_Comm comm) {
+  const std::unique_ptr<Mirror>* known = mirrors.find(comm);
+  return known != nullptr ? known->get() : make_mirror(comm);
+}
+
+}  // namespace ferry::preload

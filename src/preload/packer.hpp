@@ -1,0 +1,34 @@
+// Copies between a program's buffer, in host or GPU memory, and packed bytes in host memory.
+// MPI_Pack would crash on GPU memory unless MPI was built for it, and stops at 2 GiB.
+#pragma once
+
+#include <ferry.h>
+
+#include "preload/datatype.hpp"
+#include "preload/scratch.hpp"
+
+namespace ferry::preload {
+
+enum class Direction : bool { pack, unpack };
+
+class Packer {
+ public:
+  explicit Packer(ferry_comm comm) : comm_(comm) {}
+
+  void copy(Direction direction, const Datatype& type, const void* buffer, size_t count,
+            std::byte* packed);
+
+ private:
+  // These copy the piece's innermost `depth` dimensions.
+  void copy_part(size_t depth, std::byte* place, std::byte* packed);
+  void copy_by_layout(size_t depth, std::byte* place, std::byte* packed);
+
+  ferry_comm comm_;
+  Scratch interim_;
+  // The copy in progress.
+  Direction direction_ = Direction::pack;
+  Piece piece_;
+  bool on_gpu_ = false;
+};
+
+}  // namespace ferry::preload

@@ -1,0 +1,44 @@
+// Where a datatype's bytes lie, as a list of strided pieces.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+namespace ferry::preload {
+
+// Not pointer arithmetic, because MPI_BOTTOM is a null pointer.
+inline std::byte* shifted(const void* address, ptrdiff_t offset) {
+  return reinterpret_cast<std::byte*>(reinterpret_cast<uintptr_t>(address) +
+                                      static_cast<uintptr_t>(offset));
+}
+
+// Each has a place in the program's buffer and another among the packed bytes.
+struct Piece {
+  struct Dimension {
+    size_t count;
+    ptrdiff_t stride;
+    size_t packed_stride;
+  };
+
+  ptrdiff_t offset = 0;
+  size_t packed_offset = 0;
+  size_t run = 0;                     // consecutive bytes
+  std::vector<Dimension> dimensions;  // that repeat the run, innermost first
+
+  // Lengthens the run or the outermost dimension instead, where that says the same.
+  void repeat(Dimension dimension);
+};
+
+struct Shape {
+  std::vector<Piece> pieces;
+  size_t size = 0;
+
+  static Shape of_run(size_t bytes);
+
+  bool is_one_run() const { return pieces.size() == 1 && pieces[0].dimensions.empty(); }
+  Shape repeated(size_t count, ptrdiff_t stride) const;
+  void append(Shape other, ptrdiff_t offset);
+};
+
+}  // namespace ferry::preload
