@@ -19,7 +19,7 @@ typedef struct {
   size_t size;     /* sizeof(ferry_bucket) */
   size_t index;    /* buckets start, and end, in this order */
   ferry_comm comm; /* the reducer's own, for a hook's calls */
-  void *buffer;    /* the gradients end to end; NULL without views or FERRY_HOOK_USER */
+  void *buffer;    /* the gradients end to end; may be NULL, except in a hook */
   size_t count;    /* of all their elements */
   ferry_dtype dtype;
   int is_last;
@@ -52,7 +52,8 @@ typedef ferry_status (*ferry_start_hook)(void *context, ferry_bucket *bucket,
 /* Runs once that request has finished. Either hook may point bucket->buffer at a result elsewhere,
  * of the same count and type. */
 typedef ferry_status (*ferry_end_hook)(void *context, ferry_bucket *bucket);
-/* Runs once the bucket's gradients hold their results. */
+/* Runs once the bucket's gradients hold their results, while later buckets still travel. Like end
+ * hooks, it runs inside ferry_reducer_finish, so in the same order on every rank. */
 typedef ferry_status (*ferry_bucket_callback)(void *context, const ferry_bucket *bucket);
 
 /* Zero is the default of every field. */

@@ -1,0 +1,208 @@
+#include "training/batch.hpp"
+
+#include "base/pool.hpp"
+
+namespace ferry::training {
+
+// What a batch leaves with its last request.
+class Batch::Remainder final : public Sequel {
+ public:
+  struct Unpacking {
+    Tensor target, source;
+    bool is_partial;
+  };
+
+  static Remainder& take(Engine& engine) {
+    Remainder& remainder = pool().take();
+    remainder.engine_ = &engine;
+    return remainder;
+  }
+
+  // Collectives end in order, so the earlier ones have ended too.
+  void follow(Request& last) noexcept override {
+    try {
+      if (!last.failure) unpack();
+    } catch (...) {
+      last.failure = current_failure();
+    }
+    give_back(last.channel->context());
+  }
+
+  void give_back(const Context& context) {
+    for (Request* request : requests) {
+      if (request->channel != nullptr) request->conclude();
+      engine_->discard(*request);
+    }
+    for (ScratchPool::Block* block : staging) {
+      context.settled() ? ScratchPool::give_back(*block) : ScratchPool::abandon(*block);
+    }
+    requests.clear();
+    staging.clear();
+    unpackings.clear();
+    pool().give_back(*this);
+  }
+
+  std::vector<Request*> requests;
+  std::vector<ScratchPool::Block*> staging;
+  std::vector<Unpacking> unpackings;
+  Reduction reduction;  // that turns partials into results
+  std::vector<Block> in_blocks, out_blocks;
+
+ private:
+  // Never destroyed, so that a call during exit still finds it. The lock guards it.
+  static Pool<Remainder>& pool() {
+    static auto& kept = *new Pool<Remainder>;
+    return kept;
+  }
+
+  void unpack() {
+    Mover mover(engine_->workshop().gpus);
+    for (const Unpacking& step : unpackings) {
+      if (step.is_partial) {
+        mover.convert(reduction, {step.target, Form::result}, {step.source, Form::partial});
+      } else {
+        mover.copy(step.target, step.source);
+      }
+    }
+    mover.drain();
+  }
+
+  Engine* engine_ = nullptr;
+};
+
+namespace {
+
+Signature signature_of(const Stage& stage, uint64_t digest) {
+  Signature signature{.count = stage.count,
+                      .root = stage.root,
+                      .operation = stage.operation,
+                      .dtype = static_cast<uint8_t>(stage.dtype),
+                      .op = static_cast<uint8_t>(stage.reduction.op)};
+  if (has_pair_counts(stage.operation)) {
+    signature.count = 0;
+  } else if (const auto shared = stage.in_blocks.empty() ? stage.out_blocks : stage.in_blocks;
+             !shared.empty()) {
+    signature.count = 0;
+    for (const Block& block : shared) {
+      signature.count += block.count;
+      digest = mix(digest, block.count);
+    }
+  }
+  signature.digest =
+      static_cast<uint32_t>(mix(digest, std::bit_cast<uint64_t>(stage.reduction.scale)));
+  return signature;
+}
+
+}  // namespace
+
+Batch::Batch(const Ranks& ranks, uint64_t digest)
+    : ranks_(ranks),
+      digest_(digest),
+      stream_(ranks),
+      mover_(ranks.gpus()),
+      remainder_(&Remainder::take(ranks.engine())) {}
+
+Batch::~Batch() {
+  if (remainder_ == nullptr) return;
+  if (!remainder_->requests.empty()) {
+    ranks_.end({FERRY_ERR_SYSTEM, join("rank ", ranks_.rank(), " could post only part of a call")});
+  }
+  remainder_->give_back(ranks_.communicator().context());
+}
+
+Tensor Batch::staging(const Tensor& near, size_t count, ferry_dtype dtype) {
+  Tensor staged{nullptr, count, dtype, {near.location.device}};
+  if (count == 0) return staged;
+  ScratchPool::Block& block =
+      ranks_.engine().workshop().scratch.take(staged.location.device, staged.bytes());
+  remainder_->staging.push_back(&block);
+  staged.data = block.data;
+  return staged;
+}
+
+void Batch::unpack(const Tensor& target, const Tensor& source) {
+  stream_.before_touching(target);
+  remainder_->unpackings.push_back({target, source, false});
+}
+
+void Batch::unpack_result(const Reduction& reduction, const Tensor& target, const Tensor& partial) {
+  stream_.before_touching(target);
+  remainder_->reduction = reduction;
+  remainder_->unpackings.push_back({target, partial, true});
+}
+
+// Tensors in one kind of memory, a whole number of elements apart, are blocks of a buffer that
+// starts at the lowest. Any others are staged.
+template <typename Move>
+Spread Batch::spread(Tensors list, size_t stride, std::vector<Block>& blocks, Move move) {
+  const auto entry = [&](size_t rank) -> const Tensor& { return list[rank * stride]; };
+  const Tensor* lowest = &entry(0);
+  size_t total = 0;
+  for (size_t rank = 0; rank < ranks_.size(); ++rank) {
+    const Tensor& tensor = entry(rank);
+    if (tensor.count > 0 && (total == 0 || std::less()(tensor.data, lowest->data)))
+      lowest = &tensor;
+    total += tensor.count;
+  }
+  const size_t width = element_bytes(lowest->dtype);
+  blocks.assign(ranks_.size(), {});
+  bool direct = true;
+  for (size_t rank = 0; rank < ranks_.size(); ++rank) {
+    const Tensor& tensor = entry(rank);
+    if (tensor.count == 0) continue;
+    const size_t distance =
+        reinterpret_cast<uintptr_t>(tensor.data) - reinterpret_cast<uintptr_t>(lowest->data);
+    direct &= tensor.location == lowest->location && distance % width == 0;
+    blocks[rank] = {distance / width, tensor.count};
+  }
+  if (direct) return {lowest->data, blocks};
+
+  const Tensor staged = staging(*lowest, total, lowest->dtype);
+  for (size_t rank = 0, offset = 0; rank < ranks_.size(); offset += blocks[rank++].count) {
+    blocks[rank].offset = offset;
+    move(entry(rank), staged.part(offset, blocks[rank].count));
+  }
+  return {staged.data, blocks, true};
+}
+
+Spread Batch::spread_input(Tensors list) {
+  return spread(list, 1, remainder_->in_blocks,
+                [&](const Tensor& own, const Tensor& staged) { pack(staged, own); });
+}
+
+Spread Batch::spread_output(Tensors list, size_t stride) {
+  return spread(list, stride, remainder_->out_blocks,
+                [&](const Tensor& own, const Tensor& staged) { unpack(own, staged); });
+}
+
+void Batch::post(const Stage& stage) {
+  mover_.drain();
+  Communicator& communicator = ranks_.communicator();
+  CollectiveArguments arguments;
+  Call& call = arguments.call = communicator.call(stage.operation);
+  call.dtype = stage.dtype;
+  call.count = stage.count;
+  call.root = stage.root;
+  call.in_place = stage.in_place && stage.in != nullptr;
+  call.in_blocks = stage.in_blocks;
+  call.out_blocks = stage.out_blocks;
+  arguments.signature = signature_of(stage, digest_);
+  arguments.reduction = stage.reduction;
+  arguments.in.data = stage.in;
+  arguments.out.data = stage.out;
+
+  // A request that has been posted must not be lost for want of room.
+  std::vector<Request*>& requests = remainder_->requests;
+  if (requests.size() == requests.capacity()) requests.reserve(2 * requests.size() + 1);
+  requests.push_back(&communicator.post(arguments));
+  if (skips_stream_) requests.back()->gates.clear();
+}
+
+Request& Batch::close() {
+  Request& last = *remainder_->requests.back();
+  remainder_->requests.pop_back();
+  last.sequel = std::exchange(remainder_, nullptr);
+  return last;
+}
+
+}  // namespace ferry::training

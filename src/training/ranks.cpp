@@ -1,0 +1,55 @@
+#include "training/ranks.hpp"
+
+namespace ferry::training {
+
+// A call's latency grows with the ranks on a node, and again between nodes.
+size_t Ranks::large_bytes() const {
+  constexpr size_t most = 4 * MiB;
+  const bool one_node = communicator_.call(Operation::barrier).shared_memory;
+  return one_node ? std::min(32 * KiB * size(), most) : most;
+}
+
+// In short turns, which never sleep: nothing would wake a sleeper when the stream is done.
+void Ranks::await(Gates& gates) const {
+  if (gates.are_open()) return;
+  const Context& context = communicator_.context();
+  const Duration timeout = communicator_.channel().timeout;
+  const Instant deadline = Clock::now() + timeout;
+  while (!engine_.await([&] { return context.failure || gates.are_open(); }, 1ms)) {
+    if (Clock::now() < deadline) continue;
+    abort({FERRY_ERR_TIMEOUT,
+           join("a copy for \"", context.name, "\" timed out after ", to_seconds(timeout),
+                " s: rank ", rank(), " is still waiting for earlier work on the CUDA stream")});
+  }
+  communicator_.check_usable();
+}
+
+void Ranks::end(const Failure& cause) const {
+  engine_.exchange().fail_context(communicator_.context(), cause);
+  communicator_.channel().advance();
+  communicator_.channel().report_failure();
+}
+
+void Ranks::abort(const Failure& cause) const {
+  end(cause);
+  const Failure& first = communicator_.context().failure;
+  throw Error(first.status, first.text);
+}
+
+void Ranks::abort_for_exception() const {
+  const Failure cause = current_failure();
+  const bool promises_a_usable_comm =
+      cause.status == FERRY_ERR_INVALID || cause.status == FERRY_ERR_TRUNCATED;
+  abort({promises_a_usable_comm ? FERRY_ERR_SYSTEM : cause.status,
+         join("rank ", rank(), " of \"", communicator_.context().name, "\": ", cause.text)});
+}
+
+void StreamWait::await(const Location& location) {
+  Communicator& communicator = ranks_.communicator();
+  if (!lender_) lender_.emplace(ranks_.engine(), communicator.channel(), Request::Kind::transfers);
+  Gates& gates = (**lender_).gates;
+  gates.cover(ranks_.gpus(), communicator.stream, location);
+  ranks_.await(gates);
+}
+
+}  // namespace ferry::training
