@@ -17,8 +17,7 @@ class Blocks {
     const size_t ranks = call.size();
     read_list(Integers(counts, counts_name_), ranks, counts_);
     offsets_.clear();
-    // An unallocated array is an absent one.
-    if (offsets == nullptr || offsets->base_addr == nullptr) return;
+    if (is_absent(offsets)) return;
     read_list(Integers(offsets, offsets_name_), ranks, offsets_);
   }
 

@@ -84,13 +84,13 @@ bool is_address(Descriptor argument) {
   return argument->type == CFI_type_cptr && argument->rank == 0;
 }
 
-// An assumed size shows as a last extent of -1. gfortran leaves some empty extents negative.
+// An assumed size shows as a last extent of -1.
 size_t elements_of(Descriptor array, const char* name) {
   if (array == nullptr) [[unlikely]]
     refuse(name, " is absent or not allocated");
   size_t elements = 1;
   for (const CFI_dim_t& dimension : dimensions_of(array)) {
-    elements *= dimension.extent > 0 ? static_cast<size_t>(dimension.extent) : 0;
+    elements *= extent_of(dimension);
   }
   const bool empty = array->rank > 0 && array->dim[array->rank - 1].extent == 0;
   if (array->base_addr == nullptr && !empty) [[unlikely]]

@@ -30,6 +30,14 @@ Array contiguous_array_of(Descriptor array, const char* name);
 ferry_dtype dtype_of(Descriptor array);
 bool is_address(Descriptor argument);
 
+// gfortran passes an unallocated array where the standard has it absent.
+inline bool is_absent(Descriptor array) { return array == nullptr || array->base_addr == nullptr; }
+
+// gfortran leaves some empty extents negative.
+inline size_t extent_of(const CFI_dim_t& dimension) {
+  return dimension.extent > 0 ? static_cast<size_t>(dimension.extent) : 0;
+}
+
 size_t elements_of(Descriptor array, const char* name);
 // In array element order, from 0.
 void* element_at(Descriptor array, size_t index);
@@ -53,6 +61,11 @@ class Integers {
 
 // A scalar of any integer kind, 0 or more.
 size_t count_of(Descriptor count, const char* name);
+
+// Gives a function, so that the caller chooses when a bad count is refused.
+inline auto array_at(void* buffer, Descriptor count, ferry_dtype dtype) {
+  return [=] { return Array{buffer, count_of(count, "count"), dtype}; };
+}
 
 // Without its trailing blanks.
 std::string string_of(Descriptor characters);

@@ -17,6 +17,10 @@ include 'requests.f90'
 include 'layouts.f90'
 include 'placement.f90'
 include 'debug.f90'
+include 'preempt.f90'
+include 'params.f90'
+include 'rnn.f90'
+include 'reducer.f90'
 
 module ferry
   use ferry_part_types
@@ -30,5 +34,9 @@ module ferry
   use ferry_part_layouts
   use ferry_part_placement
   use ferry_part_debug
+  use ferry_part_preempt
+  use ferry_part_params
+  use ferry_part_rnn
+  use ferry_part_reducer
   implicit none
 end module

@@ -36,18 +36,20 @@ ferry_order order_of(const int* order) {
   return FERRY_ORDER_C;
 }
 
-void* start_of(Descriptor buffer, const char* name) {
-  if (is_address(buffer)) return *static_cast<void**>(buffer->base_addr);
-  return contiguous_array_of(buffer, name).data;
+// An address cannot be read from a descriptor: gfortran's points at a type(c_ptr) variable, but
+// for c_loc(x) it points at x.
+Array array_to_copy(Descriptor array, const char* name) {
+  if (is_address(array)) refuse(name, " is a type(c_ptr): make an array of it with c_f_pointer");
+  return contiguous_array_of(array, name);
 }
 
+void* start_of(Descriptor buffer) { return array_to_copy(buffer, "buffer").data; }
+
 void* start_of_packed(Descriptor packed, const ferry_layout* layout) {
-  if (!is_address(packed)) {
-    const size_t room = array_of(packed, "packed").count;
-    const size_t count = ferry_layout_count(layout);
-    if (room < count) refuse("packed has ", room, " elements, but layout has ", count);
-  }
-  return start_of(packed, "packed");
+  const Array room = array_to_copy(packed, "packed");
+  const size_t count = ferry_layout_count(layout);
+  if (room.count < count) refuse("packed has ", room.count, " elements, but layout has ", count);
+  return room.data;
 }
 
 }  // namespace
@@ -88,14 +90,14 @@ FERRY_FORTRAN size_t ferry_f_layout_count(ferry_layout* const& layout) {
 FERRY_FORTRAN void ferry_f_pack(const ferry_comm& comm, Descriptor buffer,
                                 ferry_layout* const& layout, Descriptor packed, int* ierr) {
   guarded("ferry_pack", ierr, [&] {
-    check(ferry_pack(comm, start_of(buffer, "buffer"), layout, start_of_packed(packed, layout)));
+    check(ferry_pack(comm, start_of(buffer), layout, start_of_packed(packed, layout)));
   });
 }
 
 FERRY_FORTRAN void ferry_f_unpack(const ferry_comm& comm, Descriptor packed, Descriptor buffer,
                                   ferry_layout* const& layout, int* ierr) {
   guarded("ferry_unpack", ierr, [&] {
-    check(ferry_unpack(comm, start_of_packed(packed, layout), start_of(buffer, "buffer"), layout));
+    check(ferry_unpack(comm, start_of_packed(packed, layout), start_of(buffer), layout));
   });
 }
 

@@ -43,7 +43,7 @@ module ferry_part_layouts
       type(ferry_layout), intent(in) :: layout
     end function
 
-    ! In these two, each buffer is a contiguous array or a type(c_ptr).
+    ! In these two, buffer is a contiguous array or the element at which the view begins.
     subroutine ferry_pack(comm, buffer, layout, packed, ierr) bind(c, name='ferry_f_pack')
       include 'comm.inc'
       type(*), intent(in), asynchronous, target :: buffer(..)

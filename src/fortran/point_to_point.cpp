@@ -46,13 +46,9 @@ ferry_status post_one(ferry_comm comm, const Route& route, const Array& array,
                            request);
 }
 
-// These two give a function that describes a buffer, or refuses it.
+// Like array_at.
 auto array_in(Descriptor buffer) {
   return [=] { return array_of(buffer, "buffer"); };
-}
-
-auto array_at(void* buffer, Descriptor count, ferry_dtype dtype) {
-  return [=] { return Array{buffer, count_of(count, "count"), dtype}; };
 }
 
 template <typename Describe>

@@ -1,0 +1,107 @@
+! A model's parameters: one vector of them, and whether ranks agree on them.
+module ferry_part_params
+  use, intrinsic :: iso_c_binding
+  use ferry_part_types
+  implicit none
+  private
+  public :: ferry_tensor_of, ferry_params_count, ferry_params_device, ferry_params_verify
+  public :: ferry_params_to_vector, ferry_params_from_vector, ferry_params_view
+
+  integer(c_int), public, parameter :: FERRY_DEVICE_HOST = -1
+
+  ! Notes where contiguous elements are, and owns nothing.
+  type, public, bind(c) :: ferry_tensor
+    type(c_ptr) :: data = c_null_ptr
+    integer(c_size_t) :: count = 0
+    type(ferry_dtype) :: dtype
+    integer(c_int) :: dims = 0
+    integer(c_size_t) :: shape(15) = 0
+    character(kind=c_char), private :: name(64) = c_null_char, refusal(168) = c_null_char
+  end type
+
+  interface ferry_tensor_of
+    ! The array is intent(inout) for the reason in posted.inc.
+    type(ferry_tensor) function tensor_of(array, name) bind(c, name='ferry_f_tensor_of')
+      import
+      type(*), intent(inout), asynchronous, target :: array(..)
+      character(*, c_char), intent(in), optional :: name
+    end function
+
+    ! shape is a list of extents, or a count, of any integer kind.
+    type(ferry_tensor) function tensor_at(data, shape, dtype, name) &
+        bind(c, name='ferry_f_tensor_at')
+      import
+      type(c_ptr), value :: data
+      type(*), intent(in) :: shape(..)
+      type(ferry_dtype), intent(in) :: dtype
+      character(*, c_char), intent(in), optional :: name
+    end function
+  end interface
+
+  interface ferry_params_to_vector
+    subroutine to_vector(comm, params, vector, ierr) bind(c, name='ferry_f_params_to_vector')
+      include 'comm.inc'
+      type(ferry_tensor), intent(in), target :: params(:)
+      type(*), intent(inout), asynchronous, target :: vector(..)
+    end subroutine
+
+    subroutine to_vector_at(comm, params, buffer, count, dtype, ierr) &
+        bind(c, name='ferry_f_params_to_vector_at')
+      include 'comm.inc'
+      include 'address.inc'
+      type(ferry_tensor), intent(in), target :: params(:)
+    end subroutine
+  end interface
+
+  interface ferry_params_from_vector
+    subroutine from_vector(comm, params, vector, ierr) bind(c, name='ferry_f_params_from_vector')
+      include 'comm.inc'
+      type(ferry_tensor), intent(in), target :: params(:)
+      type(*), intent(in), asynchronous, target :: vector(..)
+    end subroutine
+
+    subroutine from_vector_at(comm, params, buffer, count, dtype, ierr) &
+        bind(c, name='ferry_f_params_from_vector_at')
+      include 'comm.inc'
+      include 'address.inc'
+      type(ferry_tensor), intent(in), target :: params(:)
+    end subroutine
+  end interface
+
+  interface ferry_params_view
+    subroutine view(params, vector, ierr) bind(c, name='ferry_f_params_view')
+      import
+      type(ferry_tensor), intent(inout) :: params(:)
+      type(*), intent(inout), asynchronous, target :: vector(..)
+      integer(c_int), intent(out), optional :: ierr
+    end subroutine
+
+    subroutine view_at(params, buffer, count, dtype, ierr) bind(c, name='ferry_f_params_view_at')
+      import
+      include 'address.inc'
+      type(ferry_tensor), intent(inout) :: params(:)
+      integer(c_int), intent(out), optional :: ierr
+    end subroutine
+  end interface
+
+  interface
+    subroutine ferry_params_count(params, count, ierr) bind(c, name='ferry_f_params_count')
+      import
+      type(ferry_tensor), intent(in) :: params(:)
+      integer(c_size_t), intent(out) :: count
+      integer(c_int), intent(out), optional :: ierr
+    end subroutine
+
+    subroutine ferry_params_device(params, device, ierr) bind(c, name='ferry_f_params_device')
+      import
+      type(ferry_tensor), intent(in) :: params(:)
+      integer(c_int), intent(out) :: device
+      integer(c_int), intent(out), optional :: ierr
+    end subroutine
+
+    subroutine ferry_params_verify(comm, params, ierr) bind(c, name='ferry_f_params_verify')
+      include 'comm.inc'
+      type(ferry_tensor), intent(in) :: params(:)
+    end subroutine
+  end interface
+end module

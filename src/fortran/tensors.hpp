@@ -1,0 +1,15 @@
+// Lists of type(ferry_tensor), as the C interface takes them.
+#pragma once
+
+#include <ferry/params.h>
+
+#include <span>
+
+#include "descriptors.hpp"
+
+namespace ferry::fortran {
+
+// Points into `list`, and lasts until this thread's next call.
+std::span<ferry_tensor> tensors_in(Descriptor list, const char* name);
+
+}  // namespace ferry::fortran
