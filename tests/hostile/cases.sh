@@ -1,0 +1,28 @@
+# shellcheck shell=bash disable=SC2034,SC2154
+
+# hostile_case NAME TRANSPORT RANKS SUITES LAUNCHER...
+hostile_case() {
+  check "hostile/$2/$1" "FERRY_TRANSPORT=$2" "${@:5}" -n "$3" "$TESTS/hostile-test" "--gtest_filter=$4"
+}
+
+hostile_cases() {
+  local transport confined=$ROOT/tests/hostile/confined survivors=$ROOT/tests/rigs/survivors
+  local unprivileged=()
+  if ((EUID == 0)); then unprivileged=(setpriv --bounding-set -sys_ptrace); fi
+
+  hostile_case crowd auto 5 'Crowd.*:Endpoints.*' "$LAUNCH"
+  hostile_case endurance auto 3 'Endurance.*' "$LAUNCH"
+  hostile_case endurance ucx 2 'Endurance.*' "$LAUNCH"
+  for transport in auto ucx; do
+    hostile_case process $transport 2 'Fork.*:Signals.*:CopyDenied.*' "${unprivileged[@]}" "$LAUNCH"
+    hostile_case small-shm $transport 4 'SmallSharedMemory.*' "$confined" 1M "$LAUNCH"
+    hostile_case no-shm $transport 2 'SmallSharedMemory.*' "$confined" none "$LAUNCH"
+    hostile_case living-child $transport 3 Death.IsNotHiddenByALivingChild "$survivors"
+    hostile_case all-killed $transport 2 Death.OfEveryRankInMidTransfer "$confined" 2G "$survivors"
+  done
+
+  if [[ $(configured HAVE_CUDA) == yes ]]; then use_standin; else skip_reason="built without CUDA"; fi
+  hostile_case device-memory auto 2 'StandInDriver.*' "${driver[@]}" "$LAUNCH"
+}
+
+hostile_cases

@@ -1,0 +1,147 @@
+// Machines and containers that are short of something, or forbid something.
+#include <ferry/inspect.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+
+#include <atomic>
+#include <chrono>
+#include <csignal>
+#include <ctime>
+#include <thread>
+
+#include "session.hpp"
+
+namespace ranks {
+namespace {
+
+// Of all this process's threads.
+double cpu_seconds() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
+
+void keep_to_two_cores() {
+  cpu_set_t cores;
+  ASSERT_EQ(sched_getaffinity(0, sizeof cores, &cores), 0);
+  for (size_t core = CPU_SETSIZE; CPU_COUNT(&cores) > 2;) CPU_CLR(--core, &cores);
+  ASSERT_EQ(sched_setaffinity(0, sizeof cores, &cores), 0);
+}
+
+// A rank that spun while its partner had no core would burn a time slice, 1 ms or more, in each
+// step.
+TEST(Crowd, LosesNoTimeSliceInAStep) {
+  constexpr int steps = 10'000;
+  keep_to_two_cores();
+  const Session session;
+  ASSERT_GT(session.size, 2);
+  const double start = cpu_seconds();
+  for (int32_t step = 0; step < steps; ++step) {
+    int32_t highest = step + session.rank;
+    expect_ok(
+        ferry_all_reduce(session.world, &highest, &highest, 1, FERRY_INT32, FERRY_MAX, nullptr));
+    ASSERT_EQ(highest, step + session.size - 1);
+  }
+  EXPECT_LT((cpu_seconds() - start) / steps, 400e-6);
+}
+
+TEST(Crowd, WaitsForALateRankOnAlmostNoCpu) {
+  keep_to_two_cores();
+  const Session session;
+  check_blocking(session.world, {});
+  const double start = cpu_seconds();
+  if (session.rank == 1) std::this_thread::sleep_for(std::chrono::seconds(1));
+  check_blocking(session.world, {.seed = 1});
+  EXPECT_LT(cpu_seconds() - start, 0.1);
+}
+
+TEST(SmallSharedMemory, ServesALargeAllReduce) {
+  const Session session;
+  check_blocking(session.world, {.count = 32 * MiB / sizeof(int32_t)});
+  session.exercise();
+}
+
+std::atomic<int> interruptions = 0;
+
+// As under a profiler. Without SA_RESTART, a signal fails whatever system call it meets.
+TEST(Signals, MayInterruptAnyCall) {
+  struct sigaction counting {};
+  struct sigaction before {};
+  counting.sa_handler = [](int) { ++interruptions; };
+  ASSERT_EQ(sigaction(SIGALRM, &counting, &before), 0);
+  const itimerval often{{0, 300}, {0, 300}};
+  ASSERT_EQ(setitimer(ITIMER_REAL, &often, nullptr), 0);
+  for (int cycle = 0; cycle < 2; ++cycle) {
+    const Session session;
+    if (session.rank == 0) std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    session.exercise();
+  }
+  const itimerval never{};
+  setitimer(ITIMER_REAL, &never, nullptr);
+  sigaction(SIGALRM, &before, nullptr);
+  EXPECT_GT(interruptions, 0);
+}
+
+// Each makes rank 1 refuse or be refused. cases.sh runs them without the right to trace any
+// process.
+class CopyDenied : public testing::Test {
+ protected:
+  void TearDown() override { prctl(PR_SET_DUMPABLE, 1); }
+
+  // As a container's seccomp profile does; this cannot be undone.
+  static void forbid(uint32_t system_call) {
+    std::array<sock_filter, 4> rules = {{
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, system_call, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    }};
+    const sock_fprog program{rules.size(), rules.data()};
+    ASSERT_EQ(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
+    ASSERT_EQ(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &program),
+              0);
+  }
+
+  // In both directions at once, and then in each alone, when the sender shares the copying.
+  static void exchange(const Session& session) {
+    session.pass_round(8 * MiB, 0);
+    for (const int root : {0, 1}) {
+      check_blocking(session.world, {.kind = Kind::scatter, .count = MiB / 4, .root = root});
+    }
+  }
+
+  const Setting always{"FERRY_SINGLE_COPY", "on"};
+  const bool odd = launcher_rank() == 1;
+};
+
+TEST_F(CopyDenied, ByOneRankBeforeStartUp) {
+  if (odd) prctl(PR_SET_DUMPABLE, 0);
+  exchange(Session());
+}
+
+TEST_F(CopyDenied, ByEveryRankBeforeStartUp) {
+  prctl(PR_SET_DUMPABLE, 0);
+  exchange(Session());
+}
+
+TEST_F(CopyDenied, AfterCopiesHaveWorked) {
+  const Session session;
+  exchange(session);
+  if (odd) prctl(PR_SET_DUMPABLE, 0);
+  session.barrier();
+  const uint64_t copies = messages_by("cma");
+  exchange(session);
+  const uint64_t later_copies = messages_by("cma") - copies;
+  EXPECT_TRUE(later_copies < copies || copies == 0 || session.rank > 1) << "nothing was denied";
+}
+
+TEST_F(CopyDenied, ForWritingAndThenForReadingByAFilter) {
+  const Session session;
+  for (const uint32_t system_call : {SYS_process_vm_writev, SYS_process_vm_readv}) {
+    if (odd) forbid(system_call);
+    exchange(session);
+  }
+}
+
+}  // namespace
+}  // namespace ranks
