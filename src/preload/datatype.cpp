@@ -1,5 +1,7 @@
 #include "preload/datatype.hpp"
 
+#include <climits>
+
 #include "preload/decode.hpp"
 #include "preload/errors.hpp"
 
@@ -27,6 +29,7 @@ Datatype describe(MPI_Datatype handle, int combiner) {
   if (type.size() > 0) {
     type.start = type.shape.pieces[0].offset;
     type.dense = type.shape.is_one_run() && type.extent == static_cast<ptrdiff_t>(type.size());
+    type.plain = type.dense && type.start == 0 && type.size() <= INT_MAX;
   }
   return type;
 }

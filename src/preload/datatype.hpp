@@ -9,6 +9,7 @@ namespace ferry::preload {
 
 struct Datatype {
   bool dense = true;    // any number of elements are one run of bytes
+  bool plain = false;   // dense from the buffer's address on, and of a size that an int holds
   ptrdiff_t start = 0;  // of the first byte to be packed
   ptrdiff_t extent = 0;
   Shape shape;
@@ -25,7 +26,7 @@ void stop_watching_datatypes();
 
 [[gnu::cold]] const Datatype& study_datatype(MPI_Datatype handle, const char* name);
 
-inline const Datatype& datatype_of(MPI_Datatype handle, const char* name) {
+[[gnu::always_inline]] inline const Datatype& datatype_of(MPI_Datatype handle, const char* name) {
   const Datatype* known = datatypes.find(handle);
   return known != nullptr ? *known : study_datatype(handle, name);
 }

@@ -14,7 +14,7 @@ namespace ferry::preload {
 template <typename Handle, typename Value>
 class HandleTable {
  public:
-  Value* find(Handle handle) {
+  [[gnu::always_inline]] Value* find(Handle handle) {
     Entry* entry = search(bucket_of(handle), key_of(handle));
     return entry != nullptr ? &entry->value : nullptr;
   }

@@ -60,7 +60,8 @@ Mirror::Mirror(ferry_comm own)
     : comm(own),
       rank(static_cast<size_t>(ferry_rank(own))),
       size(static_cast<size_t>(ferry_size(own))),
-      packer(own) {}
+      input(own),
+      output(own) {}
 
 Mirror::~Mirror() {
   if (ferry_comm_destroy(comm) == FERRY_OK) return;

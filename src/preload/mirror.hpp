@@ -4,21 +4,13 @@
 #include <ferry.h>
 
 #include <memory>
-#include <vector>
+#include <utility>
 
 #include "preload/handle_table.hpp"
 #include "preload/mpi_api.hpp"
-#include "preload/packer.hpp"
+#include "preload/staging.hpp"
 
 namespace ferry::preload {
-
-// What one buffer argument borrows for the length of a call.
-struct Staging {
-  Scratch scratch;
-  // By rank, in bytes: as Ferry gets them, and where each block lies in the program's buffer.
-  std::vector<size_t> counts, offsets;
-  std::vector<ptrdiff_t> places;
-};
 
 // MPI runs one blocking collective at a time on a communicator, so this needs no lock.
 class Mirror {
@@ -46,7 +38,6 @@ class Mirror {
   size_t size;
   Staging input, output;
   Scratch unconverted;
-  Packer packer;
 
  private:
   [[noreturn, gnu::cold]] void refuse_root(int root) const;
@@ -65,7 +56,7 @@ void stop_mirroring();
 [[gnu::cold]] Mirror* make_mirror(MPI_Comm comm);
 
 // Null on every rank of comm, or on none.
-inline Mirror* mirror_of(MPI_Comm comm) {
+[[gnu::always_inline]] inline Mirror* mirror_of(MPI_Comm comm) {
   const std::unique_ptr<Mirror>* known = mirrors.find(comm);
   return known != nullptr ? known->get() : make_mirror(comm);
 }

@@ -14,7 +14,7 @@ constexpr Role broadcast_buffer{"buffer", "count", "", "", "datatype", &Mirror::
                     std::to_string(received_bytes)};
 }
 
-void check_own_block(size_t sent_bytes, size_t received_bytes) {
+[[gnu::always_inline]] inline void check_own_block(size_t sent_bytes, size_t received_bytes) {
   if (sent_bytes != received_bytes) [[unlikely]]
     refuse_own_block(sent_bytes, received_bytes);
 }
@@ -61,7 +61,8 @@ Route barrier(Mirror& m) {
   return Route::ferry;
 }
 
-Route bcast(Mirror& m, void* buffer, MPI_Count count, MPI_Datatype datatype, int root) {
+[[gnu::always_inline]] inline Route bcast(Mirror& m, void* buffer, MPI_Count count,
+                                          MPI_Datatype datatype, int root) {
   const bool is_root = m.check_root(root);
   const Blocks data(m, broadcast_buffer, buffer, count, datatype);
   if (is_root) data.pack();
@@ -70,8 +71,9 @@ Route bcast(Mirror& m, void* buffer, MPI_Count count, MPI_Datatype datatype, int
   return Route::ferry;
 }
 
-Route scatter(Mirror& m, const void* sendbuf, MPI_Count sendcount, MPI_Datatype sendtype,
-              void* recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int root) {
+[[gnu::always_inline]] inline Route scatter(Mirror& m, const void* sendbuf, MPI_Count sendcount,
+                                            MPI_Datatype sendtype, void* recvbuf,
+                                            MPI_Count recvcount, MPI_Datatype recvtype, int root) {
   if (m.check_root(root)) {
     const Blocks all(m, sent, sendbuf, sendcount, sendtype, m.size);
     return deal(m, all, recvbuf, recvcount, recvtype, [&](void* out, size_t bytes) {
@@ -102,8 +104,9 @@ Route scatterv(Mirror& m, const void* sendbuf, const Count* sendcounts, const Di
   return Route::ferry;
 }
 
-Route gather(Mirror& m, const void* sendbuf, MPI_Count sendcount, MPI_Datatype sendtype,
-             void* recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int root) {
+[[gnu::always_inline]] inline Route gather(Mirror& m, const void* sendbuf, MPI_Count sendcount,
+                                           MPI_Datatype sendtype, void* recvbuf,
+                                           MPI_Count recvcount, MPI_Datatype recvtype, int root) {
   if (m.check_root(root)) {
     const Blocks all(m, received, recvbuf, recvcount, recvtype, m.size);
     return collect(m, sendbuf, sendcount, sendtype, all, [&](const void* in, size_t bytes) {
@@ -134,8 +137,9 @@ Route gatherv(Mirror& m, const void* sendbuf, MPI_Count sendcount, MPI_Datatype 
   return Route::ferry;
 }
 
-Route allgather(Mirror& m, const void* sendbuf, MPI_Count sendcount, MPI_Datatype sendtype,
-                void* recvbuf, MPI_Count recvcount, MPI_Datatype recvtype) {
+[[gnu::always_inline]] inline Route allgather(Mirror& m, const void* sendbuf, MPI_Count sendcount,
+                                              MPI_Datatype sendtype, void* recvbuf,
+                                              MPI_Count recvcount, MPI_Datatype recvtype) {
   const Blocks all(m, received, recvbuf, recvcount, recvtype, m.size);
   return collect(m, sendbuf, sendcount, sendtype, all, [&](const void* in, size_t bytes) {
     return ferry_all_gather(m.comm, in, all.data(), bytes, FERRY_BYTE, nullptr);
@@ -171,8 +175,9 @@ template <typename All>
   return Route::ferry;
 }
 
-Route alltoall(Mirror& m, const void* sendbuf, MPI_Count sendcount, MPI_Datatype sendtype,
-               void* recvbuf, MPI_Count recvcount, MPI_Datatype recvtype) {
+[[gnu::always_inline]] inline Route alltoall(Mirror& m, const void* sendbuf, MPI_Count sendcount,
+                                             MPI_Datatype sendtype, void* recvbuf,
+                                             MPI_Count recvcount, MPI_Datatype recvtype) {
   const Blocks out(m, received, recvbuf, recvcount, recvtype, m.size);
   if (sendbuf == MPI_IN_PLACE) return trade(m, out, out);
   return trade(m, Blocks(m, sent, sendbuf, sendcount, sendtype, m.size), out);
@@ -192,118 +197,122 @@ Route alltoallv(Mirror& m, const void* sendbuf, const Count* sendcounts,
 
 using namespace ferry::preload;
 
-int MPI_Barrier(MPI_Comm comm) { return serve(Call::barrier, PMPI_Barrier, barrier, comm); }
+int MPI_Barrier(MPI_Comm comm) { return serve<barrier>(Call::barrier, PMPI_Barrier, comm); }
 
 int MPI_Bcast(void* buffer, int count, MPI_Datatype datatype, int root, MPI_Comm comm) {
-  return serve(Call::bcast, PMPI_Bcast, bcast, comm, buffer, count, datatype, root);
+  return serve<bcast>(Call::bcast, PMPI_Bcast, comm, buffer, count, datatype, root);
 }
 
 int MPI_Scatter(const void* sendbuf, int sendcount, MPI_Datatype sendtype, void* recvbuf,
                 int recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm) {
-  return serve(Call::scatter, PMPI_Scatter, scatter, comm, sendbuf, sendcount, sendtype, recvbuf,
-               recvcount, recvtype, root);
+  return serve<scatter>(Call::scatter, PMPI_Scatter, comm, sendbuf, sendcount, sendtype, recvbuf,
+                        recvcount, recvtype, root);
 }
 
 int MPI_Scatterv(const void* sendbuf, const int* sendcounts, const int* displs,
                  MPI_Datatype sendtype, void* recvbuf, int recvcount, MPI_Datatype recvtype,
                  int root, MPI_Comm comm) {
-  return serve(Call::scatterv, PMPI_Scatterv, scatterv<int, int>, comm, sendbuf, sendcounts, displs,
-               sendtype, recvbuf, recvcount, recvtype, root);
+  return serve<scatterv<int, int>>(Call::scatterv, PMPI_Scatterv, comm, sendbuf, sendcounts, displs,
+                                   sendtype, recvbuf, recvcount, recvtype, root);
 }
 
 int MPI_Gather(const void* sendbuf, int sendcount, MPI_Datatype sendtype, void* recvbuf,
                int recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm) {
-  return serve(Call::gather, PMPI_Gather, gather, comm, sendbuf, sendcount, sendtype, recvbuf,
-               recvcount, recvtype, root);
+  return serve<gather>(Call::gather, PMPI_Gather, comm, sendbuf, sendcount, sendtype, recvbuf,
+                       recvcount, recvtype, root);
 }
 
 int MPI_Gatherv(const void* sendbuf, int sendcount, MPI_Datatype sendtype, void* recvbuf,
                 const int* recvcounts, const int* displs, MPI_Datatype recvtype, int root,
                 MPI_Comm comm) {
-  return serve(Call::gatherv, PMPI_Gatherv, gatherv<int, int>, comm, sendbuf, sendcount, sendtype,
-               recvbuf, recvcounts, displs, recvtype, root);
+  return serve<gatherv<int, int>>(Call::gatherv, PMPI_Gatherv, comm, sendbuf, sendcount, sendtype,
+                                  recvbuf, recvcounts, displs, recvtype, root);
 }
 
 int MPI_Allgather(const void* sendbuf, int sendcount, MPI_Datatype sendtype, void* recvbuf,
                   int recvcount, MPI_Datatype recvtype, MPI_Comm comm) {
-  return serve(Call::allgather, PMPI_Allgather, allgather, comm, sendbuf, sendcount, sendtype,
-               recvbuf, recvcount, recvtype);
+  return serve<allgather>(Call::allgather, PMPI_Allgather, comm, sendbuf, sendcount, sendtype,
+                          recvbuf, recvcount, recvtype);
 }
 
 int MPI_Allgatherv(const void* sendbuf, int sendcount, MPI_Datatype sendtype, void* recvbuf,
                    const int* recvcounts, const int* displs, MPI_Datatype recvtype, MPI_Comm comm) {
-  return serve(Call::allgatherv, PMPI_Allgatherv, allgatherv<int, int>, comm, sendbuf, sendcount,
-               sendtype, recvbuf, recvcounts, displs, recvtype);
+  return serve<allgatherv<int, int>>(Call::allgatherv, PMPI_Allgatherv, comm, sendbuf, sendcount,
+                                     sendtype, recvbuf, recvcounts, displs, recvtype);
 }
 
 int MPI_Alltoall(const void* sendbuf, int sendcount, MPI_Datatype sendtype, void* recvbuf,
                  int recvcount, MPI_Datatype recvtype, MPI_Comm comm) {
-  return serve(Call::alltoall, PMPI_Alltoall, alltoall, comm, sendbuf, sendcount, sendtype, recvbuf,
-               recvcount, recvtype);
+  return serve<alltoall>(Call::alltoall, PMPI_Alltoall, comm, sendbuf, sendcount, sendtype, recvbuf,
+                         recvcount, recvtype);
 }
 
 int MPI_Alltoallv(const void* sendbuf, const int* sendcounts, const int* sdispls,
                   MPI_Datatype sendtype, void* recvbuf, const int* recvcounts, const int* rdispls,
                   MPI_Datatype recvtype, MPI_Comm comm) {
-  return serve(Call::alltoallv, PMPI_Alltoallv, alltoallv<int, int>, comm, sendbuf, sendcounts,
-               sdispls, sendtype, recvbuf, recvcounts, rdispls, recvtype);
+  return serve<alltoallv<int, int>>(Call::alltoallv, PMPI_Alltoallv, comm, sendbuf, sendcounts,
+                                    sdispls, sendtype, recvbuf, recvcounts, rdispls, recvtype);
 }
 
 // One rank's call with large counts may meet another's without, so both forms must be served.
 #if MPI_VERSION >= 4
 int MPI_Bcast_c(void* buffer, MPI_Count count, MPI_Datatype datatype, int root, MPI_Comm comm) {
-  return serve(Call::bcast, PMPI_Bcast_c, bcast, comm, buffer, count, datatype, root);
+  return serve<bcast>(Call::bcast, PMPI_Bcast_c, comm, buffer, count, datatype, root);
 }
 
 int MPI_Scatter_c(const void* sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void* recvbuf,
                   MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm) {
-  return serve(Call::scatter, PMPI_Scatter_c, scatter, comm, sendbuf, sendcount, sendtype, recvbuf,
-               recvcount, recvtype, root);
+  return serve<scatter>(Call::scatter, PMPI_Scatter_c, comm, sendbuf, sendcount, sendtype, recvbuf,
+                        recvcount, recvtype, root);
 }
 
 int MPI_Scatterv_c(const void* sendbuf, const MPI_Count* sendcounts, const MPI_Aint* displs,
                    MPI_Datatype sendtype, void* recvbuf, MPI_Count recvcount, MPI_Datatype recvtype,
                    int root, MPI_Comm comm) {
-  return serve(Call::scatterv, PMPI_Scatterv_c, scatterv<MPI_Count, MPI_Aint>, comm, sendbuf,
-               sendcounts, displs, sendtype, recvbuf, recvcount, recvtype, root);
+  return serve<scatterv<MPI_Count, MPI_Aint>>(Call::scatterv, PMPI_Scatterv_c, comm, sendbuf,
+                                              sendcounts, displs, sendtype, recvbuf, recvcount,
+                                              recvtype, root);
 }
 
 int MPI_Gather_c(const void* sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void* recvbuf,
                  MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm) {
-  return serve(Call::gather, PMPI_Gather_c, gather, comm, sendbuf, sendcount, sendtype, recvbuf,
-               recvcount, recvtype, root);
+  return serve<gather>(Call::gather, PMPI_Gather_c, comm, sendbuf, sendcount, sendtype, recvbuf,
+                       recvcount, recvtype, root);
 }
 
 int MPI_Gatherv_c(const void* sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void* recvbuf,
                   const MPI_Count* recvcounts, const MPI_Aint* displs, MPI_Datatype recvtype,
                   int root, MPI_Comm comm) {
-  return serve(Call::gatherv, PMPI_Gatherv_c, gatherv<MPI_Count, MPI_Aint>, comm, sendbuf,
-               sendcount, sendtype, recvbuf, recvcounts, displs, recvtype, root);
+  return serve<gatherv<MPI_Count, MPI_Aint>>(Call::gatherv, PMPI_Gatherv_c, comm, sendbuf,
+                                             sendcount, sendtype, recvbuf, recvcounts, displs,
+                                             recvtype, root);
 }
 
 int MPI_Allgather_c(const void* sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void* recvbuf,
                     MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm) {
-  return serve(Call::allgather, PMPI_Allgather_c, allgather, comm, sendbuf, sendcount, sendtype,
-               recvbuf, recvcount, recvtype);
+  return serve<allgather>(Call::allgather, PMPI_Allgather_c, comm, sendbuf, sendcount, sendtype,
+                          recvbuf, recvcount, recvtype);
 }
 
 int MPI_Allgatherv_c(const void* sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void* recvbuf,
                      const MPI_Count* recvcounts, const MPI_Aint* displs, MPI_Datatype recvtype,
                      MPI_Comm comm) {
-  return serve(Call::allgatherv, PMPI_Allgatherv_c, allgatherv<MPI_Count, MPI_Aint>, comm, sendbuf,
-               sendcount, sendtype, recvbuf, recvcounts, displs, recvtype);
+  return serve<allgatherv<MPI_Count, MPI_Aint>>(Call::allgatherv, PMPI_Allgatherv_c, comm, sendbuf,
+                                                sendcount, sendtype, recvbuf, recvcounts, displs,
+                                                recvtype);
 }
 
 int MPI_Alltoall_c(const void* sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void* recvbuf,
                    MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm) {
-  return serve(Call::alltoall, PMPI_Alltoall_c, alltoall, comm, sendbuf, sendcount, sendtype,
-               recvbuf, recvcount, recvtype);
+  return serve<alltoall>(Call::alltoall, PMPI_Alltoall_c, comm, sendbuf, sendcount, sendtype,
+                         recvbuf, recvcount, recvtype);
 }
 
 int MPI_Alltoallv_c(const void* sendbuf, const MPI_Count* sendcounts, const MPI_Aint* sdispls,
                     MPI_Datatype sendtype, void* recvbuf, const MPI_Count* recvcounts,
                     const MPI_Aint* rdispls, MPI_Datatype recvtype, MPI_Comm comm) {
-  return serve(Call::alltoallv, PMPI_Alltoallv_c, alltoallv<MPI_Count, MPI_Aint>, comm, sendbuf,
-               sendcounts, sdispls, sendtype, recvbuf, recvcounts, rdispls, recvtype);
+  return serve<alltoallv<MPI_Count, MPI_Aint>>(Call::alltoallv, PMPI_Alltoallv_c, comm, sendbuf,
+                                               sendcounts, sdispls, sendtype, recvbuf, recvcounts,
+                                               rdispls, recvtype);
 }
 #endif

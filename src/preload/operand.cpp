@@ -4,29 +4,47 @@
 
 namespace ferry::preload {
 
+Blocks::Arranged Blocks::arrange(Mirror& mirror, const Role& role, const void* buffer,
+                                 MPI_Count count, MPI_Datatype handle, size_t blocks) {
+  const size_t elements = checked_count(count, role.count);
+  if (elements == 0) return {};
+  const Datatype& type = datatype_of(handle, role.type);
+  const size_t bytes = checked_bytes(elements, type.size(), role.count);
+  if (bytes == 0) return {};
+  check_buffer(buffer, type, role.buffer);
+  const size_t total = checked_bytes(bytes, blocks, role.count);
+  if (type.dense || (total == type.size() && type.shape.is_one_run())) {
+    return {shifted(buffer, type.start), bytes};
+  }
+  Staging& staging = mirror.*role.staging;
+  return {staging.begin(type, buffer, total), bytes, &staging};
+}
+
 void ListedBlocks::arrange(Mirror& mirror, const Role& role, const void* buffer, size_t elements,
-                           MPI_Datatype type) {
-  type_ = &datatype_of(type, role.type);
-  const size_t total = checked_bytes(elements, type_->size(), role.counts);
+                           MPI_Datatype handle) {
+  const Datatype& type = datatype_of(handle, role.type);
+  const size_t total = checked_bytes(elements, type.size(), role.counts);
   ptrdiff_t lowest = 0;
   for (size_t rank = 0; rank < mirror.size; ++rank) {
-    lists_.counts[rank] *= type_->size();
+    lists_.counts[rank] *= type.size();
     ptrdiff_t& place = lists_.places[rank];
-    if (__builtin_mul_overflow(bytes(rank) > 0 ? place : 0, type_->extent, &place)) {
+    if (__builtin_mul_overflow(bytes(rank) > 0 ? place : 0, type.extent, &place)) {
       refuse(MPI_ERR_ARG, role.displacements, "is too large for any buffer");
     }
     lowest = std::min(lowest, place);
   }
   if (total == 0) return;
-  check_buffer(buffer, *type_, role.buffer);
+  check_buffer(buffer, type, role.buffer);
 
-  if (!type_->dense) {
+  if (!type.dense) {
     std::exclusive_scan(lists_.counts.begin(), lists_.counts.end(), lists_.offsets.begin(),
                         size_t{0});
-    return stage(mirror, role, buffer, total);
+    data_ = lists_.begin(type, buffer, total);
+    staged_ = &lists_;
+    return;
   }
   // MPI's displacements may be negative, but not Ferry's.
-  use_directly(shifted(buffer, lowest));
+  data_ = shifted(shifted(buffer, lowest), type.start);
   for (size_t rank = 0; rank < mirror.size; ++rank) {
     lists_.offsets[rank] = static_cast<size_t>(lists_.places[rank]) - static_cast<size_t>(lowest);
   }

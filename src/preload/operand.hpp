@@ -2,6 +2,8 @@
 // run, or else a packed copy.
 #pragma once
 
+#include <climits>
+
 #include "preload/errors.hpp"
 #include "preload/mirror.hpp"
 
@@ -22,17 +24,22 @@ inline constexpr Role sent{"sendbuf", "sendcount", "sendcounts",
 inline constexpr Role received{"recvbuf", "recvcount", "recvcounts",
                                "rdispls", "recvtype",  &Mirror::output};
 
-inline size_t checked_count(MPI_Count count, const char* name) {
+[[gnu::always_inline]] inline size_t checked_count(MPI_Count count, const char* name) {
   if (count < 0) [[unlikely]]
     refuse(MPI_ERR_COUNT, name, "is negative");
   return static_cast<size_t>(count);
 }
 
-inline size_t checked_bytes(size_t count, size_t bytes_each, const char* name) {
+[[gnu::always_inline]] inline size_t checked_bytes(size_t count, size_t bytes_each,
+                                                   const char* name) {
   ptrdiff_t bytes = 0;
   if (__builtin_mul_overflow(count, bytes_each, &bytes)) [[unlikely]]
     refuse(MPI_ERR_COUNT, name, "is too large for any buffer");
   return static_cast<size_t>(bytes);
+}
+
+[[gnu::always_inline]] inline bool is_address(const void* buffer) {
+  return buffer != nullptr && buffer != MPI_IN_PLACE;
 }
 
 // For a buffer that holds data. MPI_BOTTOM is null too, but goes with a type of addresses.
@@ -43,13 +50,13 @@ inline void check_buffer(const void* buffer, const Datatype& type, const char* n
     refuse(MPI_ERR_BUFFER, name, "is NULL");
 }
 
-// What both kinds of operand share.
+// What both kinds of operand share. It is small, so that it stays in registers.
 class Operand {
  public:
   Operand() = default;
-  ~Operand() {
-    if (scratch_ != nullptr) [[unlikely]]
-      scratch_->trim();
+  [[gnu::always_inline]] ~Operand() {
+    if (staged_ != nullptr) [[unlikely]]
+      staged_->end();
   }
   Operand(const Operand&) = delete;
   Operand& operator=(const Operand&) = delete;
@@ -57,44 +64,26 @@ class Operand {
   std::byte* data() const { return data_; }
 
  protected:
-  void use_directly(const void* buffer) { data_ = shifted(buffer, type_->start); }
-  void stage(Mirror& mirror, const Role& role, const void* buffer, size_t bytes) {
-    packer_ = &mirror.packer;
-    buffer_ = buffer;
-    scratch_ = &(mirror.*role.staging).scratch;
-    data_ = scratch_->at_least(bytes);
-  }
-  bool is_staged() const { return scratch_ != nullptr; }
-  void copy_staged(Direction direction, ptrdiff_t place, size_t offset, size_t bytes) const {
-    packer_->copy(direction, *type_, shifted(buffer_, place), bytes / type_->size(),
-                  data_ + offset);
-  }
-
-  const Datatype* type_ = nullptr;
   std::byte* data_ = nullptr;
-
- private:
-  Scratch* scratch_ = nullptr;
-  Packer* packer_ = nullptr;
-  const void* buffer_ = nullptr;
+  Staging* staged_ = nullptr;
 };
 
 // Blocks of one size, end to end.
 class Blocks : public Operand {
  public:
   [[gnu::always_inline]] Blocks(Mirror& mirror, const Role& role, const void* buffer,
-                                MPI_Count count, MPI_Datatype type, size_t blocks = 1)
-      : count_(checked_count(count, role.count)), blocks_(blocks) {
-    if (count_ == 0) return;
-    type_ = &datatype_of(type, role.type);
-    bytes_ = checked_bytes(count_, type_->size(), role.count);
-    if (bytes_ == 0) return;
-    check_buffer(buffer, *type_, role.buffer);
-    const size_t total = checked_bytes(bytes_, blocks, role.count);
-    if (type_->dense || (count_ * blocks == 1 && type_->shape.is_one_run())) [[likely]] {
-      use_directly(buffer);
+                                MPI_Count count, MPI_Datatype handle, size_t blocks = 1)
+      : blocks_(blocks) {
+    const Datatype* type = datatypes.find(handle);
+    if (type != nullptr && type->plain && count >= 0 && count <= INT_MAX && is_address(buffer))
+        [[likely]] {
+      data_ = shifted(buffer, 0);
+      bytes_ = static_cast<size_t>(count) * type->size();
     } else {
-      stage(mirror, role, buffer, total);
+      const Arranged arranged = arrange(mirror, role, buffer, count, handle, blocks);
+      data_ = arranged.data;
+      staged_ = arranged.staged;
+      bytes_ = arranged.bytes;
     }
   }
 
@@ -106,15 +95,21 @@ class Blocks : public Operand {
   void unpack() const { copy(Direction::unpack, 0, blocks_); }
 
  private:
-  void copy(Direction direction, size_t first, size_t blocks) const {
-    if (!is_staged()) [[likely]]
-      return;
-    copy_staged(direction, static_cast<ptrdiff_t>(first * count_) * type_->extent, first * bytes_,
-                blocks * bytes_);
+  struct Arranged {
+    std::byte* data = nullptr;
+    size_t bytes = 0;
+    Staging* staged = nullptr;
+  };
+
+  [[gnu::noinline]] static Arranged arrange(Mirror& mirror, const Role& role, const void* buffer,
+                                            MPI_Count count, MPI_Datatype handle, size_t blocks);
+
+  [[gnu::always_inline]] void copy(Direction direction, size_t first, size_t blocks) const {
+    if (staged_ != nullptr) [[unlikely]]
+      staged_->copy(direction, first * bytes_, blocks * bytes_);
   }
 
-  size_t count_ = 0;
-  size_t blocks_ = 0;
+  size_t blocks_;
   size_t bytes_ = 0;
 };
 
@@ -163,10 +158,10 @@ class ListedBlocks : public Operand {
  private:
   // Turns the lists from elements into bytes.
   void arrange(Mirror& mirror, const Role& role, const void* buffer, size_t elements,
-               MPI_Datatype type);
+               MPI_Datatype handle);
   void copy(Direction direction, size_t first, size_t end) const {
-    for (size_t rank = first; is_staged() && rank < end; ++rank) {
-      copy_staged(direction, lists_.places[rank], lists_.offsets[rank], bytes(rank));
+    for (size_t rank = first; staged_ != nullptr && rank < end; ++rank) {
+      staged_->copy_listed(direction, rank);
     }
   }
 

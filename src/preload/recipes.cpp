@@ -1,5 +1,6 @@
 #include "preload/recipes.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
 #include <initializer_list>

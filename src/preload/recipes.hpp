@@ -4,7 +4,6 @@
 
 #include <ferry.h>
 
-#include <algorithm>
 #include <array>
 #include <cstddef>
 
@@ -30,8 +29,10 @@ inline const std::array<MPI_Op, 12> operators = {MPI_SUM,  MPI_MAX,  MPI_MIN,   
                                                  MPI_BOR,  MPI_BXOR, MPI_MINLOC, MPI_MAXLOC};
 
 // operators.size() for any other.
-inline size_t index_of(MPI_Op op) {
-  return static_cast<size_t>(std::find(operators.begin(), operators.end(), op) - operators.begin());
+[[gnu::always_inline]] inline size_t index_of(MPI_Op op) {
+  size_t index = 0;
+  while (index < operators.size() && operators[index] != op) ++index;
+  return index;
 }
 
 using Recipes = std::array<Recipe, operators.size()>;

@@ -7,10 +7,42 @@
 namespace ferry::preload {
 namespace {
 
+// The way through host memory, for elements that must be converted or a result that must be moved.
+struct Detour {
+  [[gnu::noinline]] const void* input(const void* in, size_t count) const {
+    if (recipe.conversion == nullptr) return in;
+    std::byte* packed = mirror.unconverted.at_least(count * type.size());
+    std::byte* converted = mirror.input.scratch.at_least(count * ferry_dtype_size(recipe.dtype));
+    mirror.input.packer.copy(Direction::pack, type, in, count, packed);
+    recipe.conversion->to_ferry(packed, converted, count);
+    return converted;
+  }
+
+  [[gnu::noinline]] std::byte* output(size_t count) const {
+    return mirror.output.scratch.at_least(count * ferry_dtype_size(recipe.dtype));
+  }
+
+  [[gnu::noinline]] void deliver(std::byte* result, void* recvbuf, size_t count) const {
+    if (recipe.conversion != nullptr) {
+      std::byte* packed = mirror.unconverted.at_least(count * type.size());
+      recipe.conversion->from_ferry(result, packed, count);
+      result = packed;
+    }
+    mirror.output.packer.copy(Direction::unpack, type, recvbuf, count, result);
+    mirror.unconverted.trim();
+    mirror.input.end();
+    mirror.output.end();
+  }
+
+  Mirror& mirror;
+  const Datatype& type;
+  const Recipe& recipe;
+};
+
 class Reduction {
  public:
   // Describes it without looking at a buffer or a count, which differ between ranks.
-  Reduction(Mirror& mirror, MPI_Datatype type, MPI_Op op) : mirror_(mirror) {
+  [[gnu::always_inline]] Reduction(Mirror& mirror, MPI_Datatype type, MPI_Op op) : mirror_(mirror) {
     const size_t index = index_of(op);
     if (index == operators.size() || type == MPI_DATATYPE_NULL) return;
     type_ = &datatype_of(type, "datatype");
@@ -24,55 +56,34 @@ class Reduction {
   template <typename Collective>
   [[gnu::always_inline]] Route run(const void* sendbuf, size_t inputs, void* recvbuf,
                                    size_t outputs, size_t first, Collective collective) const {
-    const bool in_place = sendbuf == MPI_IN_PLACE;
-    const void* in = in_place ? recvbuf : sendbuf;
-    if (inputs > 0) check_buffer(in, *type_, in_place ? "recvbuf" : "sendbuf");
-    if (outputs > 0) check_buffer(recvbuf, *type_, "recvbuf");
+    const void* in = sendbuf == MPI_IN_PLACE ? recvbuf : sendbuf;
+    if (!is_address(in) || !is_address(recvbuf)) [[unlikely]] {
+      if (inputs > 0) check_buffer(in, *type_, sendbuf == MPI_IN_PLACE ? "recvbuf" : "sendbuf");
+      if (outputs > 0) check_buffer(recvbuf, *type_, "recvbuf");
+    }
     checked_bytes(inputs, sizeof(ferry_float64_int64), "count");
 
     const bool staged = recipe_->conversion != nullptr || (in == recvbuf && first > 0);
-    if (staged) [[unlikely]]
-      in = stage_input(in, inputs);
-    void* out = staged ? stage_output(outputs) : recvbuf;
-    mirror_.conclude(collective(in, out, recipe_->dtype, recipe_->op));
-    if (staged) [[unlikely]]
-      deliver(static_cast<std::byte*>(out), recvbuf, outputs);
+    if (staged) [[unlikely]] {
+      const Detour detour{mirror_, *type_, *recipe_};
+      std::byte* out = detour.output(outputs);
+      mirror_.conclude(collective(detour.input(in, inputs), out, recipe_->dtype, recipe_->op));
+      detour.deliver(out, recvbuf, outputs);
+    } else {
+      mirror_.conclude(collective(in, recvbuf, recipe_->dtype, recipe_->op));
+    }
     return Route::ferry;
   }
 
  private:
-  const void* stage_input(const void* in, size_t count) const {
-    if (recipe_->conversion == nullptr) return in;
-    std::byte* packed = mirror_.unconverted.at_least(count * type_->size());
-    std::byte* converted = mirror_.input.scratch.at_least(count * ferry_dtype_size(recipe_->dtype));
-    mirror_.packer.copy(Direction::pack, *type_, in, count, packed);
-    recipe_->conversion->to_ferry(packed, converted, count);
-    return converted;
-  }
-
-  void* stage_output(size_t count) const {
-    return mirror_.output.scratch.at_least(count * ferry_dtype_size(recipe_->dtype));
-  }
-
-  void deliver(std::byte* result, void* recvbuf, size_t count) const {
-    if (recipe_->conversion != nullptr) {
-      std::byte* packed = mirror_.unconverted.at_least(count * type_->size());
-      recipe_->conversion->from_ferry(result, packed, count);
-      result = packed;
-    }
-    mirror_.packer.copy(Direction::unpack, *type_, recvbuf, count, result);
-    for (Scratch* used : {&mirror_.unconverted, &mirror_.input.scratch, &mirror_.output.scratch}) {
-      used->trim();
-    }
-  }
-
   Mirror& mirror_;
   const Datatype* type_ = nullptr;
   const Recipe* recipe_ = nullptr;
 };
 
-Route reduce(Mirror& m, const void* sendbuf, void* recvbuf, MPI_Count count, MPI_Datatype datatype,
-             MPI_Op op, int root) {
+[[gnu::always_inline]] inline Route reduce(Mirror& m, const void* sendbuf, void* recvbuf,
+                                           MPI_Count count, MPI_Datatype datatype, MPI_Op op,
+                                           int root) {
   const Reduction reduction(m, datatype, op);
   if (!reduction.is_served()) return Route::mpi;
   const size_t n = checked_count(count, "count");
@@ -86,8 +97,8 @@ Route reduce(Mirror& m, const void* sendbuf, void* recvbuf, MPI_Count count, MPI
                        });
 }
 
-Route allreduce(Mirror& m, const void* sendbuf, void* recvbuf, MPI_Count count,
-                MPI_Datatype datatype, MPI_Op op) {
+[[gnu::always_inline]] inline Route allreduce(Mirror& m, const void* sendbuf, void* recvbuf,
+                                              MPI_Count count, MPI_Datatype datatype, MPI_Op op) {
   const Reduction reduction(m, datatype, op);
   if (!reduction.is_served()) return Route::mpi;
   const size_t n = checked_count(count, "count");
@@ -128,51 +139,51 @@ using namespace ferry::preload;
 
 int MPI_Reduce(const void* sendbuf, void* recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
                int root, MPI_Comm comm) {
-  return serve(Call::reduce, PMPI_Reduce, reduce, comm, sendbuf, recvbuf, count, datatype, op,
-               root);
+  return serve<reduce>(Call::reduce, PMPI_Reduce, comm, sendbuf, recvbuf, count, datatype, op,
+                       root);
 }
 
 int MPI_Allreduce(const void* sendbuf, void* recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
                   MPI_Comm comm) {
-  return serve(Call::allreduce, PMPI_Allreduce, allreduce, comm, sendbuf, recvbuf, count, datatype,
-               op);
+  return serve<allreduce>(Call::allreduce, PMPI_Allreduce, comm, sendbuf, recvbuf, count, datatype,
+                          op);
 }
 
 int MPI_Reduce_scatter_block(const void* sendbuf, void* recvbuf, int recvcount,
                              MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) {
-  return serve(Call::reduce_scatter_block, PMPI_Reduce_scatter_block, reduce_scatter_block, comm,
-               sendbuf, recvbuf, recvcount, datatype, op);
+  return serve<reduce_scatter_block>(Call::reduce_scatter_block, PMPI_Reduce_scatter_block, comm,
+                                     sendbuf, recvbuf, recvcount, datatype, op);
 }
 
 int MPI_Reduce_scatter(const void* sendbuf, void* recvbuf, const int* recvcounts,
                        MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) {
-  return serve(Call::reduce_scatter, PMPI_Reduce_scatter, reduce_scatter<int>, comm, sendbuf,
-               recvbuf, recvcounts, datatype, op);
+  return serve<reduce_scatter<int>>(Call::reduce_scatter, PMPI_Reduce_scatter, comm, sendbuf,
+                                    recvbuf, recvcounts, datatype, op);
 }
 
 // One rank's call with large counts may meet another's without, so both forms must be served.
 #if MPI_VERSION >= 4
 int MPI_Reduce_c(const void* sendbuf, void* recvbuf, MPI_Count count, MPI_Datatype datatype,
                  MPI_Op op, int root, MPI_Comm comm) {
-  return serve(Call::reduce, PMPI_Reduce_c, reduce, comm, sendbuf, recvbuf, count, datatype, op,
-               root);
+  return serve<reduce>(Call::reduce, PMPI_Reduce_c, comm, sendbuf, recvbuf, count, datatype, op,
+                       root);
 }
 
 int MPI_Allreduce_c(const void* sendbuf, void* recvbuf, MPI_Count count, MPI_Datatype datatype,
                     MPI_Op op, MPI_Comm comm) {
-  return serve(Call::allreduce, PMPI_Allreduce_c, allreduce, comm, sendbuf, recvbuf, count,
-               datatype, op);
+  return serve<allreduce>(Call::allreduce, PMPI_Allreduce_c, comm, sendbuf, recvbuf, count,
+                          datatype, op);
 }
 
 int MPI_Reduce_scatter_block_c(const void* sendbuf, void* recvbuf, MPI_Count recvcount,
                                MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) {
-  return serve(Call::reduce_scatter_block, PMPI_Reduce_scatter_block_c, reduce_scatter_block, comm,
-               sendbuf, recvbuf, recvcount, datatype, op);
+  return serve<reduce_scatter_block>(Call::reduce_scatter_block, PMPI_Reduce_scatter_block_c, comm,
+                                     sendbuf, recvbuf, recvcount, datatype, op);
 }
 
 int MPI_Reduce_scatter_c(const void* sendbuf, void* recvbuf, const MPI_Count* recvcounts,
                          MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) {
-  return serve(Call::reduce_scatter, PMPI_Reduce_scatter_c, reduce_scatter<MPI_Count>, comm,
-               sendbuf, recvbuf, recvcounts, datatype, op);
+  return serve<reduce_scatter<MPI_Count>>(Call::reduce_scatter, PMPI_Reduce_scatter_c, comm,
+                                          sendbuf, recvbuf, recvcounts, datatype, op);
 }
 #endif

@@ -8,8 +8,8 @@
 namespace ferry::preload {
 
 // `body` gets comm's mirror and the arguments. It may decline them, if it does on every rank.
-template <typename Native, typename Body, typename... Arguments>
-[[gnu::always_inline]] inline int serve(Call call, Native native, Body body, MPI_Comm comm,
+template <auto body, typename Native, typename... Arguments>
+[[gnu::always_inline]] inline int serve(Call call, Native native, MPI_Comm comm,
                                         Arguments... arguments) {
   Route route = Route::mpi;
   int error = MPI_SUCCESS;

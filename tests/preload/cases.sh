@@ -31,7 +31,7 @@ preload_cases() {
   check preload/beside-ferry/outside "$served" 3 "$TESTS/preload-beside-ferry"
   check preload/beside-ferry/inside "$served" 3 "$TESTS/preload-beside-ferry" inside
   check preload/datatypes/host "$served" 3 "$TESTS/preload-datatypes" host 900
-  for name in exports failed-start fatal whole-job; do
+  for name in exports failed-start fatal lost-rank whole-job; do
     check "preload/$name" "$ROOT/tests/preload/guest" "$name"
   done
   preload_device_cases

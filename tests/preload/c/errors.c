@@ -1,5 +1,6 @@
 /* Erroneous calls reach their own communicator's handler, once, with a fitting class. */
 #include <stddef.h>
+#include <stdlib.h>
 
 #include "expect.h"
 
@@ -88,4 +89,19 @@ void check_timeout(void) {
   if (rank_in(comm) == 0) FAILS(MPI_Barrier(comm), MPI_ERR_OTHER);
   PMPI_Barrier(MPI_COMM_WORLD);
   MPI_Comm_free(&comm);
+}
+
+/* For two ranks, under a launcher that outlives one. Neither can call MPI_Finalize. */
+void check_lost_rank(void) {
+  MPI_Comm comm = watch_new_comm();
+  PMPI_Barrier(comm);
+  if (rank_in(comm) == 0) {
+#ifdef MPI_ERR_PROC_ABORTED
+    FAILS(MPI_Barrier(comm), MPI_ERR_PROC_ABORTED);
+#else
+    FAILS(MPI_Barrier(comm), MPI_ERR_OTHER);
+#endif
+    verdict(0);
+  }
+  _Exit(0);
 }

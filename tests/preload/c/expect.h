@@ -31,5 +31,6 @@ void check_threads(void);
 void use_mpi_while_finalizing(void);
 void check_errors(void);
 void check_timeout(void);
+void check_lost_rank(void);
 
 #endif

@@ -1,4 +1,4 @@
-/* usage: preload-c [threads | moving | timeout | fatal] */
+/* usage: preload-c [threads | moving | timeout | lost | fatal] */
 #include <string.h>
 
 #include "expect.h"
@@ -33,6 +33,7 @@ int main(int argc, char** argv) {
   if (strcmp(mode, "threads") == 0) check_threads();
   if (strcmp(mode, "moving") == 0) check_moving(MPI_COMM_WORLD);
   if (strcmp(mode, "timeout") == 0) check_timeout();
+  if (strcmp(mode, "lost") == 0) check_lost_rank();
   if (strcmp(mode, "fatal") == 0) MPI_Bcast(&level, 1, MPI_INT, MOST_RANKS, MPI_COMM_WORLD);
   MPI_Finalize();
   return verdict(rank);
