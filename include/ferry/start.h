@@ -70,8 +70,9 @@ typedef ferry_status (*ferry_scheme_handler)(void *argument, const char *url, in
 /* For the life of the process. Case does not matter, and a scheme that is taken is refused. */
 FERRY_API ferry_status ferry_register_scheme(const char *scheme, ferry_scheme_handler handler,
                                              void *argument);
-/* Gives the store, rank and size that url stands for, without starting Ferry. *rank and *size hold
- * a value or FERRY_DETECT. seconds is the store's deadline: 0 is 300, negative none. */
+/* Collective, without starting Ferry: meets the other ranks at url, and gives a store that is this
+ * round's own. *rank and *size hold a value or FERRY_DETECT, and are filled in. seconds is the
+ * deadline of meeting and of the store: 0 is 300, negative none. */
 FERRY_API ferry_status ferry_rendezvous(const char *url, int *rank, int *size, double seconds,
                                         ferry_store *store);
 

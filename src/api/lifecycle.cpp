@@ -1,132 +1,234 @@
 // Starting and stopping.
-#include <ferry/mpi.h>
+#include "api/lifecycle.hpp"
+
 #include <pthread.h>
 
 #include <cmath>
 #include <cstdlib>
 
-#include "api/entry.hpp"
+#include "base/parse.hpp"
 #include "bootstrap/mpi_bootstrap.hpp"
 #include "bootstrap/mpi_library.hpp"
+#include "bootstrap/store_bootstrap.hpp"
 
-using namespace ferry;
-using namespace ferry::api;
-
+namespace ferry::api {
 namespace {
 
+// Processes do not start at the same moment, so a short FERRY_TIMEOUT is stretched.
+constexpr Duration shortest_arrival_limit = 5s;
+// For a client of the program's own: all ranks have left that store by then.
+constexpr Duration venue_linger_limit = 2s;
+// For a rank to save its state before any other rank's exit can end the job.
+constexpr Duration shortest_saving_limit = 15min;
+
+Job* current_job = nullptr;  // like the runtime, never destroyed at exit
+std::atomic<const char*> current_method = nullptr;
+std::atomic<const char*> current_backend = nullptr;
 bool ferry_started_mpi = false;
 
+void end_mpi_if_ours() {
+  if (std::exchange(ferry_started_mpi, false)) end_mpi();
+}
+
+void stop_running() {
+  current_method = current_backend = nullptr;
+  std::unique_ptr<Job> job(std::exchange(current_job, nullptr));
+  std::unique_ptr<Runtime> runtime(std::exchange(library.runtime, nullptr));
+  if (job->rendezvous) job->rendezvous->announce_end();
+  if (job->preemption && job->preemption->agreed()) {
+    Duration& timeout = runtime->inner_world().channel().timeout;
+    timeout = std::max(timeout, shortest_saving_limit);
+  }
+  // The stores outlive this last meeting, and so every rank's use of them.
+  const Runtime::Departure departure = runtime->shut_down();
+  runtime.reset();
+  if (departure.all_present) end_mpi_if_ours();
+  ferry_started_mpi = false;
+  job.reset();
+  if (departure.failure) throw Error(departure.failure.status, departure.failure.text);
+}
+
+// A launcher ends the job when one rank exits, perhaps while another is still saving.
+bool must_finalize_at_exit() {
+  const bool can_talk =
+      library.runtime->settings().transport != TransportChoice::mpi || !mpi_has_ended();
+  return can_talk && current_job->preemption && current_job->preemption->reached();
+}
+
 // UCX and CUDA tear themselves down at exit, and must not be in use by then.
-void stop_thread_at_exit() {
+void wind_up_at_exit() {
   if (library.forked) return;
   const Instant deadline = Clock::now() + 1s;
   while (!library.lock.try_lock()) {
     if (Clock::now() > deadline) return;  // exit from a signal handler, inside a call
     std::this_thread::yield();
   }
-  if (library.runtime != nullptr) library.runtime->engine().progress_thread().stop();
-  library.lock.unlock();
+  const std::lock_guard hold(library.lock, std::adopt_lock);
+  if (library.runtime == nullptr) return;
+  try {
+    if (must_finalize_at_exit()) return stop_running();
+    library.runtime->engine().progress_thread().stop();
+  } catch (const std::exception& error) {
+    warn(error.what());
+  }
 }
 
-void watch_for_fork_and_exit() {
-  pthread_atfork(nullptr, nullptr, [] { library.forked = library.runtime != nullptr; });
-  (void)std::atexit(stop_thread_at_exit);
+void disown_in_child() {
+  library.forked |= library.runtime != nullptr;
+  current_method = current_backend = nullptr;
+  Preemption::disown();
 }
 
-StartOptions read_options(const ferry_options* given) {
-  StartOptions options;
+// Fields that the caller's version lacks are zero.
+ferry_options copy_of_options(const ferry_options* given) {
+  ferry_options options = FERRY_OPTIONS_INIT;
   if (given == nullptr) return options;
-  const auto refuse = [&](const char* text) {
-    options.failure = {FERRY_ERR_INVALID, text};
-    return options;
-  };
-  if (given->size < sizeof(ferry_options) || given->size > 4 * KiB) {
-    return refuse("options->size is not set; start from FERRY_OPTIONS_INIT");
+  if (given->size < offsetof(ferry_options, arrival_seconds) || given->size > 4 * KiB) {
+    fail(FERRY_ERR_INVALID, "options->size is not set; start from FERRY_OPTIONS_INIT");
   }
-  const Bytes newer =
-      Bytes(reinterpret_cast<const std::byte*>(given), given->size).subspan(sizeof *given);
+  const size_t known = std::min(given->size, sizeof options);
+  const Bytes newer = Bytes(reinterpret_cast<const std::byte*>(given), given->size).subspan(known);
   if (std::any_of(newer.begin(), newer.end(), [](std::byte b) { return b != std::byte{}; })) {
-    return refuse("options sets a field that this version of Ferry does not know");
+    fail(FERRY_ERR_INVALID, "options sets a field that this version of Ferry does not know");
   }
-  const double seconds = given->timeout_seconds;
-  if (std::isnan(seconds)) return refuse("options->timeout_seconds is not a number");
-  if (seconds != 0) options.timeout = seconds < 0 ? forever : from_seconds(seconds);
-  options.hook = {given->progress, given->progress_argument};
+  std::memcpy(&options, given, known);
   return options;
 }
 
-void check_not_running(ferry_comm* world) {
-  required(world, "world");
-  if (library.runtime != nullptr) fail(FERRY_ERR_INVALID, "Ferry is already running");
-  *world = nullptr;
+// A bad setting is passed over here, so that start-up can tell all ranks of it.
+Duration timeout_setting() {
+  return parse_duration(canonical_setting("FERRY_TIMEOUT").value_or(""))
+      .value_or(default_settings().timeout);
 }
 
-void start(MPI_Comm comm, const StartOptions& options, ferry_comm& world) {
+const char* backend_name(TransportChoice transport) {
+  if (transport == TransportChoice::automatic) return "shm+ucx";
+  return transport == TransportChoice::ucx ? "ucx" : "mpi";
+}
+
+}  // namespace
+
+Job& running_job() { return *current_job; }
+const char* running_method() { return current_method; }
+const char* running_backend() { return current_backend; }
+
+std::optional<Duration> chosen_limit(double seconds, const char* name) {
+  if (std::isnan(seconds)) fail(FERRY_ERR_INVALID, name, " is not a number");
+  if (seconds == 0) return std::nullopt;
+  return seconds < 0 ? forever : from_seconds(seconds);
+}
+
+void meet(Rendezvous& rendezvous, const Deadline& deadline) {
+  static std::atomic<bool> has_met = false;
+  rendezvous.meet(deadline, has_met);
+  has_met = true;
+}
+
+Start::Start(const ferry_options* options, ferry_comm* world) : world_(required(world, "world")) {
+  check_not_running();
+  world_ = nullptr;
+  try {
+    const ferry_options given = copy_of_options(options);
+    options_.timeout = chosen_limit(given.timeout_seconds, "options->timeout_seconds");
+    options_.hook = {given.progress, given.progress_argument};
+    arrival_limit_ = chosen_limit(given.arrival_seconds, "options->arrival_seconds");
+  } catch (const Error&) {
+    options_.failure = current_failure();
+  }
+  options_.default_store = &job_->default_store;
+  options_.phases = &phases_;
+  deadline_ = Deadline(arrival_limit_.value_or(
+      std::max(options_.timeout.value_or(timeout_setting()), shortest_arrival_limit)));
+}
+
+void Start::check_not_running() const {
+  if (library.runtime != nullptr) fail(FERRY_ERR_INVALID, "Ferry is already running");
+}
+
+void Start::alone() {
+  WorldOfOne bootstrap;
+  finish(new_runtime(bootstrap), "alone");
+}
+
+void Start::on_mpi_world() {
+  if (!mpi_is_running()) {
+    start_mpi(canonical_setting("FERRY_TRANSPORT") == "mpi");
+    ferry_started_mpi = true;
+    phases_.end("MPI_Init");
+  }
+  try {
+    on_mpi(MPI_COMM_WORLD);
+  } catch (const Error& error) {
+    // With a rank missing, MPI_Finalize would hang.
+    if (error.status() == FERRY_ERR_TIMEOUT) ferry_started_mpi = false;
+    throw;
+  }
+}
+
+void Start::on_mpi(MPI_Comm comm) {
   check_launcher_matches_mpi();
-  const Duration timeout = start_up_timeout(options.timeout);
-  MpiBootstrap bootstrap(comm, timeout);
-  auto runtime = std::make_unique<Runtime>(library.lock, bootstrap, options);
+  const Duration timeout = start_up_timeout(options_.timeout);
+  MpiBootstrap bootstrap(comm, arrival_limit_.value_or(timeout));
+  phases_.end("arrival");
+  std::unique_ptr<Runtime> runtime = new_runtime(bootstrap);
   int world_size = 0;
   MPI_Comm_size(MPI_COMM_WORLD, &world_size);
   if (bootstrap.size() == world_size && runtime->roster().mpi_may_use_tcp()) {
     guard_mpi_finalize(timeout);
   }
-  if (library.generation++ == 0) watch_for_fork_and_exit();
-  library.runtime = runtime.release();
-  world = handle_of(&library.runtime->world());
+  finish(std::move(runtime), "mpi");
 }
 
-bool wants_mpi_transport() {
-  try {
-    return read_settings().transport == TransportChoice::mpi;
-  } catch (const Error&) {
-    return false;  // start-up will tell all ranks
-  }
-}
-
-void end_mpi_if_ours() {
-  if (std::exchange(ferry_started_mpi, false)) end_mpi();
-}
-
-}  // namespace
-
-ferry_status ferry_init(ferry_comm* world) {
-  return guarded(__func__, [&] {
-    check_not_running(world);
-    if (!mpi_is_running()) {
-      start_mpi(wants_mpi_transport());
-      ferry_started_mpi = true;
-    }
+void Start::at(Venue venue, const char* method) {
+  auto rendezvous = std::make_unique<Rendezvous>(std::move(venue), venue_linger_limit);
+  meet(*rendezvous, deadline_);
+  phases_.end("arrival");
+  std::unique_ptr<Runtime> runtime;
+  {
+    StoreBootstrap bootstrap(rendezvous->store(), rendezvous->identity(), "gone on with the start");
     try {
-      start(MPI_COMM_WORLD, {}, *world);
-    } catch (const Error& error) {
-      // With a rank missing, MPI_Finalize would hang.
-      if (error.status() == FERRY_ERR_TIMEOUT) ferry_started_mpi = false;
+      runtime = new_runtime(bootstrap);
+    } catch (...) {
+      bootstrap.leave();
       throw;
     }
-  });
+    bootstrap.leave();
+  }
+  if (rendezvous->serves()) job_->rendezvous = std::move(rendezvous);
+  finish(std::move(runtime), method);
 }
 
-ferry_status ferry_init_mpi_handle(int mpi_comm, const ferry_options* options, ferry_comm* world) {
-  return guarded("ferry_init_mpi", [&] {
-    check_not_running(world);
-    if (!mpi_is_running()) fail(FERRY_ERR_INVALID, "mpi_comm cannot be used before MPI_Init");
-    start(MPI_Comm_f2c(mpi_comm), read_options(options), *world);
-  });
+std::unique_ptr<Runtime> Start::new_runtime(Bootstrap& bootstrap) {
+  return std::make_unique<Runtime>(library.lock, bootstrap, options_);
 }
+
+void Start::finish(std::unique_ptr<Runtime> runtime, const char* method) {
+  phases_.end("parting");
+  const Settings& settings = runtime->settings();
+  const int rank = runtime->roster().rank();
+  if (settings.debug >= (rank == 0 ? DebugLevel::info : DebugLevel::detail)) {
+    warn(join("rank ", rank, " of ", runtime->roster().size(), " started (", method, ") in ",
+              phases_.text()));
+  }
+  if (library.generation++ == 0) {
+    pthread_atfork(nullptr, nullptr, disown_in_child);
+    (void)std::atexit(wind_up_at_exit);
+  }
+  library.runtime = runtime.release();
+  current_job = job_.release();
+  current_method = method;
+  current_backend = backend_name(settings.transport);
+  world_ = handle_of(&library.runtime->world());
+}
+
+}  // namespace ferry::api
 
 ferry_status ferry_finalize(void) {
+  using namespace ferry::api;
   return guarded(__func__, [] {
-    if (library.runtime == nullptr) {
-      // After a failed ferry_init, MPI is all that is left to end.
-      if (ferry_started_mpi) return end_mpi_if_ours();
-      fail(FERRY_ERR_INVALID, "Ferry is not running: call ferry_init first");
-    }
-    std::unique_ptr<Runtime> runtime(std::exchange(library.runtime, nullptr));
-    const Runtime::Departure departure = runtime->shut_down();
-    runtime.reset();
-    if (departure.all_present) end_mpi_if_ours();
-    ferry_started_mpi = false;
-    if (departure.failure) throw Error(departure.failure.status, departure.failure.text);
+    if (library.runtime != nullptr) return stop_running();
+    // After a failed ferry_init, MPI is all that is left to end.
+    if (ferry_started_mpi) return end_mpi_if_ours();
+    ferry::fail(FERRY_ERR_INVALID, "Ferry is not running: call ferry_init first");
   });
 }

@@ -37,4 +37,13 @@ class Bootstrap {
                                          Duration timeout);
 };
 
+class WorldOfOne final : public Bootstrap {
+ public:
+  int rank() const override { return 0; }
+  int size() const override { return 1; }
+  std::vector<std::string> all_gather(std::string_view mine, Duration /*timeout*/) override {
+    return {std::string(mine)};
+  }
+};
+
 }  // namespace ferry

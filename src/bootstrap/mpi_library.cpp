@@ -87,14 +87,18 @@ bool mpi_has_ended() {
   return ended != 0;
 }
 
+bool mpi_has_started() {
+  int started = 0;
+  MPI_Initialized(&started);
+  return started != 0;
+}
+
 bool mpi_is_running() {
   if (mpi_has_ended()) {
     fail(FERRY_ERR_INVALID, "MPI has been finalized and cannot start again; to start Ferry more ",
          "than once, call MPI_Init first");
   }
-  int started = 0;
-  MPI_Initialized(&started);
-  return started != 0;
+  return mpi_has_started();
 }
 
 void start_mpi(bool for_threads) {
@@ -120,7 +124,8 @@ void check_launcher_matches_mpi() {
     if (std::strtol(ranks, nullptr, 10) <= 1) return;
     fail(FERRY_ERR_INVALID, "the launcher started ", ranks, " ranks (", name, "), but MPI sees a ",
          "world of size 1: the launcher does not match the MPI library. Use that library's own ",
-         "mpiexec, or srun with --mpi=pmi2 for MPICH and --mpi=pmix for Open MPI");
+         "mpiexec, or srun with --mpi=pmi2 for MPICH and --mpi=pmix for Open MPI. Without ",
+         "a PMI, srun needs MASTER_ADDR and MASTER_PORT, or ferry_init_coordinator");
   }
 }
 

@@ -13,6 +13,7 @@ void check_mpi(int code, const char* function);
 // Gives up the core while it waits, which MPICH's own waits never do. False after the timeout.
 bool await_mpi(MPI_Request& request, Duration timeout);
 
+bool mpi_has_started();
 bool mpi_has_ended();
 // Throws INVALID if MPI has already ended.
 bool mpi_is_running();

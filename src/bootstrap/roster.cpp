@@ -5,24 +5,18 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <climits>
 #include <cstdlib>
 #include <fstream>
 #include <unordered_map>
 
 #include "base/bytes.hpp"
 #include "base/error.hpp"
+#include "bootstrap/host.hpp"
 
 namespace ferry {
 namespace {
 
 constexpr uint32_t protocol_version = 1;
-
-std::string host_name() {
-  std::array<char, HOST_NAME_MAX + 1> name{};
-  gethostname(name.data(), name.size() - 1);
-  return name.data();
-}
 
 uint64_t machine_id() {
   std::string boot_id;

@@ -57,6 +57,7 @@ class Roster {
   int node_of(int rank) const { return nodes_[static_cast<size_t>(rank)]; }
   // In ascending order, with this rank.
   const std::vector<int>& ranks_on_node() const { return ranks_on_node_; }
+  bool on_one_node() const { return ranks_on_node_.size() == nodes_.size(); }
   // Whether more ranks may run on this rank's cores than there are of them.
   bool crowded() const { return crowded_; }
   bool mpi_may_use_tcp() const { return mpi_may_use_tcp_ && size() > 1; }

@@ -1,6 +1,9 @@
 // Start-up: the ranks exchange cards, open their transports, then exchange network addresses.
+#include "bootstrap/default_store.hpp"
 #include "bootstrap/mpi_bootstrap.hpp"
 #include "bootstrap/mpi_library.hpp"
+#include "bootstrap/packing.hpp"
+#include "bootstrap/phases.hpp"
 #include "comm/runtime.hpp"
 #include "transport/mpi/mpi_network.hpp"
 #include "transport/ucx/ucx_network.hpp"
@@ -11,14 +14,46 @@ namespace {
 // The node's ranks have just met, so the first of them is not far behind.
 constexpr Duration sharing_limit = 60s;
 
+void check_transport_suits(const Bootstrap& bootstrap, const Settings& settings) {
+  if (settings.transport == TransportChoice::mpi &&
+      dynamic_cast<const MpiBootstrap*>(&bootstrap) == nullptr) {
+    fail(FERRY_ERR_INVALID, "FERRY_TRANSPORT is mpi, but this start does not go through MPI: ",
+         "unset it, use an MPI launcher, or call MPI_Init and then ferry_init");
+  }
+}
+
 }  // namespace
 
 Runtime::Runtime(Lock& lock, Bootstrap& bootstrap, const StartOptions& options) {
   const Duration timeout = start_up_timeout(options.timeout);
-  roster_.emplace(bootstrap.rank(), bootstrap.together(timeout, [&] { return prepare(options); }));
-  std::vector<std::string> addresses =
-      bootstrap.together(timeout, [&] { return connect(lock, bootstrap, options); });
+  const auto end_phase = [&](const char* name) {
+    if (options.phases != nullptr) options.phases->end(name);
+  };
+  roster_.emplace(bootstrap.rank(), bootstrap.together(timeout, [&] {
+    std::string card = prepare(options);
+    check_transport_suits(bootstrap, settings_);
+    end_phase("topology");
+    return card;
+  }));
+  end_phase("first exchange");
+
+  // The default store's address travels with rank 0's own.
+  DefaultStore* const store = options.default_store;
+  std::vector<std::string> addresses = bootstrap.together(timeout, [&] {
+    std::string address = connect(lock, bootstrap, options);
+    if (store != nullptr && roster_->rank() == 0) {
+      address = pack_strings({address, store->serve(*roster_, settings_)});
+    }
+    end_phase("transports");
+    return address;
+  });
+  if (store != nullptr) {
+    std::vector<std::string> parts = unpack_strings(addresses[0], 2);
+    addresses[0] = std::move(parts[0]);
+    store->hear(*roster_, std::move(parts[1]));
+  }
   network_->meet(roster_->rank(), std::move(addresses));
+  end_phase("second exchange");
   if (roster_->rank() == 0) {
     for (const std::string& warning : unknown_setting_warnings()) warn(warning);
   }

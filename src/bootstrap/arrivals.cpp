@@ -1,0 +1,45 @@
+#include "bootstrap/arrivals.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "bootstrap/host.hpp"
+#include "bootstrap/packing.hpp"
+
+namespace ferry {
+
+Arrival Arrival::of_this_process(Identity identity, int64_t ends_ticket) {
+  return {identity, join("process ", getpid(), " on ", host_name()), ends_ticket};
+}
+
+Arrival Arrival::decode(const std::string& encoded) {
+  const std::vector<std::string> parts = unpack_strings(encoded, 3);
+  const auto identity = read_as<Identity>(bytes_of_text(parts[0]));
+  if (identity.rank < 0 || identity.rank >= identity.size) {
+    fail(FERRY_ERR_MISMATCH, parts[1], " claims to be rank ", identity.rank, " of ", identity.size);
+  }
+  return {identity, parts[1], read_as<int64_t>(bytes_of_text(parts[2]))};
+}
+
+int64_t Arrival::file(Store& store, const Deadline& deadline) const {
+  const std::string encoded = pack_strings({std::string(as_text(bytes_of(identity))), process,
+                                            std::string(as_text(bytes_of(ends_ticket)))});
+  const int64_t ticket = store.add(queue::tickets_key, 1, deadline);
+  store.set(queue::arrival_key(ticket), encoded, deadline);
+  return ticket;
+}
+
+std::string name_absentees(const std::vector<bool>& present, std::string_view what_they_have_not) {
+  constexpr size_t most_named = 16;
+  std::string names;
+  size_t absent = 0;
+  for (size_t rank = 0; rank < present.size(); ++rank) {
+    if (present[rank] || ++absent > most_named) continue;
+    names += join(absent > 1 ? ", " : "", "rank ", rank);
+  }
+  if (absent > most_named) names += join(" and ", absent - most_named, " more");
+  return join(names, absent == 1 ? " has not " : " have not ", what_they_have_not);
+}
+
+}  // namespace ferry

@@ -1,0 +1,140 @@
+// A rank other than 0 queues for a round until it has an answer.
+#include "bootstrap/arrivals.hpp"
+#include "bootstrap/packing.hpp"
+#include "bootstrap/rendezvous.hpp"
+
+namespace ferry {
+namespace {
+
+constexpr Duration joining_warning_time = 60s;
+// For rank 0 to say who is missing, once this rank has given up.
+constexpr Duration verdict_allowance = 2s;
+// For a job that is running at the venue to turn out to be ending.
+constexpr Duration vacating_allowance = 1s;
+
+class Joining {
+ public:
+  Joining(const Venue& venue, const Deadline& deadline, bool returning)
+      : venue_(venue), deadline_(deadline), returning_(returning) {}
+
+  Admission run() {
+    Backoff backoff(1ms, 100ms);
+    do {
+      if (std::optional<Admission> admission = attempt()) return *admission;
+      warn_if_due();
+    } while (backoff.pause(deadline_));
+    fail(FERRY_ERR_TIMEOUT, "the start timed out after ", to_seconds(deadline_.length()),
+         " s: rank 0 has not arrived at ", venue_.name, obstacle_);
+  }
+
+ private:
+  int rank() const { return venue_.identity.rank; }
+
+  std::optional<Admission> attempt() {
+    std::shared_ptr<Store> store = enter();
+    if (!store) return std::nullopt;
+    std::optional<std::string> answer;
+    try {
+      answer = queue_up(*store);
+    } catch (const Error& error) {
+      if (error.status() != FERRY_ERR_PEER_LOST || !venue_.serve) throw;
+      fail(FERRY_ERR_PEER_LOST, "rank 0 has ended before all ranks had arrived: ", error.what());
+    }
+    if (!answer) return std::nullopt;
+    std::string round = unpack_outcome(*answer);
+    if (round == queue::come_again) return std::nullopt;
+    return Admission{std::move(store), std::move(round)};
+  }
+
+  // Null unless the store is there and takes arrivals.
+  std::shared_ptr<Store> enter() {
+    std::optional<std::string> state;
+    try {
+      const Deadline slice(next_pause(forever));
+      std::shared_ptr<Store> store = venue_.enter(slice);
+      if (venue_.serve) state = store->find(queue::state_key, queue::promptly());
+      obstacle_.clear();
+      if (!state) return store;
+    } catch (const Error& error) {
+      if (error.status() != FERRY_ERR_TIMEOUT && error.status() != FERRY_ERR_PEER_LOST) throw;
+      obstacle_ = join(" (", error.what(), ")");
+      return nullptr;
+    }
+    obstacle_ = ", where an earlier job is still running";
+    if (state == queue::running && !returning_) refuse_if_it_stays();
+    return nullptr;
+  }
+
+  void refuse_if_it_stays() {
+    if (!occupied_since_) occupied_since_ = Clock::now();
+    if (Clock::now() - *occupied_since_ < vacating_allowance) return;
+    fail(FERRY_ERR_MISMATCH, "a job is already running at ", venue_.name,
+         " without this process: ", "rank ", rank(),
+         " is a duplicate or beyond its size, or the port is busy with another job");
+  }
+
+  // Gives the answer, if one comes.
+  std::optional<std::string> queue_up(Store& store) {
+    const int64_t ticket = Arrival::of_this_process(venue_.identity).file(store, queue::promptly());
+    const std::string key = queue::answer_key(ticket);
+    if (!await_answer(store, key)) {
+      if (!deadline_.passed()) return std::nullopt;
+      Arrival::of_this_process(venue_.identity, ticket).file(store, queue::promptly());
+      obstacle_ =
+          join(", or has started without this process, as when rank ", rank(), " is a duplicate");
+      if (!store.await({&key, 1}, Deadline(verdict_allowance))) return std::nullopt;
+    }
+    std::string answer = store.get(key, queue::promptly());
+    sign_off(store, ticket);
+    return answer;
+  }
+
+  static void sign_off(Store& store, int64_t ticket) {
+    try {
+      store.erase(queue::arrival_key(ticket), queue::promptly());
+      store.erase(queue::answer_key(ticket), queue::promptly());
+    } catch (const Error&) {
+      return;  // rank 0 may end as soon as the answer is gone
+    }
+  }
+
+  // Gives up early if the round has filled without this rank.
+  bool await_answer(Store& store, const std::string& key) {
+    for (Duration pause = 1s; !deadline_.passed(); pause = std::min(2 * pause, forever)) {
+      if (store.await({&key, 1}, Deadline(next_pause(pause)))) return true;
+      // The answers are there before the state is.
+      if (store.find(queue::state_key, queue::promptly())) {
+        return store.check({&key, 1}, queue::promptly());
+      }
+      warn_if_due();
+    }
+    return false;
+  }
+
+  Duration next_pause(Duration wanted) const {
+    const Duration pause = std::min(wanted, deadline_.left());
+    return warning_due_ ? std::min(pause, *warning_due_ - Clock::now()) : pause;
+  }
+
+  void warn_if_due() {
+    if (!warning_due_ || Clock::now() < *warning_due_) return;
+    warning_due_.reset();
+    warn(join("rank ", rank(), " has waited ", to_seconds(joining_warning_time),
+              " s for the other ranks at ", venue_.name, obstacle_, " and goes on waiting"));
+  }
+
+  const Venue& venue_;
+  const Deadline& deadline_;
+  bool returning_;
+  std::string obstacle_;  // the last one, to follow the venue's name
+  std::optional<Instant> occupied_since_;
+  std::optional<Instant> warning_due_ = Clock::now() + joining_warning_time;
+};
+
+}  // namespace
+
+Admission join_round(const Venue& venue, const Deadline& deadline, bool returning) {
+  return Joining(venue, deadline, returning).run();
+}
+
+}  // namespace ferry

@@ -1,0 +1,41 @@
+// What launchers tell a process through its environment. An empty variable counts as missing.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "store/store.hpp"
+
+namespace ferry {
+
+struct Identity {
+  int rank = 0;
+  int size = 0;
+};
+
+// What the caller has said of it.
+struct PartialIdentity {
+  std::optional<int> rank;
+  std::optional<int> size;
+};
+
+// Fills the gaps from the environment. INVALID if one remains, or the rank is not below the size.
+Identity complete(const PartialIdentity& given);
+
+enum class Launcher { none, mpi, torchrun, env };
+
+// What plain ferry_init goes by, unless the program has started MPI.
+Launcher detect_launcher();
+bool launched_by_mpi();
+bool launched_by_torchelastic();
+// Says so if the environment speaks of other ranks, but not enough to find them.
+void warn_if_not_meant_to_be_alone();
+
+// MASTER_ADDR and MASTER_PORT. INVALID if one is missing.
+TcpAddress master_address();
+// Where process 0 of this job should serve, if any launcher tells.
+std::optional<TcpAddress> detect_coordinator();
+// The run's id, if torchrun's agent is the one that serves at `address`.
+std::optional<std::string> agent_run_at(const TcpAddress& address);
+
+}  // namespace ferry

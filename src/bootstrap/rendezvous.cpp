@@ -1,0 +1,40 @@
+#include "bootstrap/rendezvous.hpp"
+
+#include "bootstrap/arrivals.hpp"
+
+namespace ferry {
+namespace {
+
+// For the last round's rank 0, if that was another process, to let go of the port.
+constexpr Duration handover_limit = 10s;
+
+}  // namespace
+
+void Rendezvous::meet(const Deadline& deadline, bool returning) {
+  Admission admission;
+  if (identity().rank == 0) {
+    if (venue_.serve) server_ = venue_.serve(returning ? handover_limit : 0s);
+    queue_ = venue_.enter(deadline.with_grace());
+    admission = {queue_, receive_ranks(*queue_, venue_, server_.get(), deadline)};
+  } else {
+    admission = join_round(venue_, deadline, returning);
+  }
+  round_ = open_prefix_store(std::move(admission.store), "round/" + admission.round);
+}
+
+void Rendezvous::announce_end() noexcept {
+  if (!serves() || !queue_) return;
+  try {
+    std::exchange(queue_, nullptr)->set(queue::state_key, queue::over, queue::promptly());
+  } catch (const std::exception&) {
+    return;  // then newcomers cannot reach the server either
+  }
+}
+
+Rendezvous::~Rendezvous() {
+  announce_end();
+  round_.reset();
+  if (serves()) server_->linger(Deadline(linger_limit_));
+}
+
+}  // namespace ferry

@@ -1,0 +1,30 @@
+// The store in which ranks meet, and how to get at it.
+#pragma once
+
+#include <functional>
+
+#include "bootstrap/launcher.hpp"
+#include "bootstrap/url.hpp"
+
+namespace ferry {
+
+struct Venue {
+  Identity identity;
+  std::string name;
+  // Gives the part of the store that is Ferry's.
+  std::function<std::shared_ptr<Store>(const Deadline&)> enter;
+  // If set, rank 0 serves the store, and for one round only: so the server that answers may still
+  // be the last round's. It tries for as long as `patience`.
+  std::function<std::shared_ptr<TcpServer>(Duration patience)> serve;
+
+  static Venue in(std::shared_ptr<Store> store, Identity identity);
+  // Rank 0 serves there, unless torchrun's agent does.
+  static Venue at(const TcpAddress& address, Identity identity);
+  // For env, tcp and file.
+  static Venue of(const Url& url, const PartialIdentity& given, const Deadline& deadline);
+};
+
+// Adds the URL's rank and world_size. INVALID for one that is given twice.
+PartialIdentity with_query_of(const Url& url, PartialIdentity given);
+
+}  // namespace ferry
