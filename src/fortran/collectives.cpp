@@ -5,11 +5,8 @@
 namespace ferry::fortran {
 namespace {
 
-// `whole` must be as large as `blocks` of `block`.
-void check_sizes(const Array& whole, const char* whole_name, size_t blocks, const Array& block,
-                 const char* block_name) {
-  check_same_type(whole, block);
-  if (whole.count == blocks * block.count) return;
+[[noreturn, gnu::cold]] void refuse_sizes(const Array& whole, const char* whole_name, size_t blocks,
+                                          const Array& block, const char* block_name) {
   const bool alike = whole.unit == block.unit;
   const size_t unit = alike ? whole.unit : 1;
   const char* units = alike ? " elements" : " bytes";
@@ -20,6 +17,14 @@ void check_sizes(const Array& whole, const char* whole_name, size_t blocks, cons
   refuse(whole_name, " has ", whole.count / unit, units, ", but needs ",
          blocks * block.count / unit, ": the size of ", block_name, " for each of ", blocks,
          " ranks");
+}
+
+// `whole` must be as large as `blocks` of `block`.
+void check_sizes(const Array& whole, const char* whole_name, size_t blocks, const Array& block,
+                 const char* block_name) {
+  check_same_type(whole, block);
+  if (whole.count != blocks * block.count)
+    refuse_sizes(whole, whole_name, blocks, block, block_name);
 }
 
 // The output of a call in which each of `blocks` inputs has a place.

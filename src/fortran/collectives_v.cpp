@@ -140,7 +140,7 @@ FERRY_FORTRAN void ferry_f_reduce_scatterv(const ferry_comm& comm, Descriptor in
     const Array to = array_of(out, "out");
     check_same_type(from, to);
     const Reduction how = reduction_of(in, from, op);
-    if (to.unit != from.unit) refuse("in and out differ in type or kind");
+    if (to.unit != from.unit) refuse("in and out have elements of different sizes");
     in_blocks.change_each([&](size_t own) { return how.count(own); });
     return ferry_reduce_scatterv(comm, staging.input(from), in_blocks.counts(), in_blocks.offsets(),
                                  staging.output(to), how.count(to.count), how.dtype, how.op,

@@ -31,29 +31,36 @@ constexpr KnownType known_types[] = {
     {CFI_type_long_long, FERRY_INT64},
     {CFI_type_short, FERRY_INT16},
     {CFI_type_signed_char, FERRY_INT8},
-#ifdef CFI_type_Logical
-    // gfortran's logicals. Fortran has no other use for the unsigned types, so they tell a wide
-    // logical from an integer.
+// The standard has no codes for wide logicals. Fortran has no other use for the unsigned types.
+#if defined(CFI_type_Logical)  // gfortran
     {CFI_type_Logical + (1 << CFI_type_kind_shift), FERRY_BOOL},
     {CFI_type_Logical + (2 << CFI_type_kind_shift), FERRY_UINT16},
     {CFI_type_Logical + (4 << CFI_type_kind_shift), FERRY_UINT32},
     {CFI_type_Logical + (8 << CFI_type_kind_shift), FERRY_UINT64},
+#elif defined(CFI_ISO_FORTRAN_BINDING_H_)  // LLVM Flang
+    {CFI_type_Bool, FERRY_BOOL},
+    {CFI_type_int_least16_t, FERRY_UINT16},
+    {CFI_type_int_least32_t, FERRY_UINT32},
+    {CFI_type_int_least64_t, FERRY_UINT64},
 #else
     {CFI_type_Bool, FERRY_BOOL},
 #endif
 };
 
 std::span<const CFI_dim_t> dimensions_of(Descriptor array) {
-  return {array->dim, static_cast<size_t>(array->rank)};
+  return {&array->dim[0], static_cast<size_t>(array->rank)};
 }
 
-bool lies_end_to_end(Descriptor array) {
-  auto stride = static_cast<CFI_index_t>(array->elem_len);
+// The number of elements if there are some and they lie end to end, else 0.
+size_t contiguous_elements(Descriptor array) {
+  const auto width = static_cast<CFI_index_t>(array->elem_len);
+  CFI_index_t elements = 1;
   for (const CFI_dim_t& dimension : dimensions_of(array)) {
-    if (dimension.sm != stride && dimension.extent != 1) return false;
-    stride *= dimension.extent;
+    if (dimension.extent <= 0) return 0;
+    if (dimension.sm != elements * width && dimension.extent != 1) return 0;
+    elements *= dimension.extent;
   }
-  return true;
+  return static_cast<size_t>(elements);
 }
 
 // Strings are counted in characters, and other types that travel as bytes in whole elements.
@@ -62,6 +69,18 @@ size_t counted_bytes(Descriptor array) {
   if (array->type == CFI_type_ucs4_char) return sizeof(char32_t);
 #endif
   return array->type == CFI_type_char || array->elem_len == 0 ? 1 : array->elem_len;
+}
+
+[[gnu::noinline]] Array any_array_of(Descriptor array, const char* name) {
+  const size_t elements = elements_of(array, name);
+  Array described{array->base_addr, elements, dtype_of(array)};
+  if (described.dtype == FERRY_BYTE) {
+    if (is_address(array)) refuse(name, " is a type(c_ptr), which needs a count and a dtype");
+    described.count *= array->elem_len;
+    described.unit = counted_bytes(array);
+  }
+  if (described.count > 0 && contiguous_elements(array) == 0) described.section = array;
+  return described;
 }
 
 template <typename Integer>
@@ -101,16 +120,13 @@ size_t elements_of(Descriptor array, const char* name) {
   return elements;
 }
 
+// Contiguous numbers are the common case, and take one pass over the descriptor.
 Array array_of(Descriptor array, const char* name) {
-  const size_t elements = elements_of(array, name);
-  Array described{array->base_addr, elements, dtype_of(array)};
-  if (described.dtype == FERRY_BYTE) {
-    if (is_address(array)) refuse(name, " is a type(c_ptr), which needs a count and a dtype");
-    described.count *= array->elem_len;
-    described.unit = counted_bytes(array);
-  }
-  if (described.count > 0 && !lies_end_to_end(array)) described.section = array;
-  return described;
+  if (is_absent(array)) return any_array_of(array, name);
+  const size_t elements = contiguous_elements(array);
+  const ferry_dtype dtype = dtype_of(array);
+  if (elements == 0 || dtype == FERRY_BYTE) return any_array_of(array, name);
+  return {array->base_addr, elements, dtype};
 }
 
 Array contiguous_array_of(Descriptor array, const char* name) {

@@ -6,7 +6,7 @@ namespace {
 
 // After a C call that may have released a request: `before` is what `request` held.
 void settle(ferry_request before, ferry_request request, ferry_status status) {
-  if (before == request) return check(status);
+  if (before == request || !any_request_is_staged()) return check(status);
   Staging::released(before, status);
 }
 

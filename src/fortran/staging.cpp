@@ -90,15 +90,17 @@ void Staging::leave_to(ferry_request request) {
   staged_requests = pool.posted.size();
 }
 
+void Staging::take_from(ferry_request request) {
+  StagingPool& pool = staging_pool();
+  const std::lock_guard hold(pool.mutex);
+  const auto found = std::ranges::find(pool.posted, request, &Unfinished::request);
+  if (found != pool.posted.end()) held_.splice(held_.end(), pool.posted, found);
+  staged_requests = pool.posted.size();
+}
+
 void Staging::released(ferry_request request, ferry_status status) {
   Staging staging(nullptr);
-  if (any_request_is_staged()) {
-    StagingPool& pool = staging_pool();
-    const std::lock_guard hold(pool.mutex);
-    const auto found = std::ranges::find(pool.posted, request, &Unfinished::request);
-    if (found != pool.posted.end()) staging.held_.splice(staging.held_.end(), pool.posted, found);
-    staged_requests = pool.posted.size();
-  }
+  staging.take_from(request);
   staging.posted(status, nullptr);
 }
 

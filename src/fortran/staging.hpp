@@ -70,6 +70,7 @@ class Staging {
   void* pack(const Array& array);
   void* receive(const Array& array);
   void leave_to(ferry_request request);
+  void take_from(ferry_request request);
   void finish(ferry_status status);
   void give_back();
 
