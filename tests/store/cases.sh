@@ -1,0 +1,2 @@
+# shellcheck shell=bash
+check store env --chdir="$ROOT" "$TESTS/store-test"
