@@ -42,7 +42,7 @@ void Connection::connect_to(const SocketAddress& address, const Deadline& deadli
   }
 }
 
-// Asks for the number of keys, as PyTorch had no ping before 2.5.
+// Asks for the number of keys, since older PyTorch servers have no ping.
 void Connection::greet(const std::string& token, const Deadline& deadline) {
   if (!token.empty()) {
     put_plain(output_, Command::token);
@@ -105,13 +105,17 @@ void Connection::receive_bytes(char* target, size_t bytes, const Deadline& deadl
 }
 
 size_t Connection::receive_some(char* target, size_t most, const Deadline& deadline) {
-  for (;;) {
-    if (!await_socket(POLLIN, deadline)) time_out(deadline, name_);
-    const ssize_t got = recv(socket_.get(), target, most, 0);
-    if (got > 0) return static_cast<size_t>(got);
+  ssize_t got = 0;
+  const auto arrived = [&] {
+    got = recv(socket_.get(), target, most, 0);
     if (got == 0) lose(ECONNRESET, deadline);
-    if (errno != EAGAIN && errno != EINTR) lose(errno, deadline);
+    if (got < 0 && errno != EAGAIN && errno != EINTR) lose(errno, deadline);
+    return got > 0;
+  };
+  for (bool done = spinner_.spin(arrived); !done; done = arrived()) {
+    if (!await_socket(POLLIN, deadline)) time_out(deadline, name_);
   }
+  return static_cast<size_t>(got);
 }
 
 bool Connection::await_socket(short events, const Deadline& deadline) {

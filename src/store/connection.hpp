@@ -5,6 +5,7 @@
 
 #include "store/protocol.hpp"
 #include "store/socket.hpp"
+#include "store/spinner.hpp"
 
 namespace ferry::store {
 
@@ -43,6 +44,7 @@ class Connection {
 
   const std::string name_;
   Descriptor socket_;
+  Spinner spinner_;
   std::string output_;
   std::array<char, 4096> buffer_{};
   std::string_view unread_;  // within the buffer

@@ -36,11 +36,12 @@ class FileStore final : public TableStore {
   std::string name() const override { return "the store file " + file_.path(); }
 
   bool await(Keys keys, const Deadline& deadline) override {
-    check_keys(keys);
-    for (Backoff backoff(200us, 10ms); !check(keys, deadline);) {
-      if (!backoff.pause(deadline) || deadline.stop().stop_requested()) return false;
-    }
-    return true;
+    return unless_stopped(deadline, [&] {
+      for (Backoff backoff(200us, 10ms); !check(keys, deadline);) {
+        if (!backoff.pause(deadline)) return false;
+      }
+      return true;
+    });
   }
 
  private:

@@ -5,8 +5,6 @@
 #include <charconv>
 #include <optional>
 
-#include "base/error.hpp"
-
 namespace ferry::store {
 namespace {
 

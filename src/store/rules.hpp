@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/error.hpp"
 #include "store/deadline.hpp"
 
 namespace ferry::store {
@@ -20,6 +21,17 @@ int64_t sum_of(std::string_view key, std::string_view value, int64_t amount);
 
 // TIMEOUT, for a call that has waited for `awaited`.
 [[noreturn]] void time_out(const Deadline& deadline, const std::string& awaited);
+
+// For await, which gives false, not an error, when it is stopped in the middle of a call.
+template <typename Wait>
+bool unless_stopped(const Deadline& deadline, Wait wait) {
+  try {
+    return wait();
+  } catch (const Error&) {
+    if (deadline.stop().stop_requested()) return false;
+    throw;
+  }
+}
 
 // Short, printable and in quotes, for a message.
 std::string shown(std::string_view bytes);

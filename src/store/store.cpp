@@ -34,9 +34,10 @@ void Store::wait(Keys keys, const Deadline& deadline) {
 }
 
 std::string Store::get(std::string_view key, const Deadline& deadline) {
-  for (;;) {
+  for (bool last_try = false;; last_try = deadline.passed()) {
     if (std::optional<std::string> value = find(key, deadline)) return std::move(*value);
-    wait(std::array{std::string(key)}, deadline);
+    const std::array keys{std::string(key)};
+    if (last_try || !await(keys, deadline)) give_up_on(keys, deadline);
   }
 }
 

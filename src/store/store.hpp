@@ -82,7 +82,7 @@ struct TcpAddress {
   std::string text() const;
 };
 
-// A client of Ferry's server or, with an empty token, of PyTorch's (2.2 or later). Tries until the
+// A client of Ferry's server or, with an empty token, of PyTorch 2's. Tries until the
 // server is up; a refused token is INVALID at once.
 std::shared_ptr<Store> open_tcp_store(const TcpAddress& address, const std::string& token,
                                       const Deadline& deadline);

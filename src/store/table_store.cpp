@@ -43,6 +43,26 @@ bool TableStore::erase(std::string_view key, const Deadline& deadline) {
   return true;
 }
 
+// These two take the lock once, which on a network file system is a round trip.
+void TableStore::multi_set(Keys keys, Values values, const Deadline& deadline) {
+  check_pairs(keys, values);
+  const Locked table(*this, Access::write, deadline);
+  for (size_t index = 0; index < keys.size(); ++index)
+    commit({Change::set, keys[index], values[index]});
+}
+
+std::vector<std::string> TableStore::multi_get(Keys keys, const Deadline& deadline) {
+  for (;;) {
+    wait(keys, deadline);
+    const Locked table(*this, Access::read, deadline);
+    if (!table->contains_all(keys)) continue;
+    std::vector<std::string> values;
+    values.reserve(keys.size());
+    for (const std::string& key : keys) values.push_back(*table->find(key));
+    return values;
+  }
+}
+
 std::optional<std::string> TableStore::find(std::string_view key, const Deadline& deadline) {
   check_key(key);
   const Locked table(*this, Access::read, deadline);

@@ -14,6 +14,8 @@ class TableStore : public Store {
   std::string compare_set(std::string_view key, std::string_view expected, std::string_view desired,
                           const Deadline& deadline) final;
   bool erase(std::string_view key, const Deadline& deadline) final;
+  void multi_set(Keys keys, Values values, const Deadline& deadline) final;
+  std::vector<std::string> multi_get(Keys keys, const Deadline& deadline) final;
   std::optional<std::string> find(std::string_view key, const Deadline& deadline) final;
   bool check(Keys keys, const Deadline& deadline) final;
   size_t num_keys(const Deadline& deadline) final;

@@ -16,6 +16,7 @@
 #include "base/signals_blocked.hpp"
 #include "store/service.hpp"
 #include "store/socket.hpp"
+#include "store/spinner.hpp"
 
 namespace ferry {
 namespace store {
@@ -104,15 +105,24 @@ class Server final : public TcpServer {
     while (!clients_.empty()) drop(clients_.begin()->second);
   }
 
+  Duration tick() const { return limits_.stall / ticks_to_stall; }
+
+  std::span<const epoll_event> next_events() {
+    int count = 0;
+    const auto arrived = [&](int milliseconds = 0) {
+      count =
+          epoll_wait(events_.get(), ready_.data(), static_cast<int>(ready_.size()), milliseconds);
+      if (count < 0 && errno != EINTR) fail_with_errno("wait for clients");
+      return count > 0;
+    };
+    const int timeout = ticking_ ? static_cast<int>(tick() / 1ms) + 1 : -1;
+    if (!spinner_.spin(arrived) && !arrived(timeout)) return {};
+    return {ready_.data(), static_cast<size_t>(count)};
+  }
+
   bool run_once() {
-    const Duration tick = limits_.stall / ticks_to_stall;
-    const auto timeout = std::chrono::ceil<std::chrono::milliseconds>(tick).count();
-    const int count = epoll_wait(events_.get(), ready_.data(), static_cast<int>(ready_.size()),
-                                 ticking_ ? static_cast<int>(timeout) : -1);
-    if (count < 0 && errno != EINTR) fail_with_errno("wait for clients");
     bool running = true;
-    for (const epoll_event& event :
-         std::span(ready_).first(static_cast<size_t>(std::max(count, 0)))) {
+    for (const epoll_event& event : next_events()) {
       if (event.data.fd == stop_.get()) {
         running = false;
       } else if (event.data.fd == listener_.get()) {
@@ -122,7 +132,7 @@ class Server final : public TcpServer {
       }
       while (Session* woken = service_.take_woken()) attend(static_cast<Client&>(*woken), 0);
     }
-    if (ticking_ && Clock::now() - last_tick_ >= tick) count_tick();
+    if (ticking_ && Clock::now() - last_tick_ >= tick()) count_tick();
     admit_large_requests();
     return running;
   }
@@ -199,10 +209,12 @@ class Server final : public TcpServer {
 
   // Decides what to wait for. A client that does not take its replies is not read from.
   void settle(Client& client) {
-    if (client.input.size() < read_window) {
-      if (client.large != Client::Large::no) client.input.shrink_to_fit();
+    const bool small = client.input.size() < read_window;
+    // The reply to a large request can hold as much memory as the request did.
+    if (small && client.large != Client::Large::no && client.outbox.empty()) {
+      client.input.shrink_to_fit();
       leave_large(client);
-    } else if (client.large == Client::Large::no) {
+    } else if (!small && client.large == Client::Large::no) {
       queued_.push_back(&client);
       client.large = Client::Large::queued;
     }
@@ -281,6 +293,7 @@ class Server final : public TcpServer {
   bool warned_ = false;
   bool ticking_ = false;
   Instant last_tick_;
+  Spinner spinner_;
   std::array<epoll_event, 256> ready_{};
   std::array<char, read_window> buffer_{};
 

@@ -87,10 +87,11 @@ class TcpStore::Exchange {
     return present;
   }
 
-  // After a wait has been sent. False at the deadline.
-  bool finish_wait() {
-    if (connection_->await_reply(deadline_))
+  // After a wait has been sent. False, with the wait withdrawn, if it lasts longer than `longest`.
+  bool finish_wait(Duration longest) {
+    if (connection_->await_reply(Deadline(std::min(longest, deadline_.left()), deadline_.stop()))) {
       return connection_->receive<uint8_t>(limit_) == keys_ready;
+    }
     if (deadline_.stop().stop_requested()) return false;
     limit_ = deadline_.with_grace();
     if (put(Command::cancel_wait).ask<uint8_t>() == wait_cancelled) return false;
@@ -205,36 +206,33 @@ size_t TcpStore::num_keys(const Deadline& deadline) {
 
 bool TcpStore::await(Keys keys, const Deadline& deadline) {
   check_keys(keys);
-  try {
+  return unless_stopped(deadline, [&] {
     while (!keys.empty()) {
       if (!await_batch(take_batch(keys, bytes_in_a_wait), deadline)) return false;
     }
     return true;
-  } catch (const Error&) {
-    if (deadline.stop().stop_requested()) return false;
-    throw;
-  }
+  });
 }
 
-// PyTorch's server also ends a wait when a compare_set of the missing key fails, so each is
-// checked.
+// Only a check is believed. When a compare_set names a missing key, PyTorch's libuv server ends the
+// waits for it even if nothing is written, and its older server ends none even if something is.
 bool TcpStore::await_batch(Keys keys, const Deadline& deadline) {
-  for (bool woken = false;; woken = true) {
+  bool woken = false;
+  for (Duration longest = 1s;; longest = std::min(2 * longest, longest_wait_)) {
+    const bool last_try = deadline.passed();
     bool present = false;
-    bool answered = false;
     try {
-      const bool ended = talk(deadline, [&](Exchange& server) {
+      woken = talk(deadline, [&](Exchange& server) {
         server.put(Command::check).keys(keys).put(Command::wait).keys(keys);
-        present = server.ask<uint8_t>() == keys_ready;
-        answered = true;
-        return server.finish_wait();
+        woken = present = server.ask<uint8_t>() == keys_ready;
+        return server.finish_wait(longest);
       });
-      if (present || !ended) return present;
     } catch (const Error& error) {
       // A server may well end right after the key that its clients were waiting for.
-      if (error.status() != FERRY_ERR_PEER_LOST || !(answered ? present : woken)) throw;
-      return true;
+      if (error.status() == FERRY_ERR_PEER_LOST && woken) return true;
+      throw;
     }
+    if (present || last_try || deadline.stop().stop_requested()) return present;
   }
 }
 

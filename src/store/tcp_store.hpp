@@ -9,7 +9,7 @@ namespace ferry::store {
 class TcpStore final : public Store {
  public:
   TcpStore(const TcpAddress& address, const std::string& token, const Deadline& deadline)
-      : pool_(address, token, deadline) {}
+      : pool_(address, token, deadline), longest_wait_(token.empty() ? 10s : 1h) {}
 
   std::string name() const override { return pool_.name(); }
 
@@ -45,6 +45,7 @@ class TcpStore final : public Store {
   bool await_batch(Keys keys, const Deadline& deadline);
 
   ConnectionPool pool_;
+  const Duration longest_wait_;  // between checks; a server with a token is Ferry's, and needs none
 };
 
 }  // namespace ferry::store

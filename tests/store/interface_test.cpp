@@ -155,6 +155,15 @@ TEST(Custom, TheSelfCheckNamesEachFault) {
   }
 }
 
+TEST(Custom, AWaitThatLiesCannotHangAGet) {
+  MapStore map;
+  map.fault = MapStore::never_waits;
+  const ferry_store_functions functions = MapStore::all_functions();
+  const Handle store(ferry_store_open_custom, &functions, &map);
+  must(ferry_store_set_timeout(store, 0.01));
+  EXPECT_TRUE(fails(ferry_store_get(store, "k", nullptr, 0, nullptr), FERRY_ERR_TIMEOUT, "\"k\""));
+}
+
 TEST(Custom, ItsFailuresReachTheCaller) {
   MapStore map;
   map.fault = MapStore::is_down;

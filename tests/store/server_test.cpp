@@ -157,6 +157,20 @@ TEST_F(Server, LargeRequestsTakeTurns) {
   EXPECT_TRUE(good.get("first") == value && good.get("second") == value);
 }
 
+TEST_F(Server, ALargeRequestKeepsItsTurnUntilItsReplyIsTaken) {
+  start({.stall = 1h, .large_requests = 1});
+  const Handle good = good_client();
+  const std::string value = random_bytes(mebibyte, 3);
+  good.set("v", value);
+  auto deaf =
+      std::make_unique<RawClient>(port, hello + u8(10) + u64(50000) + repeated(sized("/v"), 50000));
+  EXPECT_EQ(deaf->receive(8), u64(mebibyte));
+  auto next = std::async(std::launch::async, [&] { good.set("w", value); });
+  EXPECT_EQ(next.wait_for(50ms), std::future_status::timeout);
+  deaf.reset();
+  next.get();
+}
+
 TEST_F(Server, AStalledLargeRequestGivesWayEarly) {
   start({.stall = 5s, .large_requests = 1});
   const Handle good = good_client();
