@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+need_commands clang++=clang || true
+check rig/fuzz-stores "$ROOT/tests/rigs/fuzz-stores" 2
