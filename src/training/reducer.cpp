@@ -130,6 +130,7 @@ void Reducer::start_full_buckets(bool may_wait) {
 template <typename Invoke>
 void Reducer::call_back(const char* name, size_t index, Invoke invoke) {
   int returned = 0;
+  home_.runtime.engine().hand_over_to_thread();
   {
     const Unlocked unlocked(home_.lock);
     returned = invoke();
