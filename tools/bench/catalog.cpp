@@ -4,6 +4,7 @@
 #include <climits>
 
 #include "errors.hpp"
+#include "reducer.hpp"
 #include "text.hpp"
 
 namespace bench {
@@ -11,6 +12,10 @@ namespace {
 
 auto collective(Collective which, Blocks blocks = Blocks::even) {
   return [=](const Case& c) { return make_collective(c, which, blocks); };
+}
+
+auto reducer_step(Gradients gradients) {
+  return [=](const Case& c) { return make_reducer_step(c, gradients); };
 }
 
 const std::vector<Benchmark>& catalog() {
@@ -38,6 +43,9 @@ const std::vector<Benchmark>& catalog() {
        collective(Collective::reduce_scatter, Blocks::uneven)},
       {"scan", reduces, collective(Collective::scan)},
       {"exscan", reduces, collective(Collective::exscan)},
+      {"coalesced", reduces | is_training, make_coalesced, {"allreducecoalesced"}},
+      {"reducer", reduces | is_training | is_resnet50, reducer_step(Gradients::apart)},
+      {"reducer_views", reduces | is_training | is_resnet50, reducer_step(Gradients::views)},
       {"device_copy", is_device_reference, make_device_copy},
   };
   return benchmarks;
@@ -73,6 +81,7 @@ Series make_series(const Benchmark& benchmark, const Options& options) {
   Series series{
       benchmark, type, benchmark.is(reduces) ? options.op : nullptr, {0}, {Library::ferry}};
   if (!benchmark.is(has_no_size)) series.counts = element_counts(options.sizes, type);
+  if (benchmark.is(is_resnet50)) series.counts = {resnet50_count()};
   if (options.vs_mpi && !benchmark.is(is_device_reference)) {
     series.libraries.push_back(Library::mpi);
   }
@@ -90,6 +99,10 @@ std::string job_obstacle(const Benchmark& benchmark, const Job& job, const Optio
   }
   const bool has_device = options.memory_of(0, ranks) == Memory::device ||
                           options.memory_of(ranks - 1, ranks) == Memory::device;
+  if (benchmark.is(is_training) && has_device) return "needs host buffers";
+  const bool sums_floats =
+      options.op->ferry == FERRY_SUM && (!options.type || options.type->ferry == FERRY_FLOAT32);
+  if (benchmark.is(is_resnet50) && !sums_floats) return "takes no other --dtype or --op";
   return benchmark.is(is_device_reference) && !has_device ? "needs -d cuda" : "";
 }
 
@@ -148,6 +161,7 @@ std::vector<Series> select_series(const Job& job, const Options& options) {
       continue;
     }
     for (const Benchmark& benchmark : catalog()) {
+      if (benchmark.is(is_training)) continue;
       if (options.uses_device() || !benchmark.is(is_device_reference)) select(benchmark, false);
     }
   }

@@ -17,6 +17,8 @@ enum Trait : unsigned {
   needs_two_ranks = 1U << 3,
   needs_pairs = 1U << 4,
   is_device_reference = 1U << 5,  // calls neither library
+  is_training = 1U << 6,          // on host buffers, and not a part of `all`
+  is_resnet50 = 1U << 7,          // has its own size, type and operator
 };
 
 struct Benchmark {
