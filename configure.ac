@@ -55,15 +55,15 @@ AC_DEFUN([FERRY_PREFIX], [
 # ask_wrapper PROGRAM INCLUDE_OPTION sets wrapper_includes and wrapper_libs.
 ask_wrapper() {
   wrapper_includes= wrapper_libs=
-  wrapper_command=$($[]1 -show 2>/dev/null) || return
+  wrapper_command=$($1 -show 2>/dev/null) || return
   for flag in $wrapper_command; do
     AS_CASE([$flag],
-      [-I*], [wrapper_includes="$wrapper_includes $[]2${flag@%:@-I}"],
+      [-I*], [wrapper_includes="$wrapper_includes $2${flag@%:@-I}"],
       [-L/usr/lib*|-L/lib*|-l*|-Wl,*], [wrapper_libs="$wrapper_libs $flag"],
       [-L*], [wrapper_libs="$wrapper_libs $flag -Wl,-rpath,${flag@%:@-L}"])
   done
 }
-beside_mpicc() { command -v "$MPICC" | sed "s,mpicc\(@<:@^/@:>@*\)\$,$[]1\1,"; }
+beside_mpicc() { command -v "$MPICC" | sed "s,mpicc\(@<:@^/@:>@*\)\$,$1\1,"; }
 
 AC_CHECK_PROGS([MPICC], [mpicc.mpich mpicc])
 test -n "$MPICC" || AC_MSG_ERROR([no mpicc: install MPI (Debian: libmpich-dev) or set MPICC])
@@ -114,10 +114,27 @@ AS_CASE([$HAVE_CUDA,$with_cuda],
   [AC_MSG_ERROR([no CUDA Toolkit 12 or later for --with-cuda=$with_cuda])])
 AC_SUBST([HAVE_CUDA]) AC_SUBST([NVCC]) AC_SUBST([CUDA_CPPFLAGS])
 
+# header_macros HEADER "MACRO..." prints their values, or nothing if there is no such header.
+header_macros() {
+  printf '#include <%s>\nferry_found %s\n' "$1" "$2" >conftest.cpp
+  $CXX $CPPFLAGS $CUDA_CPPFLAGS -E -P conftest.cpp 2>&AS_MESSAGE_LOG_FD | sed -n 's/^ferry_found //p'
+}
+# Ferry only reports these; it neither includes nor links cuDNN and NCCL.
+cuda_headers=
+if test $HAVE_CUDA = yes; then
+  cuda_number=$(header_macros cuda.h CUDA_VERSION)
+  cuda_headers=$((cuda_number / 1000)).$((cuda_number % 1000 / 10))
+fi
+cudnn_headers=$(header_macros cudnn_version.h 'CUDNN_MAJOR CUDNN_MINOR CUDNN_PATCHLEVEL' | tr ' ' .)
+nccl_headers=$(header_macros nccl.h 'NCCL_MAJOR NCCL_MINOR NCCL_PATCH' | tr ' ' .)
+AC_DEFINE_UNQUOTED([FERRY_CUDA_HEADERS], ["$cuda_headers"], [The Toolkit's version, or empty.])
+AC_DEFINE_UNQUOTED([FERRY_CUDNN_HEADERS], ["$cudnn_headers"], [cuDNN's version, or empty.])
+AC_DEFINE_UNQUOTED([FERRY_NCCL_HEADERS], ["$nccl_headers"], [NCCL's version, or empty.])
+
 # fortran_links FLAGS STATEMENT
 fortran_links() {
-  printf '%s\n' "$[]2" end >conftest.f90
-  $FC $FCFLAGS conftest.f90 $[]1 -o conftest >&AS_MESSAGE_LOG_FD 2>&1
+  printf '%s\n' "$2" end >conftest.f90
+  $FC $FCFLAGS conftest.f90 $1 -o conftest >&AS_MESSAGE_LOG_FD 2>&1
 }
 : "${FC:=gfortran}" "${MPIFC:=$(beside_mpicc mpifort)}"
 HAVE_FORTRAN=no fortran_summary="no (needs gfortran 12 or later)"

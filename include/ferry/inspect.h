@@ -1,4 +1,4 @@
-/* What Ferry is, and which way its bytes went. See ferry_path_traffic(3). */
+/* How Ferry is set, and which way its bytes went. See ferry_path_traffic(3). */
 #ifndef FERRY_INSPECT_H
 #define FERRY_INSPECT_H
 
@@ -7,10 +7,6 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
-
-/* Of the libraries that are loaded, such as "1.13.1". */
-FERRY_API const char *ferry_version(void);
-FERRY_API const char *ferry_ucx_version(void);
 
 /* What the environment, or else the default, gives a setting such as "FERRY_TIMEOUT": in lower
  * case unless it is a path, and "on" or "off" for a switch. NULL if name is not a setting or its

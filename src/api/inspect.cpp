@@ -1,8 +1,6 @@
 #include <ferry/inspect.h>
 
 #include "api/entry.hpp"
-#include "config.h"
-#include "transport/ucx/ucx_network.hpp"
 
 using namespace ferry;
 using namespace ferry::api;
@@ -14,10 +12,6 @@ void check_path(const ferry_path& path) {
 }
 
 }  // namespace
-
-const char* ferry_version(void) { return PACKAGE_VERSION; }
-
-const char* ferry_ucx_version(void) { return ucx_version(); }
 
 const char* ferry_setting(const char* name) {
   thread_local std::optional<std::string> value;

@@ -68,6 +68,8 @@ TEST(Info, DescribesAJob) {
   EXPECT_EQ(job["ranks"][1]["cpus"], "4-7");
   EXPECT_EQ(job["transports"]["self"], true);
   EXPECT_EQ(job["versions"]["Ferry"]["built"], job["versions"]["Ferry"]["running"]);
+  EXPECT_EQ(job["versions"]["UCX"]["compatible"], true);
+  EXPECT_TRUE(job["versions"]["NCCL"]["available"].is_boolean());
 }
 
 TEST(Info, ShowsSettingsWhenFerryCannotStart) {

@@ -7,10 +7,9 @@
 #include <array>
 #include <chrono>
 #include <cstdlib>
-#include <cstring>
-#include <sstream>
 #include <thread>
 
+#include "../releases.hpp"
 #include "errors.hpp"
 #include "text.hpp"
 
@@ -142,16 +141,8 @@ void throw_ferry_error(ferry_status status) {
 }
 
 std::string mpi_version() {
-  std::string text(MPI_MAX_LIBRARY_VERSION_STRING, '\0');
-  int length = 0;
-  MPI_Get_library_version(text.data(), &length);
-  // Such as "MPICH Version:\t4.0.2\n..." or "Open MPI v5.0.11, package: ...".
-  std::istringstream line(text.substr(0, std::strcspn(text.c_str(), "\n,")));
-  std::vector<std::string> words;
-  for (std::string word; line >> word;) {
-    if (word != "Version:") words.push_back(word);
-  }
-  return join(words, " ");
+  const ferry_library_info mpi = tools::library_info(FERRY_LIBRARY_MPI);
+  return mpi.product + (' ' + tools::release_text(mpi.runtime));
 }
 
 bool mpi_supports_cuda() {

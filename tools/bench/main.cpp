@@ -1,6 +1,7 @@
 // ferry-bench: measures Ferry, alone or against the MPI that it is linked with.
 #include <unistd.h>
 
+#include <cstdio>
 #include <cstdlib>
 #include <string_view>
 
@@ -124,7 +125,7 @@ int main(int argc, char** argv) {
   try {
     return bench::run(argc, argv);
   } catch (const std::exception& error) {
-    bench::print_note(error.what());
+    fprintf(stderr, "ferry-bench: %s\n", error.what());
     return bench::exit_failure;
   }
 }

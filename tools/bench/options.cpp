@@ -1,6 +1,6 @@
 #include "options.hpp"
 
-#include <ferry/inspect.h>
+#include <ferry/version.h>
 
 #include <CLI/CLI.hpp>
 #include <algorithm>

@@ -15,11 +15,11 @@ constexpr size_t period = 8191;
 // At each position this many ranks contribute and the others pass the operator's identity. Every
 // partial result then lies in 0 to 127, exact in every type, in any order, at any rank count.
 constexpr size_t contributors = 4;
-constexpr int largest = 127;
+constexpr int largest_value = 127;
 
 int identity(ferry_op op) {
   if (op == FERRY_PROD) return 1;
-  return op == FERRY_MIN || op == FERRY_MINLOC || op == FERRY_BAND ? largest : 0;
+  return op == FERRY_MIN || op == FERRY_MINLOC || op == FERRY_BAND ? largest_value : 0;
 }
 
 int combine(ferry_op op, int a, int b) {
@@ -105,7 +105,7 @@ int Pattern::contribution(int rank, size_t position) const {
   const ferry_op op = case_.op->ferry;
   const size_t turn =
       (static_cast<size_t>(rank) + position) % static_cast<size_t>(case_.job.ranks());
-  const uint64_t choices = op == FERRY_PROD ? 3 : largest / contributors;
+  const uint64_t choices = op == FERRY_PROD ? 3 : largest_value / contributors;
   const int value =
       turn < contributors ? 1 + static_cast<int>(hash(rank, position) % choices) : identity(op);
   return case_.type.ferry == FERRY_BOOL ? value & 1 : value;

@@ -1,7 +1,8 @@
-#include <ferry/inspect.h>
+#include <ferry/version.h>
 
 #include <nlohmann/json.hpp>
 
+#include "../releases.hpp"
 #include "report.hpp"
 #include "text.hpp"
 
@@ -57,7 +58,9 @@ class JsonReport final : public Report {
     const Options& options = setting_.options;
     const Json document = {
         {"versions",
-         {{"ferry", ferry_version()}, {"ucx", ferry_ucx_version()}, {"mpi", mpi_version()}}},
+         {{"ferry", ferry_version()},
+          {"ucx", tools::running_release(FERRY_LIBRARY_UCX)},
+          {"mpi", mpi_version()}}},
         {"ranks", setting_.hosts.size()},
         {"hosts", setting_.hosts},
         {"placement", rows_of(setting_.placements)},

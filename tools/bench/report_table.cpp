@@ -1,8 +1,9 @@
 // OSU's layout: comment lines start with '#', and the size is the first column.
-#include <ferry/inspect.h>
+#include <ferry/version.h>
 
 #include <set>
 
+#include "../releases.hpp"
 #include "report.hpp"
 #include "text.hpp"
 #include "units.hpp"
@@ -61,8 +62,8 @@ class TableReport final : public Report {
  public:
   explicit TableReport(const Setting& setting) : options_(setting.options) {
     const size_t hosts = std::set(setting.hosts.begin(), setting.hosts.end()).size();
-    print_line(format("# Ferry %s, UCX %s, %s", ferry_version(), ferry_ucx_version(),
-                      mpi_version().c_str()));
+    print_line(format("# Ferry %s, UCX %s, %s", ferry_version(),
+                      tools::running_release(FERRY_LIBRARY_UCX).c_str(), mpi_version().c_str()));
     print_line(format("# Ranks: %zu, hosts: %zu, memory: %s, input: %s", setting.hosts.size(),
                       hosts, setting.memory().c_str(),
                       options_.reuse ? "reused" : "rewritten before each call"));

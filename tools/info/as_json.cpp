@@ -27,8 +27,11 @@ Json row_of(size_t number, const Rank& rank) {
 std::string as_json(const Report& report) {
   Json json;
   for (const Version& each : report.versions) {
-    json["versions"][each.name] = {{"built", or_null(each.built)},
-                                   {"running", or_null(each.running)}};
+    json["versions"][each.name] = {
+        {"built", or_null(each.built)},
+        {"running", or_null(each.running)},
+        {"available", each.available},
+        {"compatible", each.compatible ? Json(*each.compatible) : Json()}};
   }
   for (const Transport& each : report.transports) json["transports"][each.name] = each.available;
   if (report.ucx_handles_cuda) json["ucx_handles_cuda"] = *report.ucx_handles_cuda;

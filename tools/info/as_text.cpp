@@ -26,9 +26,14 @@ std::string table(const std::vector<Row>& rows) {
   return text;
 }
 
+std::string yes_or_no(bool answer) { return answer ? "yes" : "no"; }
+
 std::string versions(const Report& report) {
-  std::vector<Row> rows = {{"Library", "Built with", "Running"}};
-  for (const Version& each : report.versions) rows.push_back({each.name, each.built, each.running});
+  std::vector<Row> rows = {{"Library", "Built with", "Running", "Available", "Compatible"}};
+  for (const Version& each : report.versions) {
+    rows.push_back({each.name, each.built, each.running, yes_or_no(each.available),
+                    each.compatible ? yes_or_no(*each.compatible) : ""});
+  }
   return table(rows);
 }
 
@@ -36,9 +41,9 @@ std::string transports(const Report& report) {
   if (!report.ucx_handles_cuda) return "";
   std::vector<Row> rows = {{"Transport", "Available"}};
   for (const Transport& each : report.transports) {
-    rows.push_back({each.name, each.available ? "yes" : "no"});
+    rows.push_back({each.name, yes_or_no(each.available)});
   }
-  return table(rows) + "UCX handles CUDA: " + (*report.ucx_handles_cuda ? "yes\n" : "no\n");
+  return table(rows) + "UCX handles CUDA: " + yes_or_no(*report.ucx_handles_cuda) + '\n';
 }
 
 std::string settings(const Report& report) {

@@ -11,6 +11,8 @@ namespace info {
 
 struct Version {
   std::string name, built, running;
+  bool available;
+  std::optional<bool> compatible;  // if there are two versions to compare
 };
 
 struct Transport {
