@@ -2,7 +2,7 @@
 # Packs scripts/gpu-check for a GPU host that has no network, MPI, UCX or hwloc.
 
 BUNDLE_LIMIT_MIB=60
-BUNDLE_PROGRAMS=(bin/ferry-bench tests/gpu-test tests/kernel-bench tests/ranks-test)
+BUNDLE_PROGRAMS=(bin/ferry-bench bin/device-ring tests/gpu-test tests/kernel-bench tests/ranks-test)
 BUNDLE_SCRIPTS=(launch lib/{common,cuda,packages,runner,device-cases,gpu-check}.sh)
 # The host has one machine's worth of ranks, so UCX's network modules stay behind.
 UCX_MODULES=(libuct_cma libuct_cuda libucm_cuda)

@@ -24,6 +24,9 @@ path_cases() {
   device_case "$1" ucx mixed 3 "${@:2}"
 }
 
+# example_case staged|ucx-cuda [VARIABLE=VALUE...]
+example_case() { check "device/$1/example" "${driver[@]}" "${@:2}" "$LAUNCH" -n 3 "$BUILT/bin/device-ring"; }
+
 # These expect the stand-in's bus ids.
 placement_cases() {
   check placement "${driver[@]}" "$LAUNCH" -n 2 "$TESTS/placement-test"

@@ -34,6 +34,8 @@ gpu_cases() {
   check gpu "${driver[@]}" "$TESTS/gpu-test"
   skip_reason=$no_direct_path device_case ucx-cuda auto device 2
   device_case staged auto device 2 FERRY_CUDA=staged
+  skip_reason=$no_direct_path example_case ucx-cuda
+  example_case staged FERRY_CUDA=staged
   benchmark kernel-bench "${driver[@]}" "$TESTS/kernel-bench"
   skip_reason=$no_direct_path benchmark_path ucx-cuda auto
   benchmark_path staged staged
