@@ -1,11 +1,12 @@
-# make [all | tests | install | uninstall | clean] [BUILD=build] [WERROR=1] [UNITY=1] [SANITIZE=address,undefined]
+# make [all | tests | check | install | uninstall | dist | distcheck | clean]
+#      [BUILD=build] [WERROR=1] [UNITY=1] [SANITIZE=address,undefined]
 BUILD ?= build
 
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
-.PHONY: all always library tests install uninstall clean distclean
+.PHONY: all always library tests check install uninstall dist distcheck clean distclean
 
-ifeq ($(filter clean distclean configure,$(MAKECMDGOALS)),)
+ifneq ($(filter-out clean distclean configure dist,$(or $(MAKECMDGOALS),all)),)
 include $(BUILD)/config.mk
 endif
 
@@ -48,8 +49,8 @@ joined_objects = $(patsubst %,$(BUILD)/obj/%.unit.o,$(call whole_folders,$(1))) 
 # Pasted, not included, because some warnings are given for a unit's main file only.
 .PRECIOUS: $(BUILD)/obj/%.unit.cpp
 $(BUILD)/obj/%.unit.cpp: always
-	@mkdir -p $(@D); awk 'FNR == 1 { print "#line 1 \"" FILENAME "\"" } 1' $(call unit_sources,$*) >$@.new
-	@if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
+	@mkdir -p $(@D); awk 'FNR == 1 { print "#line 1 \"" FILENAME "\"" } 1' $(call unit_sources,$*) >$@.$$$$ && \
+	  if cmp -s $@.$$$$ $@; then rm $@.$$$$; else mv $@.$$$$ $@; fi
 
 $(BUILD)/obj/%.unit.o: $(BUILD)/obj/%.unit.cpp $(BUILD)/config.mk
 	$(call say,CXX) $(CXX) -iquote $* $(ALL_CPPFLAGS) $(ALL_CXXFLAGS) -MMD -MP -c $< -o $@
@@ -60,7 +61,8 @@ $(BUILD)/obj/%.o: %.cpp $(BUILD)/config.mk
 $(BUILD)/obj/%.o: %.c $(BUILD)/config.mk
 	$(call say,CC) $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c $< -o $@
 
-SONAME = libferry.so.0
+soversion = 0
+SONAME = libferry.so.$(soversion)
 LIBRARY_FILE = libferry.so.$(PACKAGE_VERSION)
 LIBRARY_LIBS = $(UCX_LIBS) $(HWLOC_LIBS) $(MPI_LIBS) -ldl $(LIBS)
 
@@ -81,6 +83,9 @@ $(BUILD)/lib/libferry.so: $(call layer,$(LIBRARY_LAYERS)) src/ferry.map
 $(BUILD)/lib/$(LIBRARY_FILE): $(BUILD)/lib/libferry.so ;
 
 include packaging/rules.mk
+
+check:
+	BUILD=$(BUILD) scripts/test
 
 clean:
 	rm -rf $(addprefix $(BUILD)/,obj lib bin tests)

@@ -21,11 +21,19 @@ install_step = $(eval INSTALL_STEPS := $$(INSTALL_STEPS)$$(1) $$(call staged,$$(
 installs = $(eval install: $(2))$(call install_step,install -D -m $(1) $(2),$(3))
 installs_program = $(call installs,755,$(BUILD)/bin/$(1),$(bindir)/$(1))
 installs_link = $(call install_step,mkdir -p "$$(dirname $(call staged,$(2)))" && ln -sfn $(1),$(2))
-installs_template = $(call install_step,$(FILL_IN) $(1) | install -D -m 644 /dev/stdin,$(2))
+installs_template = $(call install_step,$(call fill_in,$(1)) | install -D -m 644 /dev/stdin,$(2))
 
-TEMPLATE_NAMES = prefix bindir libdir includedir mandir version
+# Removes the folder, and those in it, unless something is left there.
+uninstalls_folder = $(eval UNINSTALL_STEPS := $$(UNINSTALL_STEPS)test ! -d $$(call staged,$$(1)) || \
+  find $$(call staged,$$(1)) -type d -empty -delete$$(newline))
+
+TEMPLATE_NAMES = prefix bindir libdir includedir mandir version soversion
 version = $(PACKAGE_VERSION)
-FILL_IN = sed $(foreach name,$(TEMPLATE_NAMES),-e $(call quoted,s|@$(name)@|$(subst &,\&,$($(name)))|g))
+space = $(subst ,, )
+# For sed; and pkg-config wants a backslash before a space.
+escaped = $(subst $(space),$(if $(filter %.pc.in,$(1)),\\) ,$(subst &,\&,$(2)))
+fill_in = sed $(foreach name,$(TEMPLATE_NAMES), \
+            -e $(call quoted,s|@$(name)@|$(call escaped,$(1),$($(name)))|g)) $(1)
 
 install: all
 	$(INSTALL_STEPS)

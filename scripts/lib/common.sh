@@ -38,10 +38,12 @@ find_launcher() {
   command -v "${launcher:=mpiexec}" || die "cannot find $launcher; set LAUNCHER"
 }
 
-# The functions that the public headers declare, sorted.
-exported_functions() {
-  grep -rhoE '^FERRY_API [^(]*' "$ROOT/include" | grep -oE '\w+$' | sort
+# declared_functions PREFIX: those whose declarations in the C headers begin so, sorted.
+declared_functions() {
+  grep -rhzoP --include='*.h' "(?m)^$1\s[^(]*?\K\w+(?=\()" "$ROOT/include" | tr '\0' '\n' | sort
 }
+
+exported_functions() { declared_functions FERRY_API; }
 
 # Runs a command, and shows its output only if it fails.
 quietly() {

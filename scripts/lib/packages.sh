@@ -2,6 +2,7 @@
 # Installs packages: Debian's where this user may, and conda-forge's into a cache folder.
 
 CACHE=${XDG_CACHE_HOME:-~/.cache}/ferry
+LINT_COMMANDS=(clang-format=clang-format clang-tidy=clang-tidy shellcheck=shellcheck mandoc=mandoc)
 CONDA_HINT="Get micromamba, one file that needs no root (search for 'micromamba installation'),
 or mamba or conda; put it on PATH and run this again."
 
