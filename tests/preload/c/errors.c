@@ -62,7 +62,7 @@ static void bad_arguments(MPI_Comm comm) {
 #if MPI_VERSION >= 4
   FAILS(MPI_Bcast_c(in, (MPI_Count)1 << 62, MPI_INT, 0, comm), MPI_ERR_COUNT);
 #endif
-  const int code = MPI_Allreduce(in, out, 1, MPI_DOUBLE, MPI_BAND, comm);
+  const int code = MPI_Allreduce(in, out, 1, MPI_INT, MPI_OP_NULL, comm);
   count_left(code);
   FAILS(code, MPI_ERR_OP);
 
