@@ -55,8 +55,8 @@ lifecycle_cases() {
     [[ $test =~ ([0-9]*)\. ]]
     local ranks=${BASH_REMATCH[1]}
     local transports=(auto ucx)
-    if [[ $test == Many* ]]; then transports=(auto); fi
-    if [[ $test == Mismatch* || $test == Huge* ]]; then transports+=(mpi); fi
+    if [[ $test == Many* || $test == Limits* || $test == Debugging* ]]; then transports=(auto); fi
+    if [[ $test == Mismatch* || $test == Abort* || $test == Huge* ]]; then transports+=(mpi); fi
     for transport in "${transports[@]}"; do
       check "lifecycle/$transport/$test" "FERRY_TRANSPORT=$transport" \
         "$launcher" -n "$ranks" "$program" "--gtest_filter=$test"

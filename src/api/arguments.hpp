@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/types.hpp"
 
@@ -33,6 +34,13 @@ inline void check_rank(int rank, int size, const char* name) {
   if (rank < 0 || rank >= size) [[unlikely]] {
     fail(FERRY_ERR_INVALID, name, " is ", rank, ", but the communicator has ranks 0 to ", size - 1);
   }
+}
+
+inline Duration checked_timeout(double seconds) {
+  if (seconds < 0) return forever;
+  if (seconds > 0) return from_seconds(seconds);
+  fail(FERRY_ERR_INVALID, "seconds is ", seconds,
+       ", but must be above zero, or negative for no deadline");
 }
 
 // Part of a buffer that a call reads or writes.

@@ -53,6 +53,19 @@ ferry_status ferry_barrier(ferry_comm comm, ferry_request* request) {
   return collective(__func__, Operation::barrier, comm, request, [](CollectiveCall&) {});
 }
 
+ferry_status ferry_monitored_barrier(ferry_comm comm, double seconds) {
+  return posting(__func__, comm, nullptr, [&](Communicator& communicator) {
+    Duration& timeout = communicator.channel().timeout;
+    const struct Restore {
+      Duration& timeout;
+      Duration usual;
+      ~Restore() { timeout = usual; }
+    } restore{timeout, timeout};
+    if (seconds != 0) timeout = checked_timeout(seconds);
+    CollectiveCall(communicator, Operation::barrier).submit(nullptr);
+  });
+}
+
 ferry_status ferry_broadcast(ferry_comm comm, void* buffer, size_t count, ferry_dtype dtype,
                              int root, ferry_request* request) {
   return collective(__func__, Operation::broadcast, comm, request, [&](CollectiveCall& c) {

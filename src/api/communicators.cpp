@@ -1,4 +1,5 @@
 // Making, asking and destroying communicators.
+#include <cstring>
 #include <numeric>
 
 #include "api/arguments.hpp"
@@ -93,17 +94,40 @@ ferry_status ferry_comm_destroy(ferry_comm comm) {
 ferry_status ferry_comm_translate_rank(ferry_comm from, int rank, ferry_comm to, int* translated) {
   return with_runtime(__func__, [&](Runtime& runtime) {
     const Context& source = communicator_of(runtime, from, "from").context();
-    const std::vector<Member>& members = communicator_of(runtime, to, "to").context().members;
+    const Context& target = communicator_of(runtime, to, "to").context();
     int& answer = required(translated, "translated");
     if (rank == FERRY_NO_PEER) {
       answer = rank;
       return;
     }
     check_rank(rank, source.size(), "rank");
-    const auto found = std::find_if(members.begin(), members.end(), [&](const Member& member) {
-      return member.world_rank == source.member(rank).world_rank;
-    });
-    answer = found == members.end() ? FERRY_NO_PEER : static_cast<int>(found - members.begin());
+    const int found = target.rank_of(source.member(rank).world_rank);
+    answer = found < 0 ? FERRY_NO_PEER : found;
+  });
+}
+
+ferry_status ferry_comm_set_name(ferry_comm comm, const char* name) {
+  return with_runtime(__func__, [&](Runtime& runtime) {
+    constexpr size_t longest = 63;
+    Context& context = communicator_of(runtime, comm).context();
+    const size_t length = strnlen(&required(name, "name"), longest + 1);
+    if (length == 0 || length > longest)
+      fail(FERRY_ERR_INVALID, "name must have 1 to ", longest, " bytes");
+    context.name = name;
+  });
+}
+
+const char* ferry_comm_name(ferry_comm comm) {
+  const char* name = nullptr;
+  with_runtime(__func__, [&](Runtime& runtime) {
+    name = communicator_of(runtime, comm).context().name.c_str();
+  });
+  return name;
+}
+
+ferry_status ferry_comm_set_timeout(ferry_comm comm, double seconds) {
+  return with_runtime(__func__, [&](Runtime& runtime) {
+    communicator_of(runtime, comm).channel().timeout = checked_timeout(seconds);
   });
 }
 

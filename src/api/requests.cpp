@@ -71,11 +71,12 @@ ferry_status ferry_wait_all(ferry_request* requests, size_t n) {
     Engine& engine = runtime.engine();
     check_all(engine, requests, n);
     Failure first;
+    WaitingSince since;
     for (ferry_request& handle : std::span(requests, n)) {
       try {
         Request* request =
             request_of(engine, std::exchange(handle, nullptr), "an entry of requests");
-        if (request != nullptr) finish(engine, *request);
+        if (request != nullptr) finish(engine, *request, &since);
       } catch (const Error&) {
         if (!first) first = current_failure();
       }

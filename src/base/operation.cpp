@@ -28,6 +28,19 @@ const char* operation_name(Operation operation) {
   return names.at(static_cast<size_t>(operation));
 }
 
+std::string describe_arguments(const Signature& call) {
+  if (call.operation == Operation::barrier || call.operation == Operation::split) return {};
+  return join(has_pair_counts(call.operation) ? dtype_name(call.dtype) : elements(call),
+              call.op != 0 ? join(", ", op_name(call.op)) : "",
+              has_root(call.operation) ? join(", root ", call.root) : "");
+}
+
+std::string name_rank(int rank) {
+  return rank == FERRY_ANY_SOURCE ? "any rank" : join("rank ", rank);
+}
+
+std::string name_tag(int tag) { return tag == FERRY_ANY_TAG ? "any tag" : join("tag ", tag); }
+
 std::string contrast(int rank, const Signature& call, int other_rank, const Signature& other_call) {
   const auto both = [&](const char* verb, const auto& first, const auto& second) {
     return join("rank ", rank, verb, first, ", rank ", other_rank, verb, second);

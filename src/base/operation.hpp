@@ -35,6 +35,11 @@ constexpr bool has_pair_counts(Operation operation) {
          operation == Operation::all_to_allv;
 }
 
+constexpr bool has_root(Operation operation) {
+  return (operation >= Operation::broadcast && operation <= Operation::gatherv) ||
+         operation == Operation::reduce;
+}
+
 // Fields that an operation lacks are zero.
 struct Signature {
   uint64_t count = 0;  // all_gatherv, reduce_scatterv: the total; has_pair_counts: the pair's
@@ -46,6 +51,11 @@ struct Signature {
 
   bool operator==(const Signature&) const = default;
 };
+
+// "1000 float32, sum, root 0"; empty if the operation has none.
+std::string describe_arguments(const Signature& call);
+std::string name_rank(int rank);  // "rank 2", "any rank"
+std::string name_tag(int tag);    // "tag 5", "any tag"
 
 // Shows two ranks' differing calls: "rank 1 passed 1001 float32, rank 0 passed 1000".
 std::string contrast(int rank, const Signature& call, int other_rank, const Signature& other_call);

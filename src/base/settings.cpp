@@ -72,6 +72,11 @@ constexpr std::array table = {
     Setting{"FERRY_TIMEOUT", "30min", "a time above zero such as 2, 500ms or 30min, or off",
             "the deadline of every wait",
             [](Text t, Settings& s) { return assign(s.timeout, parse_duration(t)); }},
+    Setting{"FERRY_SILENCE_LIMIT", "auto", "auto, a time above zero such as 20s, or off",
+            "how long a rank on another host may be silent",
+            [](Text t, Settings& s) {
+              return t == "auto" || assign(s.silence_limit, parse_duration(t));
+            }},
     Setting{"FERRY_ALGORITHM", "auto", "auto, an algorithm, or operation=algorithm,...",
             "forces algorithms",
             [](Text t, Settings& s) { return assign(s.algorithm, std::optional(t)); },

@@ -21,6 +21,7 @@ enum class DebugLevel : uint8_t { off, info, detail };
 struct Settings {
   TransportChoice transport{};
   Duration timeout{};
+  std::optional<Duration> silence_limit;
   std::string algorithm;
   size_t segment_bytes = 0;
   std::optional<size_t> eager_limit;

@@ -10,7 +10,7 @@
 #include <unordered_map>
 
 #include "base/bytes.hpp"
-#include "base/error.hpp"
+#include "base/log.hpp"
 #include "bootstrap/host.hpp"
 
 namespace ferry {
@@ -70,6 +70,8 @@ Card Card::of_this_process(const Settings& settings) {
   facts.node = node_id(facts.machine);
   if (getrandom(&facts.token, sizeof facts.token, 0) < 0) fail_with_errno("get random bytes");
   facts.mpi_may_use_tcp = std::getenv("UCX_TLS") != nullptr;
+  facts.has_progress_thread = settings.progress_thread;
+  facts.debugs_in_detail = logs(DebugLevel::detail);
   size_t index = 0;
   for (const Setting* setting : shared_settings()) {
     facts.shared_settings.at(index++) = setting->fingerprint(settings);
@@ -102,6 +104,8 @@ Roster::Roster(int rank, const std::vector<std::string>& encoded_cards) : rank_(
     nodes_.push_back(first_ranks.try_emplace(facts.node, other).first->second);
     rivals += share_a_core(facts, mine) ? 1 : 0;
     mpi_may_use_tcp_ |= facts.mpi_may_use_tcp || facts.node != first.node;
+    all_have_progress_threads_ &= facts.has_progress_thread;
+    any_debugs_in_detail_ |= facts.debugs_in_detail;
     if (facts.node != mine.node) continue;
     ranks_on_node_.push_back(other);
     cards_on_node_.push_back(std::move(card));

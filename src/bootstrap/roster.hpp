@@ -22,6 +22,8 @@ struct Card {
     uint64_t token = 0;    // random; names the doorbell
     uint64_t token_address = 0;
     bool mpi_may_use_tcp = false;
+    bool has_progress_thread = false;
+    bool debugs_in_detail = false;
     std::array<uint64_t, 8> shared_settings{};
     cpu_set_t cpus{};
   };
@@ -61,6 +63,8 @@ class Roster {
   // Whether more ranks may run on this rank's cores than there are of them.
   bool crowded() const { return crowded_; }
   bool mpi_may_use_tcp() const { return mpi_may_use_tcp_ && size() > 1; }
+  bool all_have_progress_threads() const { return all_have_progress_threads_; }
+  bool any_debugs_in_detail() const { return any_debugs_in_detail_; }
 
  private:
   int rank_;
@@ -70,6 +74,8 @@ class Roster {
   std::vector<Card> cards_on_node_;
   bool crowded_ = false;
   bool mpi_may_use_tcp_ = false;
+  bool all_have_progress_threads_ = true;
+  bool any_debugs_in_detail_ = false;
 };
 
 }  // namespace ferry

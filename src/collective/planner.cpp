@@ -4,8 +4,18 @@
 #include "collective/families.hpp"
 
 namespace ferry {
+namespace {
+
+// Two values have only one sum, and a scan's order always depends on rank alone.
+bool order_shows_in_bits(const Call& call) {
+  const bool rounds = call.dtype >= FERRY_FLOAT16 && call.dtype <= FERRY_COMPLEX128;
+  return rounds && call.size > 2 && find_builder(Algorithm::ordered, call.operation) != nullptr;
+}
+
+}  // namespace
 
 Algorithm algorithm_for(const Call& call, const Tuning& tuning) {
+  if (tuning.reproducible && order_shows_in_bits(call)) return Algorithm::ordered;
   return choose_algorithm(call, tuning.forced[static_cast<size_t>(call.operation)]);
 }
 

@@ -16,6 +16,7 @@ struct Tuning {
   // Large calls run in passes of about this much data, which bounds scratch and the plan's length.
   size_t segment_bytes = 4 * MiB;
   std::array<Algorithm, collective_count> forced{};  // by Operation
+  bool reproducible = false;                         // overrides `forced`
 
   // Applies FERRY_ALGORITHM: "ring", or "all_reduce=ring, broadcast=tree". Throws INVALID.
   // A later choice overrides an earlier one.

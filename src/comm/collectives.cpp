@@ -15,7 +15,24 @@ Location locate_blocks(const Buffer& buffer, std::span<const Block> blocks, ferr
   return locate(buffer.data + (filled != blocks.end() ? filled->offset * element_bytes(dtype) : 0));
 }
 
+uint64_t bytes_of_call(const Call& call) {
+  size_t count = call.count;
+  if (call.operation == Operation::all_to_allv) {
+    for (const Block& block : call.in_blocks) count += block.count;
+  }
+  return call.operation != Operation::split ? count * element_bytes(call.dtype) : 0;
+}
+
 }  // namespace
+
+inline void Communicator::begin(Collective& collective, Bookmark& mark) {
+  const Context& own = context();
+  channel_.note_beginning(
+      mark,
+      {collective.signature, own.calls.posted + 1, own.id, CallKind(collective.call.operation)},
+      bytes_of_call(collective.call));
+  engine_.post(channel_, collective);
+}
 
 void Communicator::run(Collective& collective) {
   const Call& call = collective.call;
@@ -26,13 +43,15 @@ void Communicator::run(Collective& collective) {
 }
 
 void Communicator::run_on_host(Collective& collective) {
-  engine_.post(channel_, collective);
+  Bookmark mark;
+  begin(collective, mark);
   wait_until(
-      engine_, channel_.timeout, [&] { return collective.outcome != Outcome::open; },
+      engine_, channel_, [&] { return collective.outcome != Outcome::open; },
       [&] { return stall_of_collectives(channel_); });
   if (collective.outcome == Outcome::delivered) [[likely]]
-    return;
-  settle(engine_, context(), std::exchange(channel_.settling_allowance, 0s));
+    return channel_.note_end(mark, FERRY_OK);
+  channel_.note_end(mark, context().failure.status);
+  settle(engine_, channel_, std::exchange(channel_.settling_allowance, 0s));
   throw_failure();
 }
 
@@ -53,7 +72,7 @@ Request& Communicator::post(const CollectiveArguments& arguments) {
     request.gates.cover(engine_.workshop().gpus, stream, collective.in.location);
     request.gates.cover(engine_.workshop().gpus, stream, collective.out.location);
   }
-  engine_.post(channel_, collective);
+  begin(collective, request.bookmark);
   return draft.posted();
 }
 

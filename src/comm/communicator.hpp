@@ -58,6 +58,8 @@ class Communicator {
   void pack(const PackJob& job, Direction direction);
 
  private:
+  void begin(Collective& collective, Bookmark& mark);
+  void note_beginning(Request& request, std::span<const ferry_p2p> operations);
   void await_stream(const Location& one, const Location& other);
   bool sees_cuda() const { return settings_.cuda != CudaChoice::off && cuda_driver_loaded(); }
   [[noreturn]] void throw_failure();

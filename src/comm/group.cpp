@@ -7,13 +7,15 @@ namespace {
 struct Introduction {
   uint64_t job_id;
   Member member;
+  uint64_t debugs_in_detail;
 };
 
 }  // namespace
 
 Communicator& Runtime::join_group(Bootstrap& group, Lock& lock) {
   std::unique_ptr<Communicator> child = new_communicator();
-  const Introduction mine{roster_->job_id(), {roster_->rank(), child->context().id}};
+  const Introduction mine{
+      roster_->job_id(), {roster_->rank(), child->context().id}, logs(DebugLevel::detail)};
   std::vector<std::string> introductions;
   {
     const Duration timeout = start_up_timeout(settings_.timeout);
@@ -27,6 +29,7 @@ Communicator& Runtime::join_group(Bootstrap& group, Lock& lock) {
       fail(FERRY_ERR_UNSUPPORTED, "the ranks of mpi_comm did not start Ferry together");
     }
     members.push_back(theirs.member);
+    child->context().compares_first |= theirs.debugs_in_detail != 0;
   }
   return adopt_child(std::move(child), world_ != nullptr ? *world_ : *inner_world_,
                      join("mpi/", ++groups_joined_), std::move(members));

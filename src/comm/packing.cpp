@@ -43,9 +43,9 @@ void Communicator::await_stream(const Location& one, const Location& other) {
   gates.cover(engine_.workshop().gpus, stream, one);
   gates.cover(engine_.workshop().gpus, stream, other);
   wait_until(
-      engine_, channel_.timeout, [&] { return context().failure || gates.are_open(); },
+      engine_, channel_, [&] { return context().failure || gates.are_open(); },
       [&] {
-        return Stall{channel_, ferry::join("packing on \"", context().name, "\""), {}};
+        return Stall{ferry::join("packing on \"", context().name, "\""), {}};
       });
   check_usable();
 }

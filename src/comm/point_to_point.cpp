@@ -4,6 +4,21 @@
 
 namespace ferry {
 
+inline void Communicator::note_beginning(Request& request, std::span<const ferry_p2p> operations) {
+  JournalEntry entry{{operations.size()}, 0, context().id, CallKind::batch};
+  uint64_t bytes = 0;
+  for (const ferry_p2p& operation : operations) {
+    if (operation.peer != FERRY_NO_PEER) bytes += operation.count * element_bytes(operation.dtype);
+  }
+  if (operations.size() == 1) {
+    const ferry_p2p& only = operations[0];
+    entry.kind = only.kind == FERRY_SEND ? CallKind::send : CallKind::recv;
+    entry.call = {only.count, only.peer, static_cast<uint32_t>(only.tag), Operation::point_to_point,
+                  static_cast<uint8_t>(only.dtype)};
+  }
+  channel_.note_beginning(request.bookmark, entry, bytes);
+}
+
 Request& Communicator::post(std::span<const ferry_p2p> operations,
                             std::span<const View* const> views) {
   Draft draft(engine_, channel_, Request::Kind::transfers);
@@ -45,6 +60,7 @@ Request& Communicator::post(std::span<const ferry_p2p> operations,
   }
   if (!views.empty())
     request.staging.take_buffers(engine_.workshop().scratch, engine_.workshop().gpus);
+  note_beginning(request, operations);
   engine_.post_transfers(request);
   return draft.posted();
 }
@@ -57,12 +73,13 @@ std::optional<Envelope> Communicator::probe(int peer, int tag, bool wait) {
   };
   if (wait) {
     wait_until(
-        engine_, channel_.timeout,
+        engine_, channel_,
         [&] { return context().failure || arrived() || (engine_.look_around() && arrived()); },
         [&] {
-          return Stall{channel_, transfer_title("probe", context(), tag), {peer}};
+          return Stall{transfer_title("probe", context(), tag), {peer}};
         });
   } else if (arrived() == nullptr) {
+    const Channel::Visit visit(channel_);
     engine_.poll_once();
   }
   check_usable();

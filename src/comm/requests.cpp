@@ -4,11 +4,11 @@
 
 namespace ferry {
 
-void await(Engine& engine, Request& request) {
+void await(Engine& engine, Request& request, WaitingSince* since) {
   if (request.done()) return;
   wait_until(
-      engine, request.channel->timeout, [&] { return request.done(); },
-      [&] { return stall_of(request); });
+      engine, *request.channel, [&] { return request.done(); }, [&] { return stall_of(request); },
+      since);
 }
 
 size_t await_any(Engine& engine, std::span<Request* const> requests) {
@@ -22,7 +22,7 @@ size_t await_any(Engine& engine, std::span<Request* const> requests) {
     const auto timeout = [](const Request* r) { return r ? r->channel->timeout : Duration::max(); };
     Request& most_urgent = **std::min_element(
         requests.begin(), requests.end(), [&](auto a, auto b) { return timeout(a) < timeout(b); });
-    wait_until(engine, timeout(&most_urgent), any_done, [&] { return stall_of(most_urgent); });
+    wait_until(engine, *most_urgent.channel, any_done, [&] { return stall_of(most_urgent); });
   }
   return static_cast<size_t>(found - requests.begin());
 }
@@ -42,6 +42,7 @@ void release(Engine& engine, Request& request) {
 bool cancel(Engine& engine, Request& request) {
   if (request.receives.empty()) return false;  // from FERRY_NO_PEER, so complete
   if (request.posted && !engine.exchange().cancel(request.receives.front())) return false;
+  request.channel->note_end(request.bookmark, FERRY_OK);
   engine.discard(request);
   return true;
 }

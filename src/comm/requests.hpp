@@ -29,14 +29,14 @@ class Draft {
 };
 
 // Waits, within its communicator's deadline, until it is done.
-void await(Engine& engine, Request& request);
+void await(Engine& engine, Request& request, WaitingSince* since = nullptr);
 // Gives the index of one that is done. Null entries are skipped, and not all may be null.
 size_t await_any(Engine& engine, std::span<Request* const> requests);
 // For a request that is done. Throws its failure, if it had one.
 void release(Engine& engine, Request& request);
 
-inline void finish(Engine& engine, Request& request) {
-  await(engine, request);
+inline void finish(Engine& engine, Request& request, WaitingSince* since = nullptr) {
+  await(engine, request, since);
   release(engine, request);
 }
 

@@ -7,6 +7,8 @@ namespace {
 constexpr Duration destroy_limit = 3s;
 // Once a rank is known to be missing, only the prompt are waited for.
 constexpr Duration hurried_farewell = 2s;
+// An abort may have been meant for a rank that is stuck.
+constexpr Duration farewell_after_abort = 30s;
 constexpr Duration flush_limit = 2s;
 
 Failure unsettled(const Context& context) {
@@ -36,6 +38,8 @@ Communicator& Runtime::adopt_child(std::unique_ptr<Communicator> child, Communic
   child->join(std::move(name), rank, std::move(members), *roster_);
   child->stream = parent.stream;
   child->channel().timeout = parent.channel().timeout;
+  inform("rank ", roster_->rank(), " is rank ", rank, " of ", child->size(), " in the new \"",
+         child->context().name, "\"");
   return adopt(std::move(child));
 }
 
@@ -45,10 +49,16 @@ void Runtime::destroy(Communicator& communicator) {
     return communicator.channel().requests.find([](Request& r) { return !r.done(); }) != nullptr;
   };
   if (running()) engine_->poll_once();
+  // After a failure, other threads are on their way out.
+  const auto deserted = [&] { return !communicator.channel().has_visitors(); };
+  if (!engine_->await(deserted, context.failure ? destroy_limit : 0s)) {
+    fail(FERRY_ERR_INVALID, "another thread is waiting on comm; abort it first");
+  }
   if (running() || !communicator.channel().idle()) {
     fail(FERRY_ERR_INVALID, "comm still has a request running; wait for it or cancel it first");
   }
   const Failure failure = wind_up(communicator, destroy_limit) ? Failure{} : unsettled(context);
+  inform("rank ", roster_->rank(), " destroys \"", context.name, "\"");
   if (&communicator == world_) world_ = nullptr;
   communicators_[Context::slot_of(context.id)].reset();
   if (failure) throw Error(failure.status, failure.text);
@@ -58,7 +68,7 @@ void Runtime::destroy(Communicator& communicator) {
 bool Runtime::wind_up(Communicator& communicator, Duration limit) {
   Channel& channel = communicator.channel();
   const Context& context = channel.context();
-  const bool settled = settle(*engine_, context, limit);
+  const bool settled = settle(*engine_, channel, limit);
   for (Request& request : channel.requests) request.conclude();
   if (context.failure.status == FERRY_ERR_MISMATCH && !channel.failure_reported()) {
     warn("no call was left to return this: " + context.failure.text);
@@ -77,7 +87,9 @@ bool Runtime::meet_for_the_last_time(bool missed_a_rank) {
   votes_ = {missed_a_rank, false};
   vote.in.data = reinterpret_cast<std::byte*>(&votes_.mine);
   vote.out.data = reinterpret_cast<std::byte*>(&votes_.anyones);
-  if (missed_a_rank) inner_world_->channel().timeout = hurried_farewell;
+  Duration& timeout = inner_world_->channel().timeout;
+  if (exchange_->has_seen_an_abort()) timeout = std::min(timeout, farewell_after_abort);
+  if (missed_a_rank) timeout = hurried_farewell;
   inner_world_->check_usable();
   inner_world_->run_on_host(vote);
   // The others may have given up on this rank since they voted.

@@ -64,6 +64,11 @@ class Runtime {
   // Collective over `parent`. Null for FERRY_NO_COLOR.
   Communicator* split(Communicator& parent, const Wish& wish);
 
+  // ---- recovery.cpp
+  void abort(Communicator& communicator, std::string_view reason);
+  // Collective over the members of `parent` that still live.
+  Communicator& shrink(Communicator& parent);
+
   // ---- group.cpp
   // Collective over the ranks of `group`, through which they agree. Lets go of `lock` meanwhile.
   Communicator& join_group(Bootstrap& group, Lock& lock);
@@ -100,6 +105,8 @@ class Runtime {
   } votes_{};  // here, because a failed vote may go on until the network closes
 };
 
+// "world/3", kept short.
+std::string child_name(const std::string& parent, const std::string& suffix);
 uint64_t digest_of_ranks(std::span<const int> ascending_ranks);
 
 }  // namespace ferry

@@ -9,7 +9,8 @@ namespace {
 
 struct Entry {
   Runtime::Wish wish;
-  uint64_t context;
+  uint32_t context;
+  uint32_t debugs_in_detail;
 };
 
 std::vector<Entry> gather_entries(Communicator& parent, const Entry& mine) {
@@ -36,14 +37,6 @@ const char* function_name(Runtime::Way way) {
   constexpr std::array names = {"ferry_comm_split", "ferry_comm_dup", "ferry_comm_subgroup",
                                 "ferry_comm_split_blocks"};
   return names.at(static_cast<size_t>(way));
-}
-
-// "world/3" for the third split's child, "world/3.1" for its color 1.
-std::string child_name(const std::string& parent, uint64_t number, const Runtime::Wish& wish) {
-  constexpr size_t longest = 60;
-  const std::string name =
-      join(parent, "/", number, wish.way == Runtime::Way::dup ? "" : join(".", wish.color));
-  return name.size() <= longest ? name : "..." + name.substr(name.size() - longest);
 }
 
 // Every rank has all the entries, so all find the same disagreement.
@@ -73,6 +66,12 @@ std::string find_disagreement(const std::vector<Entry>& entries) {
 
 }  // namespace
 
+std::string child_name(const std::string& parent, const std::string& suffix) {
+  constexpr size_t longest = 60;
+  const std::string name = join(parent, "/", suffix);
+  return name.size() <= longest ? name : "..." + name.substr(name.size() - longest);
+}
+
 uint64_t digest_of_ranks(std::span<const int> ascending_ranks) {
   uint64_t digest = 0;
   for (const int rank : ascending_ranks) digest = mix(digest, static_cast<uint64_t>(rank));
@@ -82,7 +81,7 @@ uint64_t digest_of_ranks(std::span<const int> ascending_ranks) {
 Communicator* Runtime::split(Communicator& parent, const Wish& wish) {
   std::unique_ptr<Communicator> child = wish.color != FERRY_NO_COLOR ? new_communicator() : nullptr;
   const std::vector<Entry> entries =
-      gather_entries(parent, {wish, child ? child->context().id : 0});
+      gather_entries(parent, {wish, child ? child->context().id : 0, logs(DebugLevel::detail)});
   Context& family = parent.context();
   if (const std::string difference = find_disagreement(entries); !difference.empty()) {
     const std::string title = family.title(Operation::split, family.calls.finished);
@@ -102,10 +101,11 @@ Communicator* Runtime::split(Communicator& parent, const Wish& wish) {
   std::vector<Member> members;
   members.reserve(ranks.size());
   for (const size_t rank : ranks) {
-    members.push_back(
-        {family.members[rank].world_rank, static_cast<uint32_t>(entries[rank].context)});
+    members.push_back({family.members[rank].world_rank, entries[rank].context});
+    child->context().compares_first |= entries[rank].debugs_in_detail != 0;
   }
-  return &adopt_child(std::move(child), parent, child_name(family.name, number, wish),
+  const std::string suffix = join(number, wish.way == Way::dup ? "" : join(".", wish.color));
+  return &adopt_child(std::move(child), parent, child_name(family.name, suffix),
                       std::move(members));
 }
 

@@ -64,6 +64,8 @@ std::string Runtime::prepare(const StartOptions& options) {
   if (options.failure) throw Error(options.failure.status, options.failure.text);
   settings_ = read_settings();
   settings_.timeout = options.timeout.value_or(settings_.timeout);
+  follow_debug_setting(settings_.debug);
+  tuning_.reproducible = settings_.reproducible;
   tuning_.segment_bytes = settings_.segment_bytes;
   tuning_.force(settings_.algorithm);
   placer_.emplace(settings_);
@@ -91,9 +93,11 @@ std::string Runtime::connect(Lock& lock, Bootstrap& bootstrap, const StartOption
   place();
   if (!over_mpi) network_ = open_ucx_network(placer_->network_devices());
   exchange_.emplace(*roster_, settings_, *shm_, *network_, gpus_);
-  engine_.emplace(lock, Workshop{*exchange_, gpus_, tuning_}, roster_->crowded(), options.hook);
+  engine_.emplace(lock, *exchange_, gpus_, tuning_, options.hook);
   inner_world_ = new_world("finalize");
+  inner_world_->channel().prints_recent_calls = false;
   world_ = &adopt(new_world("world"));
+  world_->context().compares_first = roster_->any_debugs_in_detail();
   // It stays out until start-up lets go of the lock.
   if (settings_.progress_thread && (!over_mpi || mpi_allows_threads())) {
     engine_->progress_thread().start();

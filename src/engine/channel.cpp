@@ -59,10 +59,25 @@ bool Channel::waits_for_gpu() {
   return executor_.waits_for_gpu() || !behind_gates_.empty() || to_unpack_.find(unpacks) != nullptr;
 }
 
-void Channel::question_if_stalled() {
+const Failure& Channel::report_failure() {
+  if (std::exchange(failure_reported_, true)) return context_.failure;
+  journal_.flush();
+  const std::string calls = journal_.recent_calls(&context_, logs(DebugLevel::info) ? 32 : 4, "  ");
+  if (prints_recent_calls && context_.failure.status != FERRY_ERR_INVALID && !calls.empty()) {
+    warn(join("\"", context_.name, "\" has failed; the last calls of its rank ", context_.rank,
+              ":\n", calls.substr(0, calls.size() - 1)));
+  }
+  return context_.failure;
+}
+
+bool Channel::question_if_stalled() {
   const uint64_t call = context_.calls.started();
-  if (std::exchange(call_last_seen_, call) != call || call == context_.calls.finished) return;
+  const bool stalled =
+      std::exchange(call_last_seen_, call) == call && call != context_.calls.finished;
+  stalled_for_ = stalled ? stalled_for_ + 1 : 0;
+  if (!stalled || (stalled_for_ > 2 && stalled_for_ % 4 != 0)) return false;
   executor_.for_each_awaited_rank([&](int rank) { exchange_.ask_whereabouts(context_, rank); });
+  return true;
 }
 
 // A transfer that is never posted keeps an outcome that counts as aborted.

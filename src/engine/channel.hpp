@@ -11,8 +11,19 @@ class Channel : public Linked<> {
   Channel(Workshop& workshop, Context& context, Duration wait_limit)
       : timeout(wait_limit),
         exchange_(workshop.exchange),
+        journal_(workshop.journal),
         context_(context),
         executor_(workshop, context) {}
+
+  // Keeps it from being destroyed while a thread that uses it has let go of the lock.
+  struct Visit {
+    explicit Visit(Channel& visited) : channel(visited) { ++channel.visitors_; }
+    ~Visit() { --channel.visitors_; }
+    Visit(const Visit&) = delete;
+    Visit& operator=(const Visit&) = delete;
+    Channel& channel;
+  };
+  bool has_visitors() const { return visitors_ > 0; }
 
   Context& context() const { return context_; }
   Executor& executor() { return executor_; }
@@ -22,6 +33,13 @@ class Channel : public Linked<> {
   Duration settling_allowance = 500ms;
   // Those that have not been concluded.
   List<Request> requests;
+  CallCounters counters;
+  bool prints_recent_calls = true;  // when it fails
+
+  void note_beginning(Bookmark& mark, const JournalEntry& entry, uint64_t bytes) {
+    journal_.begin(mark, entry, bytes, counters);
+  }
+  void note_end(const Bookmark& mark, ferry_status status) { journal_.end(mark, status, counters); }
 
   // Posts a request's transfers, after those of every request before it.
   void post_transfers(Request& request);
@@ -35,15 +53,13 @@ class Channel : public Linked<> {
   bool waits_for_gpu();
 
   // Called now and then. If the same collective is still running, asks the awaited ranks what they
-  // are doing, which shows calls that differ although none of their messages meet.
-  void question_if_stalled();
+  // are doing, which shows calls that differ although none of their messages meet. Returns whether
+  // it asked.
+  bool question_if_stalled();
   bool has_unposted_transfers() const { return !behind_gates_.empty(); }
 
   // The context's failure, on its way to the application.
-  const Failure& report_failure() {
-    failure_reported_ = true;
-    return context_.failure;
-  }
+  const Failure& report_failure();
   bool failure_reported() const { return failure_reported_; }
 
  private:
@@ -53,11 +69,14 @@ class Channel : public Linked<> {
   void start_transfers(Request& request);
 
   Exchange& exchange_;
+  Journal& journal_;
   Context& context_;
   Executor executor_;
   List<Request, Unfinished> behind_gates_;
   List<Request, Unfinished> to_unpack_;
   uint64_t call_last_seen_ = 0;
+  uint32_t stalled_for_ = 0;  // in calls of question_if_stalled
+  int visitors_ = 0;
   bool failure_reported_ = false;
 };
 

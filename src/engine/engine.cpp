@@ -9,7 +9,7 @@ constexpr Duration yield_time = 2ms;
 constexpr Duration longest_sleep = 50ms;
 constexpr Duration hook_interval = 200us;
 constexpr Duration inspection_interval = 100ms;
-constexpr Duration questioning_interval = 500ms;
+constexpr Duration watch_interval = 500ms;
 // How long the progress thread stays after the last sign of life.
 constexpr Duration linger_time = 2ms;
 
@@ -21,17 +21,37 @@ uint64_t next_serial() {
 
 }  // namespace
 
-Engine::Engine(Lock& lock, const Workshop& workshop, bool crowded, ProgressHook hook)
+Engine::Engine(Lock& lock, Exchange& exchange, Gpus& gpus, const Tuning& tuning, ProgressHook hook)
     : lock_(lock),
-      workshop_{workshop.exchange, workshop.gpus, workshop.tuning},
-      crowded_(crowded),
+      workshop_{exchange, gpus, tuning},
+      crowded_(exchange.roster().crowded()),
       hook_(hook),
-      sleepers_(lock, workshop_.exchange),
-      thread_(lock, *this) {}
+      sleepers_(lock, exchange),
+      thread_(lock, *this) {
+  exchange.set_witness(*this);
+}
+
+Activity Engine::activity() {
+  if (waits_.empty()) {
+    const std::string last = workshop_.journal.last_call();
+    return {join(waiters_ > 0 ? "is inside" : "is outside", " Ferry, ",
+                 last.empty() ? "before its first call" : "after " + last)};
+  }
+  Wait& wait = waits_.front();
+  const Stall stall = wait.stall();
+  const bool awaits_one = !stall.ranks.empty() && stall.ranks.front() != FERRY_ANY_SOURCE;
+  return {join("is waiting in ", stall.title, " for ", stall.awaited()),
+          awaits_one ? wait.channel().context().member(stall.ranks.front()).world_rank : -1};
+}
 
 Request& Engine::new_request(Channel& channel, Request::Kind kind) {
   Request& request = requests_.take();
   if (request.handle == 0) {
+    if (request_table_.size() == request_limit) {
+      requests_.give_back(request);
+      fail(FERRY_ERR_UNSUPPORTED, "a rank can have at most ", request_limit,
+           " requests at once: wait for some first");
+    }
     request.handle = request_table_.size();
     request_table_.push_back(&request);
   }
@@ -85,12 +105,27 @@ bool Engine::look_around() {
     const Instant now = Clock::now();
     if (now < next_inspection_) return moved;
     next_inspection_ = now + inspection_interval;
-    if (now >= next_questioning_) {
-      next_questioning_ = now + questioning_interval;
-      for (Channel& channel : active_) channel.question_if_stalled();
-    }
-    return exchange().inspect() || moved;
+    const uint64_t failures = exchange().failures();
+    if (now - last_watch_ >= watch_interval) keep_watch(now);
+    exchange().inspect();
+    return exchange().failures() != failures || moved;
   });
+}
+
+void Engine::keep_watch(Instant now) {
+  // A few at a time, which then go last, so that questions cannot outrun the work.
+  constexpr size_t most_questioned = 64;
+  std::array<Channel*, most_questioned> questioned{};
+  size_t count = 0;
+  for (Channel& channel : active_) {
+    if (count < most_questioned && channel.question_if_stalled()) questioned[count++] = &channel;
+  }
+  for (Channel* channel : std::span(questioned.data(), count)) {
+    channel->unlink();
+    active_.push_back(*channel);
+  }
+  exchange().beat(now - std::exchange(last_watch_, now));
+  workshop_.journal.flush();
 }
 
 void Engine::poll_once() {

@@ -4,6 +4,7 @@
 #include "engine/channel.hpp"
 #include "engine/progress_thread.hpp"
 #include "engine/sleep.hpp"
+#include "engine/stall.hpp"
 
 namespace ferry {
 
@@ -12,14 +13,17 @@ struct ProgressHook {
   void* argument = nullptr;
 };
 
-class Engine {
+class Engine final : Witness {
  public:
-  // `crowded`: ranks outnumber cores, so that spinning would only keep the awaited rank waiting.
-  Engine(Lock& lock, const Workshop& workshop, bool crowded, ProgressHook hook);
+  static constexpr size_t request_limit = 1 << 20;
+
+  Engine(Lock& lock, Exchange& exchange, Gpus& gpus, const Tuning& tuning, ProgressHook hook);
 
   Workshop& workshop() { return workshop_; }
   Exchange& exchange() { return workshop_.exchange; }
   ProgressThread& progress_thread() { return thread_; }
+
+  List<Wait>& waits() { return waits_; }
 
   Request& new_request(Channel& channel, Request::Kind kind);
   // Null unless that is the handle of a request that has not been released.
@@ -98,6 +102,8 @@ class Engine {
     if (!channel.idle() && !channel.linked()) active_.push_back(channel);
     sleepers_.wake();
   }
+  Activity activity() override;
+  void keep_watch(Instant now);
   bool rest(Patience& patience);
   void yield(Instant now);
   void sleep(Duration quiet_for, Duration limit);
@@ -106,17 +112,18 @@ class Engine {
 
   Lock& lock_;
   Workshop workshop_;
-  const bool crowded_;
+  const bool crowded_;  // ranks outnumber cores, so spinning only keeps the awaited one waiting
   const ProgressHook hook_;
   Sleepers sleepers_;
   Pool<Request> requests_;
   std::vector<Request*> request_table_;
   List<Channel> active_;
+  List<Wait> waits_;
   int waiters_ = 0;
   uint64_t visits_ = 0;  // of the application, to wait or poll
   uint64_t visits_seen_ = 0;
   Instant next_inspection_;
-  Instant next_questioning_;
+  Instant last_watch_ = Clock::now();
   Instant yielding_is_slow_until_;
   ProgressThread thread_;
 };

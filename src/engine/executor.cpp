@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "collective/comparison.hpp"
 #include "memory/streaming_copy.hpp"
 
 namespace ferry {
@@ -83,12 +84,28 @@ void Executor::begin(Collective& collective) {
   buffers_ = {collective.in, collective.out, Buffer{nullptr, {device}}};
   gpu_ = device == Location::host ? nullptr : &workshop_.gpus[device];
   pass_number_ = 0;
+  const Operation operation = collective.call.operation;
+  if (context_.compares_first && operation != Operation::barrier) [[unlikely]] {
+    comparison_ = has_pair_counts(operation) ? Comparison::pairs : Comparison::all;
+  }
   load_pass();
   next_round();
 }
 
+const PlanCache::Entry& Executor::next_comparison() {
+  const bool pairs = comparison_ == Comparison::pairs;
+  comparison_ = pairs ? Comparison::all : Comparison::none;
+  signs_pairs_ = pairs;
+  return plans_.prelude([&](Plan& plan) {
+    if (pairs) return build_pair_comparison(current_->call, plan);
+    build_comparison(current_->call, workshop_.tuning, plan);
+  });
+}
+
 void Executor::load_pass() {
-  pass_ = &plans_.get(*current_, workshop_.tuning, pass_number_++);
+  signs_pairs_ = has_pair_counts(current_->call.operation);
+  pass_ = comparison_ == Comparison::none ? &plans_.get(*current_, workshop_.tuning, pass_number_++)
+                                          : &next_comparison();
   round_end_ = pass_->plan.steps().data();
   if (sends_.size() < pass_->widest_round) {
     sends_.resize(pass_->widest_round);
@@ -161,8 +178,7 @@ void Executor::post_send(const Step& step, bool busy) {
   Send& send = sends_[index];
   describe(send, step, step.source, busy);
   const Call& call = current_->call;
-  if (has_pair_counts(call.operation))
-    send.envelope.count = pair_count(call, call.in_blocks, step.peer);
+  if (signs_pairs_) send.envelope.count = pair_count(call, call.in_blocks, step.peer);
   send.publication = nullptr;
   if (&step != round_ && publish_the_same(step, (&step)[-1])) {
     send.publication = sends_[index - 1].publication;
@@ -178,7 +194,7 @@ void Executor::post_receive(const Step& step, bool busy) {
   const bool reduces = step.verb == Verb::receive_reduce;
   describe(receive, step, reduces ? step.other : step.target, busy);
   const Call& call = current_->call;
-  if (has_pair_counts(call.operation)) {
+  if (signs_pairs_) {
     receive.envelope.count = pair_count(call, call.out_blocks, step.peer);
   }
   receive.fusion.reduction = nullptr;
@@ -255,6 +271,7 @@ void Executor::reduce_landings() {
 }
 
 std::string Executor::title() {
+  if (idle()) return join("a collective on \"", context_.name, "\"");
   return context_.title(queue_.front().signature.operation, context_.calls.finished + 1);
 }
 

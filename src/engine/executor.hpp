@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "engine/journal.hpp"
 #include "engine/plan_cache.hpp"
 #include "engine/scratch.hpp"
 #include "message/exchange.hpp"
@@ -17,6 +18,7 @@ struct Workshop {
   Gpus& gpus;
   const Tuning& tuning;
   ScratchPool scratch{gpus};
+  Journal journal{exchange};
 };
 
 class Executor {
@@ -57,8 +59,12 @@ class Executor {
  private:
   enum class Phase : uint8_t { gate, local_steps, transfers, gpu };
 
+  // What is still to be compared before the call's own plans run.
+  enum class Comparison : uint8_t { none, pairs, all };
+
   void begin(Collective& collective);
   void load_pass();
+  const PlanCache::Entry& next_comparison();
   void post_round();
   void describe(Transfer& transfer, const Step& step, Slice slice, bool busy);
   void post_send(const Step& step, bool busy);
@@ -80,6 +86,8 @@ class Executor {
   Collective* current_ = nullptr;
   const PlanCache::Entry* pass_ = nullptr;
   size_t pass_number_ = 0;
+  Comparison comparison_ = Comparison::none;
+  bool signs_pairs_ = false;       // this pass's messages carry the counts of their blocks
   std::array<Buffer, 3> buffers_;  // by Role
   ScratchPool::Block* scratch_ = nullptr;
   Gpu* gpu_ = nullptr;

@@ -2,16 +2,20 @@
 
 namespace ferry {
 
-const PlanCache::Entry& PlanCache::build(const Collective& collective, const Tuning& tuning,
-                                         size_t pass) {
-  const Call& call = collective.call;
-  draft_.more_passes = build_plan(call, tuning, pass, draft_.plan);
+void PlanCache::measure_draft() {
   draft_.widest_round = 0;
   size_t width = 0;
   for (const Step& step : draft_.plan.steps()) {
     width = step.verb == Verb::end_round ? 0 : width + 1;
     draft_.widest_round = std::max(draft_.widest_round, width);
   }
+}
+
+const PlanCache::Entry& PlanCache::build(const Collective& collective, const Tuning& tuning,
+                                         size_t pass) {
+  const Call& call = collective.call;
+  draft_.more_passes = build_plan(call, tuning, pass, draft_.plan);
+  measure_draft();
 
   // A signature does not hold a v-form's blocks.
   const bool reusable = pass == 0 && !draft_.more_passes && call.in_blocks.empty() &&

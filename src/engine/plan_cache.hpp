@@ -34,7 +34,17 @@ class PlanCache {
     return build(collective, tuning, pass);
   }
 
+  // A plan that is not kept, and that more passes follow.
+  template <typename Write>
+  const Entry& prelude(Write write) {
+    write(draft_.plan);
+    draft_.more_passes = true;
+    measure_draft();
+    return draft_;
+  }
+
  private:
+  void measure_draft();
   const Entry& build(const Collective& collective, const Tuning& tuning, size_t pass);
 
   std::array<Entry, 8> entries_;

@@ -47,6 +47,7 @@ void Request::conclude() {
     }
   }
   if (!staging.empty()) staging.release(channel->context().settled());
+  channel->note_end(bookmark, aborted ? channel->context().failure.status : failure.status);
   if (aborted) failure = channel->report_failure();
   if (sequel != nullptr) std::exchange(sequel, nullptr)->follow(*this);
   Linked<>::unlink();

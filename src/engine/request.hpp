@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "engine/collective.hpp"
+#include "engine/journal.hpp"
 #include "engine/staging.hpp"
 
 namespace ferry {
@@ -31,6 +32,7 @@ struct Request : Linked<>, Linked<Unfinished> {
   Kind kind = Kind::released;
   Channel* channel = nullptr;  // null once concluded
   Gates gates;
+  Bookmark bookmark;
   Failure failure;  // once concluded
   Sequel* sequel = nullptr;
 

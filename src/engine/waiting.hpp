@@ -1,55 +1,36 @@
-// Waiting with a deadline, and saying what went wrong when it passes.
+// Waiting with a deadline.
 #pragma once
-
-#include <string>
-#include <vector>
 
 #include "engine/engine.hpp"
 
 namespace ferry {
 
-// What a long wait is stuck on.
-struct Stall {
-  Channel& channel;
-  std::string title;
-  std::vector<int> ranks;  // those that this rank itself waits for
-  bool collective = false;
-};
-
-Stall stall_of_collectives(Channel& channel);
-Stall stall_of(Request& request);
-std::string transfer_title(const char* verb, const Context& context, int tag);
+// When a call that waits for several things in turn began to wait, once that has taken long.
+using WaitingSince = std::optional<Instant>;
 
 // Warns once, and at the deadline fails the communicator.
-class LongWait {
- public:
-  static constexpr Duration interval = 1s;
+void wait_long(Engine& engine, Wait& wait, WaitingSince* since);
 
-  LongWait(Engine& engine, Duration timeout)
-      : engine_(engine), timeout_(timeout), start_(Clock::now() - std::min(timeout, interval)) {}
-
-  // Returns how long to wait before calling again.
-  Duration check(const Stall& stall);
-
- private:
-  void time_out(const Stall& stall);
-
-  Engine& engine_;
-  Duration timeout_;
-  Instant start_;
-  bool warned_ = false;
-};
-
-// `done` must come true when the communicator of `stall()` fails.
+// `done` must come true when the channel's communicator fails. `stall` gives a Stall.
 template <typename Done, typename DescribeStall>
-void wait_until(Engine& engine, Duration timeout, Done done, DescribeStall stall) {
-  if (engine.await(done, std::min(timeout, LongWait::interval))) [[likely]]
+void wait_until(Engine& engine, Channel& channel, Done done, DescribeStall stall,
+                WaitingSince* since = nullptr) {
+  if (done()) return;
+  struct ThisWait final : Wait {
+    ThisWait(Engine& engine, Channel& on, Done& is_done, DescribeStall& describe)
+        : Wait(engine.waits(), on), done_(is_done), stall_(describe) {}
+    bool done() override { return done_(); }
+    Stall stall() override { return stall_(); }
+    Done& done_;
+    DescribeStall& stall_;
+  } wait(engine, channel, done, stall);
+  if ((since == nullptr || !*since) &&
+      engine.await(done, std::min(channel.timeout, Wait::first_check))) [[likely]]
     return;
-  LongWait wait(engine, timeout);
-  while (!engine.await(done, wait.check(stall()))) continue;
+  wait_long(engine, wait, since);
 }
 
 // After a failure: waits until no peer can touch the aborted transfers' buffers. False if one may.
-bool settle(Engine& engine, const Context& context, Duration limit);
+bool settle(Engine& engine, Channel& channel, Duration limit);
 
 }  // namespace ferry

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -14,6 +15,7 @@
 namespace ferry {
 
 struct InContext;
+class Regrouping;
 
 // A message that came before its receive.
 struct Early : Linked<>, Linked<InContext> {
@@ -56,6 +58,19 @@ struct Member {
   uint32_t context = 0;  // the id under which that rank knows this communicator
 };
 
+// What a rank is doing, as the rest of a sentence that begins with its name.
+struct Activity {
+  std::string text;
+  int awaited_world_rank = -1;
+};
+
+struct Sighting {
+  bool awaited = false;
+  uint64_t calls_posted = 0;
+  Activity activity;  // without text until it answers
+};
+using Roll = std::vector<Sighting>;  // by rank
+
 struct Context {
   // An id is a slot in this rank's table and how often that slot has been used.
   static constexpr uint32_t slot_limit = 1 << 20;
@@ -71,8 +86,15 @@ struct Context {
   List<Receive> posted_for_any_source;
   List<Early, InContext> early;
 
-  // By rank: how many calls it last said it had posted. Empty outside a roll call.
-  std::vector<std::optional<uint64_t>> roll;
+  bool compares_first = false;  // each call's arguments, before any of its data moves
+  bool aborted = false;         // its failure is one that a rank asked for
+
+  Roll roll;  // empty outside this rank's roll call
+  Instant roll_answered;
+
+  uint32_t regroupings = 0;
+  uint32_t regroupings_missed = 0;     // the others have finished these without this rank
+  std::shared_ptr<Regrouping> origin;  // if it came from one
 
   // What may still touch the buffers of aborted transfers.
   std::vector<int> unacknowledged_world_ranks;
@@ -80,6 +102,18 @@ struct Context {
 
   int size() const { return static_cast<int>(members.size()); }
   const Member& member(int which) const { return members[static_cast<size_t>(which)]; }
+  // -1 if that is no member.
+  int rank_of(int world_rank) const {
+    for (int other = 0; other < size(); ++other) {
+      if (member(other).world_rank == world_rank) return other;
+    }
+    return -1;
+  }
+  // A rank that a regrouping has left out may still believe that it is a member.
+  bool shuns(int world_rank, int claimed_rank) const {
+    return origin && !members.empty() &&
+           (claimed_rank >= size() || member(claimed_rank).world_rank != world_rank);
+  }
   bool settled() const { return unacknowledged_world_ranks.empty() && abandoned_flights == 0; }
 
   // all_reduce #7 on "world"

@@ -24,6 +24,10 @@ Context& Exchange::open_context() {
 void Exchange::set_members(Context& context, int rank, std::vector<Member> members) {
   context.rank = rank;
   context.members = std::move(members);
+  for (Early& early : context.early) {
+    if (context.shuns(early.peer->rank, early.envelope.source)) drop(early);
+  }
+  watch_successor(context);
   if (lost_a_peer_) fail_for_lost_member(context);
 }
 

@@ -9,8 +9,7 @@ constexpr Duration departure_grace = 1s;
 
 }  // namespace
 
-bool Exchange::inspect() {
-  const uint64_t failures_before = failures_;
+void Exchange::inspect() {
   for (size_t i = 0; i < node_ranks_.size(); ++i) {
     if (node_ranks_[i] == self_->rank || !processes_[i].has_ended()) continue;
     Peer& peer = peer_at(node_ranks_[i]);
@@ -30,7 +29,6 @@ bool Exchange::inspect() {
       }
     }
   }
-  return failures_ != failures_before;
 }
 
 // If so, its context has now failed and dropped its early messages.
@@ -64,35 +62,55 @@ void Exchange::fail_for_mismatch(Context& context, const Envelope& theirs, const
                          join(context.title(theirs.operation, number), ": ", difference)});
 }
 
-void Exchange::ask_whereabouts(Context& context, int rank) {
+void Exchange::ask(Context& context, int rank, Kind kind) {
   const Member& member = context.member(rank);
   const CallRecord& calls = context.calls;
   Envelope question{.size = context.id,
                     .context = member.context,
                     .tag = static_cast<uint32_t>(calls.started()),
                     .source = context.rank,
-                    .kind = Kind::where};
+                    .kind = kind};
   if (calls.started() > calls.finished) question.sign(*calls.find(calls.started()));
   send_note(peer_at(member.world_rank), question);
 }
 
 void Exchange::on_where(Peer& peer, const Envelope& envelope) {
   Context* context = find_context(envelope.context);
+  if (context == nullptr && envelope.kind == Kind::roll_call) {
+    return send_note(peer,
+                     {.context = static_cast<uint32_t>(envelope.size),
+                      .source = -1,
+                      .root = -1,
+                      .kind = Kind::whereabouts},
+                     bytes_of_text("has destroyed this communicator"));
+  }
   if (context == nullptr || context->members.empty()) return;
+  if (context->shuns(peer.rank, envelope.source)) return;
   // Whoever found the failure may not have reached everyone.
   if (context->failure) return tell_failure(peer, *context, static_cast<uint32_t>(envelope.size));
   if (envelope.collective() && contradicts_record(*context, envelope)) return;
-  send_note(peer, {.size = context->calls.posted,
-                   .count = context->calls.finished,
-                   .context = static_cast<uint32_t>(envelope.size),
-                   .source = context->rank,
-                   .kind = Kind::whereabouts});
+  const bool in_roll_call = envelope.kind == Kind::roll_call;
+  if (in_roll_call && &peer != self_) context->roll_answered = Clock::now();
+  const Activity activity = in_roll_call ? witness_->activity() : Activity{};
+  send_note(peer,
+            {.size = context->calls.posted,
+             .count = context->calls.finished,
+             .context = static_cast<uint32_t>(envelope.size),
+             .source = context->rank,
+             .root = activity.awaited_world_rank,
+             .kind = Kind::whereabouts},
+            bytes_of_text(activity.text));
 }
 
-void Exchange::on_whereabouts(Peer& peer, const Envelope& envelope) {
+void Exchange::on_whereabouts(Peer& peer, const Envelope& envelope, Bytes activity) {
+  peer.missed_a_roll_call = false;
   Context* context = find_context(envelope.context);
   if (context == nullptr) return;
-  if (!context->roll.empty()) context->roll[static_cast<size_t>(envelope.source)] = envelope.size;
+  if (!context->roll.empty() && !activity.empty()) {
+    const int rank = envelope.source >= 0 ? envelope.source : context->rank_of(peer.rank);
+    context->roll[static_cast<size_t>(rank)] = {
+        false, envelope.size, {std::string(as_text(activity)), envelope.root}};
+  }
 
   // All that it sent in the calls it has finished came before this answer.
   const Receive* forgotten = peer.posted[1].find([&](const Receive& receive) {

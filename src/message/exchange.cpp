@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "config.h"
+#include "message/regrouping.hpp"
 
 namespace ferry {
 namespace {
@@ -31,6 +32,7 @@ Exchange::Exchange(const Roster& roster, const Settings& settings, ShmLink& shm,
       network_moves_device_memory_(settings.cuda == CudaChoice::automatic &&
                                    network.moves_device_memory()),
       network_path_(network.path()),
+      silence_limit_(choose_silence_limit()),
       node_ranks_(roster.ranks_on_node()),
       shm_(shm),
       peers_(static_cast<size_t>(roster.size())),
@@ -156,7 +158,9 @@ Exchange::Alarm Exchange::arm() {
 }
 
 void Exchange::on_arrival(int rank, const Envelope& envelope, Bytes payload, Offer* offer) {
-  dispatch(peer_at(rank), envelope, payload, offer);
+  Peer& peer = peer_at(rank);
+  peer.heard = true;
+  dispatch(peer, envelope, payload, offer);
 }
 
 void Exchange::dispatch(Peer& peer, const Envelope& envelope, Bytes payload, Offer* offer) {
@@ -176,9 +180,29 @@ void Exchange::dispatch(Peer& peer, const Envelope& envelope, Bytes payload, Off
     case Kind::failure: return on_failure(peer, envelope, payload);
     case Kind::failure_ack: return on_failure_ack(peer, envelope);
     case Kind::leaving: peer.may_leave = true; return;
-    case Kind::where: return on_where(peer, envelope);
-    case Kind::whereabouts: return on_whereabouts(peer, envelope);
+    case Kind::where:
+    case Kind::roll_call: return on_where(peer, envelope);
+    case Kind::whereabouts: return on_whereabouts(peer, envelope, payload);
+    case Kind::ping: return send_note(peer, {.kind = Kind::pong});
+    case Kind::pong: return;
+    case Kind::inquiry:
+    case Kind::muster:
+    case Kind::present:
+    case Kind::withdrawn:
+    case Kind::list: return on_regrouping(peer, envelope, payload);
   }
+}
+
+// A regrouping lives in the context that it makes, since the parent may be closed before all
+// questions are answered.
+void Exchange::on_regrouping(Peer& peer, const Envelope& envelope, Bytes payload) {
+  for (ContextSlot& slot : contexts_) {
+    Regrouping* regrouping = slot.context ? slot.context->origin.get() : nullptr;
+    if (regrouping != nullptr && regrouping->concerns(envelope)) {
+      return regrouping->take(peer.rank, envelope, payload);
+    }
+  }
+  Regrouping::take_stray(*this, find_context(envelope.context), peer.rank, envelope);
 }
 
 }  // namespace ferry

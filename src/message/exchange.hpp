@@ -21,6 +21,15 @@ struct Traffic {
 
 inline constexpr size_t path_count = FERRY_PATH_MPI + 1;
 
+// Knows what the application is doing.
+class Witness {
+ public:
+  virtual Activity activity() = 0;
+
+ protected:
+  ~Witness() = default;
+};
+
 class Exchange final : Network::Listener {
  public:
   // All references must outlive this.
@@ -30,7 +39,15 @@ class Exchange final : Network::Listener {
   Exchange& operator=(const Exchange&) = delete;
   ~Exchange();
 
+  const Roster& roster() const { return roster_; }
+  const Settings& settings() const { return settings_; }
+
   // ---- contexts.cpp
+  Context* find_context(uint32_t id) {
+    const uint32_t slot = Context::slot_of(id);
+    return slot < contexts_.size() && contexts_[slot].id == id ? contexts_[slot].context.get()
+                                                               : nullptr;
+  }
   // Messages for it are kept from now on. Ids are never used twice.
   Context& open_context();
   void set_members(Context& context, int rank, std::vector<Member> members);
@@ -63,6 +80,8 @@ class Exchange final : Network::Listener {
     return engaged_.find([](const Peer& peer) { return !peer.notes.empty(); }) != nullptr;
   }
 
+  bool has_told_all() { return !has_notes() && !(network_in_use_ && network_.busy()); }
+
   struct Alarm {
     int doorbell = -1;
     int network = -1;
@@ -80,6 +99,9 @@ class Exchange final : Network::Listener {
   // Aborts the context's transfers. Only the first failure counts.
   void fail_context(Context& context, Failure failure, Spread spread = Spread::yes);
   void fail_all_contexts(const Failure& failure);
+  uint64_t failures() const { return failures_; }  // of contexts, so far
+  void abort_context(Context& context, std::string_view reason);
+  bool has_seen_an_abort() const { return seen_an_abort_; }
   // Whether a rank has ever been lost or timed out.
   bool has_missed_a_rank() const { return missed_a_rank_; }
   // From now on a rank may leave once it has sent all that this one needs.
@@ -88,11 +110,34 @@ class Exchange final : Network::Listener {
   void announce_departure();
 
   // ---- diagnosis.cpp
-  // Looks for dead ranks, and for messages that no call will ever take. Returns whether a
-  // context has failed.
-  bool inspect();
+  // Looks for dead ranks, and for messages that no call will ever take.
+  void inspect();
   // Has that rank compare its call with this rank's current one, and say how far it has come.
-  void ask_whereabouts(Context& context, int rank);
+  void ask_whereabouts(Context& context, int rank) { ask(context, rank, Kind::where); }
+
+  // ---- roll_call.cpp
+  void set_witness(Witness& witness) { witness_ = &witness; }
+  // The answers gather in the context's roll.
+  void call_the_roll(Context& context);
+  Roll close_the_roll(Context& context);
+
+  // ---- heartbeat.cpp
+  void beat(Duration since_last_beat);
+
+  // ---- Control messages, for a Regrouping
+  void tell(int world_rank, const Envelope& envelope, Bytes payload = {}) {
+    send_note(peer_at(world_rank), envelope, payload);
+  }
+  // For a question that is repeated until it is answered, or that rank is lost.
+  void seek(int world_rank, const Envelope& question) {
+    Peer& peer = peer_at(world_rank);
+    peer.sought = true;
+    if (peer.notes.empty()) send_note(peer, question);
+  }
+  bool has_lost(int world_rank) const {
+    const Peer* peer = peers_[static_cast<size_t>(world_rank)].get();
+    return peer != nullptr && !peer->lost.empty();
+  }
 
  private:
   // A message's first envelope, as it arrives or from the early ones.
@@ -110,11 +155,6 @@ class Exchange final : Network::Listener {
     std::unique_ptr<Context> context;
   };
 
-  Context* find_context(uint32_t id) {
-    const uint32_t slot = Context::slot_of(id);
-    return slot < contexts_.size() && contexts_[slot].id == id ? contexts_[slot].context.get()
-                                                               : nullptr;
-  }
   Peer& peer_at(int world_rank) {
     Peer* known = peers_[static_cast<size_t>(world_rank)].get();
     return known != nullptr ? *known : meet_peer(world_rank);
@@ -156,6 +196,7 @@ class Exchange final : Network::Listener {
   bool drain(Peer& peer, bool only_while_awaited);
   bool poll_network();
   void dispatch(Peer& peer, const Envelope& envelope, Bytes payload, Offer* offer);
+  void on_regrouping(Peer& peer, const Envelope& envelope, Bytes payload);
   void on_arrival(int rank, const Envelope& envelope, Bytes payload, Offer* offer) override;
   void on_completion(void* token, const char* error) override;
   void on_unreachable(int rank, const char* reason) override;
@@ -236,7 +277,16 @@ class Exchange final : Network::Listener {
   bool is_stray(Envelope envelope);
   bool contradicts_record(Context& context, const Envelope& envelope);
   void on_where(Peer& peer, const Envelope& envelope);
-  void on_whereabouts(Peer& peer, const Envelope& envelope);
+  void on_whereabouts(Peer& peer, const Envelope& envelope, Bytes activity);
+  void ask(Context& context, int rank, Kind kind);
+
+  // ---- roll_call.cpp
+  std::string hearsay(const Peer& peer);
+
+  // ---- heartbeat.cpp
+  Duration choose_silence_limit() const;
+  void watch_successor(const Context& context);
+  void endure_silence(Peer& peer, Duration more);
 
   const Roster& roster_;
   const Settings& settings_;
@@ -244,6 +294,7 @@ class Exchange final : Network::Listener {
   Gpus& gpus_;
   const bool network_moves_device_memory_;
   const ferry_path network_path_;
+  const Duration silence_limit_;
   const std::vector<int>& node_ranks_;
   ShmLink& shm_;
   std::vector<Process> processes_;  // of node_ranks_
@@ -251,7 +302,10 @@ class Exchange final : Network::Listener {
   std::vector<std::unique_ptr<Peer>> peers_;  // by world rank, made on first use
   std::vector<Peer*> known_peers_;
   std::vector<Peer*> neighbours_;
+  std::vector<int>
+      new_successors_;  // connected at the next beat, when the network is sure to be up
   Peer* self_ = nullptr;
+  Witness* witness_ = nullptr;
   List<Peer> engaged_;
 
   std::vector<ContextSlot> contexts_;
@@ -274,6 +328,7 @@ class Exchange final : Network::Listener {
   bool network_matters_ = false;  // it has been used, or some rank needs it to reach this one
   bool staging_noticed_ = false;
   bool missed_a_rank_ = false;
+  bool seen_an_abort_ = false;
   bool lost_a_peer_ = false;
   bool closing_ = false;
   std::array<Traffic, path_count> traffic_{};

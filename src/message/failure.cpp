@@ -9,8 +9,12 @@ void Exchange::fail_context(Context& context, Failure failure, Spread spread) {
   if (context.failure) return;
   context.failure = std::move(failure);
   ++failures_;
+  std::string& text = context.failure.text;
+  text.resize(std::min(text.size(), whole_payload_limit));  // as the others will hear it
   const ferry_status status = context.failure.status;
-  missed_a_rank_ |= status == FERRY_ERR_TIMEOUT || status == FERRY_ERR_PEER_LOST;
+  seen_an_abort_ |= context.aborted;
+  missed_a_rank_ |=
+      !context.aborted && (status == FERRY_ERR_TIMEOUT || status == FERRY_ERR_PEER_LOST);
 
   for (Receive& receive : context.posted_for_any_source) cancel(receive);
   for (Peer* peer : known_peers_) abort_transfers(context, *peer);
@@ -24,12 +28,22 @@ void Exchange::fail_context(Context& context, Failure failure, Spread spread) {
   for (Early& early : context.early) drop(early);
 }
 
+void Exchange::abort_context(Context& context, std::string_view reason) {
+  if (context.failure) return;
+  context.aborted = true;
+  fail_context(context, {FERRY_ERR_PEER_LOST,
+                         join("rank ", context.rank, " of \"", context.name, "\" has aborted it",
+                              reason.empty() ? "" : ": ", reason)});
+}
+
 void Exchange::tell_failure(Peer& peer, const Context& context, uint32_t their_context) {
   send_note(peer,
             {.count = context.id,
              .context = their_context,
              .tag = context.failure.status,
-             .kind = Kind::failure},
+             .source = context.rank,
+             .kind = Kind::failure,
+             .op = context.aborted},
             bytes_of_text(context.failure.text));
 }
 
@@ -83,7 +97,9 @@ void Exchange::abort(Transfer& transfer, bool exposed) {
 }
 
 void Exchange::on_failure(Peer& peer, const Envelope& envelope, Bytes text) {
-  if (Context* context = find_context(envelope.context)) {
+  Context* context = find_context(envelope.context);
+  if (context != nullptr && !context->failure && !context->shuns(peer.rank, envelope.source)) {
+    context->aborted = envelope.op != 0;
     fail_context(*context, {static_cast<ferry_status>(envelope.tag), std::string(as_text(text))},
                  Spread::no);
   }

@@ -90,8 +90,13 @@ void Exchange::on_message(Peer& peer, const Envelope& envelope, Bytes payload, O
   if (envelope.kind == Kind::announce) {
     opening.announcement = read_as<Announcement>(std::exchange(opening.payload, {}));
   }
+  peer.last_context = envelope.context;
+  peer.last_tag = envelope.tag;
+  peer.last_operation = envelope.operation;
   Context* context = find_context(envelope.context);
-  if (context == nullptr || context->failure) return turn_away(opening);
+  if (context == nullptr || context->failure || context->shuns(peer.rank, envelope.source)) {
+    return turn_away(opening);
+  }
   if (Receive* receive = find_receive(*context, peer, envelope)) return accept(*receive, opening);
   keep_early(*context, opening);
 }

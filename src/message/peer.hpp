@@ -28,6 +28,7 @@ struct Flight {
   Transfer* transfer = nullptr;
   Peer* peer = nullptr;
   uint32_t context = 0;
+  size_t bytes = 0;
   bool sending = false;
 };
 
@@ -65,6 +66,18 @@ struct Peer : Linked<> {
   RepeatDetector repeats;
   Download download;  // of the first stream
   bool downloading = false;
+
+  // Of its latest message.
+  uint32_t last_context = 0;
+  uint32_t last_tag = 0;
+  Operation last_operation{};
+
+  bool heard = false;               // since the last beat
+  bool sought = false;              // likewise
+  bool missed_a_roll_call = false;  // and has not answered since, so the next does not wait for it
+  bool is_successor = false;
+  Duration silence{};
+  size_t bytes_in_flight = 0;
 
   bool may_leave = false;
   std::string lost;  // how, once it is

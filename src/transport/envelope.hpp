@@ -27,11 +27,23 @@ enum class Kind : uint8_t {
 
   // Control.
   credit,       // `size` bytes of early payloads have been freed
-  failure,      // with status `tag` and the text that follows; answer to context `count`
+  failure,      // with status `tag` and the text that follows; answer to context `count`;
+                // `op` is 1 if a rank asked for it
   failure_ack,  // I will no longer touch your buffers on it
   leaving,      // I have sent all that I will, and do not wait for the others to finalize
   where,        // I am waiting in call `tag`, with this signature; answer to context `size`
-  whereabouts,  // I have posted `size` calls and finished `count`
+  roll_call,    // likewise, and say what you are doing
+  whereabouts,  // I have posted `size` calls and finished `count`; to a roll call, I wait for world
+                // rank `root` and am doing what follows
+  ping,
+  pong,
+
+  // See message/regrouping.hpp.
+  inquiry,
+  muster,
+  present,
+  withdrawn,
+  list,
 };
 
 // Forty bytes, so that a cache line also holds a transport's word and 16 bytes of payload.

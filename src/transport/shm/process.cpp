@@ -7,6 +7,7 @@
 
 #include <cerrno>
 #include <csignal>
+#include <fstream>
 
 namespace ferry {
 
@@ -20,6 +21,14 @@ bool Process::has_ended() const {
   if (!watch_.valid()) return kill(facts_->pid, 0) != 0 && errno == ESRCH;
   pollfd ended{watch_.get(), POLLIN, 0};
   return poll(&ended, 1, 0) > 0;
+}
+
+bool Process::is_stopped() const {
+  std::ifstream status("/proc/" + std::to_string(facts_->pid) + "/status");
+  for (std::string line; std::getline(status, line);) {
+    if (line.starts_with("State:")) return line.find("stop") != line.npos;
+  }
+  return false;
 }
 
 bool Process::allows_copies() {

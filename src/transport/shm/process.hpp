@@ -17,6 +17,7 @@ class Process {
   explicit Process(const Card& card);
 
   bool has_ended() const;
+  bool is_stopped() const;
 
   // The first call probes. Once the kernel has refused a copy, this stays false.
   bool allows_copies();

@@ -128,7 +128,12 @@ class UcxNetwork final : public Network {
   }
 
   bool poll(Listener& listener) override {
+    // One call takes in little. A backlog shows as several busy polls in a row, and is drained.
     bool moved = ucp_worker_progress(worker_.get()) != 0;
+    busy_polls_ = moved ? busy_polls_ + 1 : 0;
+    for (int more = 0; busy_polls_ > 8 && more < 64; ++more) {
+      if (ucp_worker_progress(worker_.get()) == 0) busy_polls_ = 0;
+    }
     if (out_of_memory_) throw std::bad_alloc();
     for (; !arrived_.empty(); moved = true) deliver_in_order(arrived_.front(), listener);
     for (; !landed_.empty(); moved = true) {
@@ -337,6 +342,7 @@ class UcxNetwork final : public Network {
   List<Incoming> arrived_;
   List<Flight> landed_;
   size_t in_flight_ = 0;
+  size_t busy_polls_ = 0;
   bool has_new_error_ = false;
   bool out_of_memory_ = false;
   UcxWorker worker_;  // last, because its end runs callbacks that use the rest

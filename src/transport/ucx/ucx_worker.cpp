@@ -1,5 +1,6 @@
 #include "transport/ucx/ucx_worker.hpp"
 
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -44,15 +45,32 @@ void set_unless_user_has(const Config& config, const char* key, const char* valu
     check_ucx(ucp_config_modify(config.get(), key, value), "ucp_config_modify");
 }
 
-// On endpoints that report a dead peer, UCX 1.13 and 1.14 send a large payload over TCP one
-// receive segment at a time. Both ends must agree on its size. Later versions rename the key.
-void enlarge_tcp_segments(const Config& config) {
+// Later versions put TCP_ before the keys.
+bool has_bare_tcp_keys() {
   unsigned major = 0;
   unsigned minor = 0;
   unsigned release = 0;
   ucp_get_version(&major, &minor, &release);
-  if (major > 1 || minor > 14 || user_has_set("TCP_RX_SEG_SIZE")) return;
-  set_unless_user_has(config, "RX_SEG_SIZE", "260K");
+  return major == 1 && minor <= 14;
+}
+
+void tune_tcp(const Config& config) {
+  const bool bare = has_bare_tcp_keys();
+  // Otherwise connecting to a host that is down blocks for minutes, past any deadline. A version
+  // that knows the key by another name may refuse it.
+  if (!user_has_set("TCP_CONN_NB"))
+    (void)ucp_config_modify(config.get(), bare ? "CONN_NB" : "TCP_CONN_NB", "y");
+  // On endpoints that report a dead peer, these versions send a large payload one receive segment
+  // at a time. Both ends must agree on its size.
+  if (bare && !user_has_set("TCP_RX_SEG_SIZE")) set_unless_user_has(config, "RX_SEG_SIZE", "260K");
+}
+
+// UCX's posix transport takes megabytes there for every worker, and a node's ranks all look before
+// any of them takes. Its sysv transport is as fast.
+bool dev_shm_is_roomy() {
+  struct statvfs shm {};
+  return access("/dev/shm", W_OK) == 0 && statvfs("/dev/shm", &shm) == 0 &&
+         shm.f_bavail * shm.f_frsize >= uint64_t{1} << 30;
 }
 
 // UCX warns about a setting that none of its transports reads, hence the conditions.
@@ -61,6 +79,7 @@ Config read_config(const std::string& devices) {
   check_ucx(ucp_config_read(nullptr, nullptr, &read), "ucp_config_read");
   Config config(read, ucp_config_release);
   if (!devices.empty()) set_unless_user_has(config, "NET_DEVICES", devices.c_str());
+  if (!dev_shm_is_roomy()) set_unless_user_has(config, "TLS", "^posix");
 
   const NameList transports(std::getenv("UCX_TLS"));
   if (transports.admits({"sm", "shm", "mm", "posix"}) ||
@@ -72,7 +91,7 @@ Config read_config(const std::string& devices) {
   const NameList allowed(devices.empty() || user_has_set("NET_DEVICES")
                              ? std::getenv("UCX_NET_DEVICES")
                              : devices.c_str());
-  if (transports.admits({"tcp"}) && !allowed.has_only_rdma_devices()) enlarge_tcp_segments(config);
+  if (transports.admits({"tcp"}) && !allowed.has_only_rdma_devices()) tune_tcp(config);
   // Otherwise TCP takes a system call for every 8 KiB of a copied message.
   if (!machine_has_rdma()) set_unless_user_has(config, "ZCOPY_THRESH", "8K");
   return config;

@@ -1,0 +1,26 @@
+// Asking after, ending and shrinking communicators.
+#include "api/entry.hpp"
+
+using namespace ferry;
+using namespace ferry::api;
+
+ferry_status ferry_comm_status(ferry_comm comm) {
+  return with_runtime(__func__, [&](Runtime& runtime) {
+    communicator_of(runtime, comm);
+    runtime.engine().poll_once();  // may let go of the lock
+    communicator_of(runtime, comm).check_usable();
+  });
+}
+
+ferry_status ferry_comm_abort(ferry_comm comm, const char* reason) {
+  return with_runtime(__func__, [&](Runtime& runtime) {
+    runtime.abort(communicator_of(runtime, comm), reason != nullptr ? reason : "");
+  });
+}
+
+ferry_status ferry_comm_shrink(ferry_comm parent, ferry_comm* child) {
+  return with_runtime(__func__, [&](Runtime& runtime) {
+    required(child, "child") = nullptr;
+    *child = handle_of(&runtime.shrink(communicator_of(runtime, parent, "parent")));
+  });
+}

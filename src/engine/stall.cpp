@@ -1,0 +1,53 @@
+#include "engine/stall.hpp"
+
+#include <algorithm>
+
+namespace ferry {
+
+std::string name_ranks(std::vector<int> ranks) {
+  constexpr size_t longest = 200;
+  std::sort(ranks.begin(), ranks.end());
+  ranks.erase(std::unique(ranks.begin(), ranks.end()), ranks.end());
+  std::string names;
+  auto next = ranks.begin();
+  while (next != ranks.end() && names.size() < longest) {
+    const auto gap = std::adjacent_find(next, ranks.end(), [](int a, int b) { return b != a + 1; });
+    const auto last = gap == ranks.end() ? gap - 1 : gap;
+    names += (names.empty() ? "" : ", ") + name_rank(*next);
+    if (last - next >= 3) names += " to " + name_rank(*(next = last));
+    ++next;
+  }
+  return next == ranks.end() ? names : join(names, " and ", ranks.end() - next, " more");
+}
+
+std::string Stall::awaited() const {
+  return ranks.empty() ? "earlier work on the CUDA stream" : name_ranks(ranks);
+}
+
+std::string transfer_title(const char* verb, const Context& context, int tag) {
+  return join(verb, " with ", name_tag(tag), " on \"", context.name, "\"");
+}
+
+Stall stall_of_collectives(Channel& channel) {
+  Stall stall{channel.executor().title(), {}, true};
+  channel.executor().for_each_awaited_rank([&](int rank) { stall.ranks.push_back(rank); });
+  return stall;
+}
+
+Stall stall_of(Request& request) {
+  Channel& channel = *request.channel;
+  if (request.kind == Request::Kind::collective) return stall_of_collectives(channel);
+  Stall stall;
+  const auto note = [&](const char* verb, const Transfer& transfer, bool any_tag) {
+    if (transfer.outcome != Outcome::open) return;
+    const int tag = any_tag ? FERRY_ANY_TAG : static_cast<int>(transfer.envelope.tag);
+    if (stall.title.empty()) stall.title = transfer_title(verb, channel.context(), tag);
+    if (request.posted) stall.ranks.push_back(transfer.rank);
+  };
+  for (const Receive& receive : request.receives) note("recv", receive, receive.any_tag);
+  for (const Send& send : request.sends) note("send", send, false);
+  if (stall.title.empty()) stall.title = join("a batch on \"", channel.context().name, "\"");
+  return stall;
+}
+
+}  // namespace ferry

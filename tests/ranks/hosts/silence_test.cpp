@@ -1,0 +1,79 @@
+// Links that are cut without a word, between the hosts of tests/rigs/hosts 1,1,2.
+#include <mpi.h>
+
+#include <cstdlib>
+#include <thread>
+
+#include "../lifecycle/job.hpp"
+
+namespace ranks {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Rank 1 is alone on its host. MPI outlives Ferry here, so that the job can end in order.
+class Hosts4 : public testing::Test {
+ protected:
+  static void SetUpTestSuite() {
+    setenv("FERRY_SILENCE_LIMIT", "3s", 0);
+    MPI_Init(nullptr, nullptr);
+  }
+  static void TearDownTestSuite() { MPI_Finalize(); }
+
+  void SetUp() override {
+    ASSERT_NE(std::getenv("RIG_IS_ISOLATED"), nullptr) << "only for tests/rigs/hosts";
+    job.emplace(4);
+    cut_off = job->rank == 1;
+  }
+
+  void TearDown() override {
+    if (!job) return;
+    if (cut_off) set_link("up");
+    MPI_Barrier(MPI_COMM_WORLD);
+    job.reset();
+  }
+
+  static void set_link(const std::string& state) {
+    EXPECT_EQ(std::system(("ip link set eth0 " + state).c_str()), 0);  // NOLINT(cert-env33-c)
+  }
+
+  // Once every rank has left its earlier calls.
+  void cut_the_link() const {
+    if (cut_off) {
+      for (int other = 0; other < 3; ++other)
+        MPI_Recv(nullptr, 0, MPI_BYTE, MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+      set_link("down");
+    } else {
+      MPI_Send(nullptr, 0, MPI_BYTE, 1, 0, MPI_COMM_WORLD);
+    }
+  }
+
+  std::optional<Job> job;
+  bool cut_off = false;
+};
+
+TEST_F(Hosts4, ACutLinkIsALostRankAndTheOthersGoOn) {
+  cut_the_link();
+  Collective collective(job->world, {.count = 300'000});
+  expect_error(collective.post(nullptr), FERRY_ERR_PEER_LOST,
+               cut_off ? "rank [023] " : "rank 1 of");
+  ferry_comm survivors = nullptr;
+  expect_ok(ferry_comm_shrink(job->world, &survivors));
+  EXPECT_EQ(ferry_size(survivors), cut_off ? 1 : 3);
+  check_blocking(survivors, {.count = 300'000});
+}
+
+TEST_F(Hosts4, AReceiveFromAnySourceHearsOfIt) {
+  cut_the_link();
+  char byte = 0;
+  expect_error(ferry_recv(job->world, &byte, 1, FERRY_BYTE, FERRY_ANY_SOURCE, 0, nullptr),
+               FERRY_ERR_PEER_LOST, cut_off ? "rank [023] " : "rank 1 of");
+}
+
+TEST_F(Hosts4, ARankThatComputesIsNotSilent) {
+  if (cut_off) std::this_thread::sleep_for(4500ms);
+  check_blocking(job->world, {});
+}
+
+}  // namespace
+}  // namespace ranks
