@@ -23,13 +23,19 @@ class Hosts4 : public testing::Test {
   void SetUp() override {
     ASSERT_NE(std::getenv("RIG_IS_ISOLATED"), nullptr) << "only for tests/rigs/hosts";
     job.emplace(4);
+    signals.emplace(job->world);
     cut_off = job->rank == 1;
   }
 
   void TearDown() override {
     if (!job) return;
-    if (cut_off) set_link("up");
+    signals->raise(std::to_string(job->rank));
+    if (cut_off) {
+      EXPECT_TRUE(signals->await("0") && signals->await("2") && signals->await("3"));
+      set_link("up");
+    }
     MPI_Barrier(MPI_COMM_WORLD);
+    signals.reset();
     job.reset();
   }
 
@@ -49,6 +55,7 @@ class Hosts4 : public testing::Test {
   }
 
   std::optional<Job> job;
+  std::optional<Signals> signals;
   bool cut_off = false;
 };
 

@@ -72,7 +72,7 @@ Signals::Signals(ferry_comm comm) : comm_(comm) {
 }
 
 Signals::~Signals() {
-  expect_ok(ferry_barrier(comm_, nullptr));
+  if (ferry_comm_status(comm_) == FERRY_OK) expect_ok(ferry_barrier(comm_, nullptr));
   std::error_code ignored;
   if (ferry_rank(comm_) == 0) std::filesystem::remove_all(folder_, ignored);
 }
