@@ -56,3 +56,10 @@ build() {
   say "Building in $BUILD"
   run_make "$@" >&2 || die "the build failed"
 }
+
+prepare_and_build() {
+  local targets
+  read -ra targets <<<"${TARGETS:-all tests}"
+  prepare
+  build "${targets[@]}"
+}

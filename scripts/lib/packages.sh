@@ -14,7 +14,8 @@ apt_install() {
   say "Installing Debian's packages: $*"
   # One unreachable source fails the update, though the others may serve.
   quietly as_root apt-get update || true
-  quietly as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends "$@"
+  quietly as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
+    -o DPkg::Lock::Timeout=120 "$@"
 }
 
 conda_program() {
