@@ -62,9 +62,9 @@ static void bad_arguments(MPI_Comm comm) {
 #if MPI_VERSION >= 4
   FAILS(MPI_Bcast_c(in, (MPI_Count)1 << 62, MPI_INT, 0, comm), MPI_ERR_COUNT);
 #endif
-  const int code = MPI_Allreduce(in, out, 1, MPI_INT, MPI_OP_NULL, comm);
-  count_left(code);
-  FAILS(code, MPI_ERR_OP);
+  /* MPI finds this one itself. MPICH 5 returns success once a handler has returned. */
+  count_left(MPI_Allreduce(in, out, 1, MPI_DOUBLE, MPI_BAND, comm));
+  FAILS(handled, MPI_ERR_OP);
 
   MPI_Type_commit(&uncommitted);
   SERVED(MPI_Bcast(in, 1, uncommitted, 0, comm));
