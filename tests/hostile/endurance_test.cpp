@@ -93,8 +93,7 @@ TEST(Endurance, ThousandsOfCommunicatorsAreBusyAtOnce) {
 // Senders block, so nothing but Ferry holds them back. The reader is inside Ferry, and takes
 // nothing.
 void flood_a_slow_reader(size_t bytes, int messages) {
-  constexpr size_t cap = 2 * MiB;
-  const Setting limit("FERRY_EARLY_LIMIT", "2M");
+  const Setting limit("FERRY_EARLY_LIMIT", "256K");
   const Session session;
   session.exercise();
   for (int i = 0; i < messages && session.rank != 0; ++i) {
@@ -112,7 +111,7 @@ void flood_a_slow_reader(size_t bytes, int messages) {
       expect_ok(ferry_wait_for(&idle, 0.2, &flag));
       expect_ok(ferry_cancel(&idle, &flag));
       // What is held, what is kept for reuse, and a transport's own buffers.
-      EXPECT_LE(heap_bytes(), before + 4 * cap);
+      EXPECT_LE(heap_bytes(), before + 2 * MiB);
     }
     for (int source = 1; source < session.size; ++source) {
       Bytes message(bytes);
@@ -125,7 +124,7 @@ void flood_a_slow_reader(size_t bytes, int messages) {
   }
 }
 
-TEST(Endurance, AFloodOfPayloadsIsHeldBack) { flood_a_slow_reader(6000, 4000); }
+TEST(Endurance, AFloodOfPayloadsIsHeldBack) { flood_a_slow_reader(6000, 2000); }
 
 TEST(Endurance, AFloodOfEmptyMessagesIsHeldBack) { flood_a_slow_reader(0, 50'000); }
 
