@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstdlib>
 
+#include "base/log.hpp"
 #include "base/parse.hpp"
 #include "bootstrap/mpi_bootstrap.hpp"
 #include "bootstrap/mpi_library.hpp"
@@ -206,7 +207,7 @@ void Start::finish(std::unique_ptr<Runtime> runtime, const char* method) {
   phases_.end("parting");
   const Settings& settings = runtime->settings();
   const int rank = runtime->roster().rank();
-  if (settings.debug >= (rank == 0 ? DebugLevel::info : DebugLevel::detail)) {
+  if (logs(rank == 0 ? DebugLevel::info : DebugLevel::detail)) {
     warn(join("rank ", rank, " of ", runtime->roster().size(), " started (", method, ") in ",
               phases_.text()));
   }

@@ -25,6 +25,7 @@ std::shared_ptr<Store> StoreInvitation::accept() const {
 
 std::string DefaultStore::serve(const Roster& roster, const Settings& settings) {
   if (roster.size() == 1) return {};
+  make_room_for_clients(roster.size());
   std::string host = settings.store_host;
   try {
     if (host.empty()) host = roster.on_one_node() ? loopback_address : outward_address();

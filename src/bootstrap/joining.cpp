@@ -35,15 +35,15 @@ class Joining {
     if (!store) return std::nullopt;
     std::optional<std::string> answer;
     try {
-      answer = queue_up(*store);
+      do {
+        answer = queue_up(*store);
+      } while (answer == pack_outcome({}, queue::come_again));
     } catch (const Error& error) {
       if (error.status() != FERRY_ERR_PEER_LOST || !venue_.serve) throw;
       fail(FERRY_ERR_PEER_LOST, "rank 0 has ended before all ranks had arrived: ", error.what());
     }
     if (!answer) return std::nullopt;
-    std::string round = unpack_outcome(*answer);
-    if (round == queue::come_again) return std::nullopt;
-    return Admission{std::move(store), std::move(round)};
+    return Admission{std::move(store), unpack_outcome(*answer)};
   }
 
   // Null unless the store is there and takes arrivals.

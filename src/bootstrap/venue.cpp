@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/parse.hpp"
 #include "base/settings.hpp"
+#include "bootstrap/host.hpp"
 
 namespace ferry {
 namespace {
@@ -82,7 +83,10 @@ Venue Venue::at(const TcpAddress& address, Identity identity) {
   } else {
     const std::string chosen = canonical_setting("FERRY_STORE_HOST").value_or("auto");
     if (identity.rank == 0 && chosen != "auto") target.host = chosen;
-    venue.serve = [=](Duration patience) { return serve_meeting(target, token, patience); };
+    venue.serve = [=](Duration patience) {
+      make_room_for_clients(identity.size);
+      return serve_meeting(target, token, patience);
+    };
   }
   venue.enter = [=](const Deadline& deadline) {
     return open_prefix_store(open_tcp_store(target, token, deadline), prefix);

@@ -1,6 +1,7 @@
 #include "training/preempt.hpp"
 
 #include "base/bytes.hpp"
+#include "base/log.hpp"
 #include "base/signals_blocked.hpp"
 #include "bootstrap/store_bootstrap.hpp"
 #include "training/preempt_gate.hpp"
@@ -67,6 +68,7 @@ void Preemption::agree_on_notice(const std::stop_token& stop) {
   for (const std::string& step : ranks.all_gather(as_text(bytes_of(own)), timeout_)) {
     highest = std::max(highest, read_as<int64_t>(bytes_of_text(step)));
   }
+  if (identity_.rank == 0) inform("preempted: the ranks stop at the first step above ", highest);
   hold.lock();
   if (!failure_) highest_step_ = highest;
   settled_.notify_all();
