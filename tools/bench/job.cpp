@@ -1,8 +1,10 @@
 #include "job.hpp"
 
 #include <ferry/placement.h>
+#include <ferry/start.h>
 #include <mpi.h>
 #include <sched.h>
+#include <unistd.h>
 
 #include <array>
 #include <chrono>
@@ -20,16 +22,15 @@
 namespace bench {
 namespace {
 
-template <typename T>
-T combine(T value, MPI_Datatype type, MPI_Op op) {
+void combine_over_mpi(void* value, ferry_dtype type, ferry_op op) {
   MPI_Request request;
-  MPI_Iallreduce(MPI_IN_PLACE, &value, 1, type, op, MPI_COMM_WORLD, &request);
+  MPI_Iallreduce(MPI_IN_PLACE, value, 1, type == FERRY_FLOAT64 ? MPI_DOUBLE : MPI_INT64_T,
+                 op == FERRY_MAX ? MPI_MAX : MPI_BOR, MPI_COMM_WORLD, &request);
   for (int done = 0; !done;) {
     MPI_Request_get_status(request, &done, MPI_STATUS_IGNORE);
     if (!done) sched_yield();
   }
   MPI_Wait(&request, MPI_STATUS_IGNORE);
-  return value;
 }
 
 // Once its traffic has crossed UCX's TCP, MPICH 4.0 can hang in MPI_Finalize unless that traffic
@@ -47,6 +48,14 @@ void let_mpi_settle() {
 }  // namespace
 
 Job::Job() {
+  const std::string_view method = ferry_start_method();
+  has_mpi_ = method == "mpi" || method == "alone";
+  if (!has_mpi_) {
+    start_ferry();
+    rank_ = ferry_rank(comm_);
+    ranks_ = ferry_size(comm_);
+    return;
+  }
   MPI_Init(nullptr, nullptr);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
   MPI_Comm_size(MPI_COMM_WORLD, &ranks_);
@@ -60,7 +69,7 @@ Job::Job() {
 }
 
 void Job::start_ferry() {
-  if (ferry_init(&comm_) == FERRY_OK) return;
+  if (comm_ || ferry_init(&comm_) == FERRY_OK) return;
   comm_ = nullptr;
   throw JobError(ferry_last_error());
 }
@@ -68,6 +77,7 @@ void Job::start_ferry() {
 void Job::finish() {
   if (comm_) require(ferry_finalize());
   comm_ = nullptr;
+  if (!has_mpi_) return;
   const bool may_use_tcp = spans_nodes_ || std::getenv("UCX_TLS");
   if (bitwise_or(may_use_tcp)) let_mpi_settle();
   MPI_Finalize();
@@ -75,22 +85,35 @@ void Job::finish() {
 
 void Job::abort(const std::string& reason) const {
   print_note(Remark{rank_, reason}.with_rank());
-  MPI_Abort(MPI_COMM_WORLD, exit_failure);
+  if (has_mpi_) MPI_Abort(MPI_COMM_WORLD, exit_failure);
   std::_Exit(exit_failure);
 }
 
-double Job::maximum(double value) const { return combine(value, MPI_DOUBLE, MPI_MAX); }
+// For FERRY_FLOAT64 or FERRY_INT64, and FERRY_MAX or FERRY_BOR.
+template <typename T>
+T Job::combine(T value, ferry_dtype type, ferry_op op) const {
+  if (has_mpi_) {
+    combine_over_mpi(&value, type, op);
+  } else {
+    require(ferry_all_reduce(comm_, &value, &value, 1, type, op, nullptr));
+  }
+  return value;
+}
 
-uint64_t Job::bitwise_or(uint64_t bits) const { return combine(bits, MPI_UINT64_T, MPI_BOR); }
+double Job::maximum(double value) const { return combine(value, FERRY_FLOAT64, FERRY_MAX); }
+
+uint64_t Job::bitwise_or(uint64_t bits) const { return combine(bits, FERRY_INT64, FERRY_BOR); }
 
 Remark Job::first_text(const std::string& text) const {
-  const int speaker = combine(text.empty() ? ranks_ : rank_, MPI_INT, MPI_MIN);
+  const int speaker = -static_cast<int>(maximum(text.empty() ? -ranks_ : -rank_));
   if (speaker == ranks_) return {};
   std::string shared = text;
-  int length = static_cast<int>(text.size());
-  MPI_Bcast(&length, 1, MPI_INT, speaker, MPI_COMM_WORLD);
-  shared.resize(static_cast<size_t>(length));
-  MPI_Bcast(shared.data(), length, MPI_CHAR, speaker, MPI_COMM_WORLD);
+  shared.resize(bitwise_or(rank_ == speaker ? text.size() : 0));
+  if (has_mpi_) {
+    MPI_Bcast(shared.data(), static_cast<int>(shared.size()), MPI_CHAR, speaker, MPI_COMM_WORLD);
+  } else {
+    require(ferry_broadcast(comm_, shared.data(), shared.size(), FERRY_BYTE, speaker, nullptr));
+  }
   return {speaker, shared};
 }
 
@@ -106,20 +129,23 @@ void Job::attempt(const std::function<void()>& step) const {
 }
 
 std::vector<std::string> Job::gather_text(const std::string& text) const {
-  const int width = combine(static_cast<int>(text.size()) + 1, MPI_INT, MPI_MAX);
+  const int width = static_cast<int>(maximum(static_cast<double>(text.size()))) + 1;
   std::string own = text;
   own.resize(static_cast<size_t>(width));
   std::string all(leads() ? own.size() * static_cast<size_t>(ranks_) : 0, '\0');
-  MPI_Gather(own.data(), width, MPI_CHAR, all.data(), width, MPI_CHAR, 0, MPI_COMM_WORLD);
+  if (has_mpi_) {
+    MPI_Gather(own.data(), width, MPI_CHAR, all.data(), width, MPI_CHAR, 0, MPI_COMM_WORLD);
+  } else {
+    require(ferry_gather(comm_, own.data(), all.data(), own.size(), FERRY_BYTE, 0, nullptr));
+  }
   std::vector<std::string> texts;
   for (size_t start = 0; start < all.size(); start += own.size()) texts.emplace_back(&all[start]);
   return texts;
 }
 
 std::vector<std::string> Job::host_names() const {
-  std::array<char, MPI_MAX_PROCESSOR_NAME> own{};
-  int length = 0;
-  MPI_Get_processor_name(own.data(), &length);
+  std::array<char, 256> own{};
+  gethostname(own.data(), own.size() - 1);
   return gather_text(own.data());
 }
 

@@ -22,7 +22,8 @@ struct Placement {
 };
 
 // Owns MPI's and Ferry's lifetimes. Its own exchanges use MPI, so that they do not rely on the
-// library under test, and yield while they wait, so that they cost no time slices.
+// library under test, and yield while they wait, so that they cost no time slices. A job that
+// starts through a store has no MPI, and there they use Ferry.
 class Job {
  public:
   Job();
@@ -37,6 +38,7 @@ class Job {
   int rank() const { return rank_; }
   int ranks() const { return ranks_; }
   bool leads() const { return rank_ == 0; }
+  bool has_mpi() const { return has_mpi_; }
   ferry_comm comm() const { return comm_; }
 
   // The rest are collective.
@@ -51,9 +53,12 @@ class Job {
   std::vector<Placement> placements() const;
 
  private:
+  template <typename T>
+  T combine(T value, ferry_dtype type, ferry_op op) const;
   std::vector<std::string> gather_text(const std::string& text) const;
 
   int rank_ = 0, ranks_ = 1;
+  bool has_mpi_ = true;
   bool spans_nodes_ = false;
   ferry_comm comm_ = nullptr;
 };

@@ -15,7 +15,7 @@ namespace {
 
 // For --help and --version, which must work where MPI cannot start.
 bool launched_as_later_rank() {
-  for (const char* name : {"PMI_RANK", "PMIX_RANK", "OMPI_COMM_WORLD_RANK"}) {
+  for (const char* name : {"PMI_RANK", "PMIX_RANK", "OMPI_COMM_WORLD_RANK", "RANK"}) {
     if (const char* rank = std::getenv(name)) return std::string_view(rank) != "0";
   }
   return false;
@@ -60,6 +60,7 @@ size_t count_cells(const std::vector<Series>& selection) {
 }
 
 int run_benchmarks(Job& job, const Options& options) {
+  if (options.vs_mpi && !job.has_mpi()) throw UsageError("--vs-mpi needs an MPI launcher");
   job.start_ferry();
   const auto device = open_own_device(job, options);
   const std::vector<Series> selection = select_series(job, options);

@@ -190,13 +190,25 @@ class Stream {
   std::vector<ferry_p2p> messages_;
 };
 
+// Near to a cube, the longest side first. MPI_Dims_create would need MPI to be running.
+std::array<int, 3> grid_extents(int ranks) {
+  std::vector<int> primes;
+  for (int divisor = 2; ranks > 1; ++divisor) {
+    for (; ranks % divisor == 0; ranks /= divisor) primes.push_back(divisor);
+  }
+  std::array<int, 3> extents{1, 1, 1};
+  for (auto prime = primes.rbegin(); prime != primes.rend(); ++prime) {
+    extents.back() *= *prime;
+    std::sort(extents.rbegin(), extents.rend());
+  }
+  return extents;
+}
+
 // By face, in a periodic grid of up to three dimensions. Faces f and f ^ 1 are opposite.
 std::vector<int> grid_neighbours(int rank, int ranks) {
-  std::array<int, 3> extents{};
-  MPI_Dims_create(ranks, static_cast<int>(extents.size()), extents.data());
   std::vector<int> neighbours;
   int stride = 1;
-  for (const int extent : extents) {
+  for (const int extent : grid_extents(ranks)) {
     if (extent == 1 && !neighbours.empty()) break;
     const int position = rank / stride % extent;
     for (const int step : {extent - 1, 1}) {

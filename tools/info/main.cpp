@@ -1,4 +1,5 @@
 // ferry-info: what Ferry was built with, how it is set, and where it puts each rank.
+#include <ferry/start.h>
 #include <mpi.h>
 
 #include <cstdio>
@@ -20,17 +21,23 @@ void print(const Report& report, const Options& options) {
   if (!report.error.empty()) complain("Ferry cannot start: " + report.error);
 }
 
-// Starts MPI itself, so that rank 0 can still speak for all if Ferry cannot start.
+// Under an MPI launcher it starts MPI itself, so that rank 0 can still speak for all if Ferry
+// cannot start.
 int describe_job(const Options& options) {
-  int granted = 0;
+  const std::string_view method = ferry_start_method();
+  const bool uses_mpi = method == "mpi" || method == "alone";
   int rank = 0;
-  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &granted);
-  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  if (uses_mpi) {
+    int granted = 0;
+    MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &granted);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  }
   Report report;
   add_installation(report);
   add_job(report);
-  if (rank == 0) print(report, options);
-  MPI_Finalize();
+  // Only rank 0 is given the ranks.
+  if (report.error.empty() ? !report.ranks.empty() : rank == 0) print(report, options);
+  if (uses_mpi) MPI_Finalize();
   return report.error.empty() ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
