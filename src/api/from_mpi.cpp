@@ -12,14 +12,7 @@ ferry_status ferry_comm_from_mpi_handle(int mpi_comm, ferry_comm* comm) {
   return with_runtime("ferry_comm_from_mpi", [&](Runtime& runtime) {
     required(comm, "comm") = nullptr;
     if (!mpi_is_running()) fail(FERRY_ERR_INVALID, "mpi_comm cannot be used before MPI_Init");
-    const Duration timeout = start_up_timeout(runtime.settings().timeout);
-    std::optional<MpiBootstrap> group;
-    {
-      // A rank that is late may be waiting for one of this rank's requests or threads.
-      runtime.engine().hand_over_to_thread();
-      const Unlocked unlocked(library.lock);
-      group.emplace(MPI_Comm_f2c(mpi_comm), timeout);
-    }
-    *comm = handle_of(&runtime.join_group(*group, library.lock));
+    MpiBootstrap group(MPI_Comm_f2c(mpi_comm));
+    *comm = handle_of(&runtime.join_group(group, library.lock));
   });
 }

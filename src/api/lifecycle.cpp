@@ -169,7 +169,8 @@ void Start::on_mpi_world() {
 void Start::on_mpi(MPI_Comm comm) {
   check_launcher_matches_mpi();
   const Duration timeout = start_up_timeout(options_.timeout);
-  MpiBootstrap bootstrap(comm, arrival_limit_.value_or(timeout));
+  MpiBootstrap bootstrap(comm);
+  bootstrap.await_everyone(arrival_limit_.value_or(timeout));
   phases_.end("arrival");
   std::unique_ptr<Runtime> runtime = new_runtime(bootstrap);
   int world_size = 0;

@@ -8,39 +8,44 @@
 namespace ferry {
 namespace {
 
+[[noreturn]] void give_up(Duration timeout) {
+  fail(FERRY_ERR_TIMEOUT, "not every rank of the MPI communicator arrived within ",
+       to_seconds(timeout), " s");
+}
+
 // MPI cannot withdraw a collective, so after a timeout its buffers are left to it for good.
 template <typename Buffers>
 void await(MPI_Request& request, Duration timeout, std::unique_ptr<Buffers>& buffers) {
   if (await_mpi(request, timeout)) return;
   [[maybe_unused]] const Buffers* abandoned = buffers.release();
-  fail(FERRY_ERR_TIMEOUT, "not every rank called ferry_init within ", to_seconds(timeout), " s");
-}
-
-MPI_Comm duplicate_of(MPI_Comm comm, Duration timeout) {
-  auto duplicate = std::make_unique<MPI_Comm>();
-  MPI_Request request = MPI_REQUEST_NULL;
-  check_mpi(MPI_Comm_idup(comm, duplicate.get(), &request), "MPI_Comm_idup");
-  await(request, timeout, duplicate);
-  MPI_Comm_set_errhandler(*duplicate, MPI_ERRORS_RETURN);
-  return *duplicate;
+  give_up(timeout);
 }
 
 }  // namespace
 
-MpiBootstrap::MpiBootstrap(MPI_Comm comm, Duration timeout) {
+MpiBootstrap::MpiBootstrap(MPI_Comm comm) : comm_(comm) {
   if (comm == MPI_COMM_NULL) fail(FERRY_ERR_INVALID, "mpi_comm is MPI_COMM_NULL");
   int is_inter = 0;
   check_mpi(MPI_Comm_test_inter(comm, &is_inter), "MPI_Comm_test_inter");
   if (is_inter != 0) fail(FERRY_ERR_INVALID, "mpi_comm is an intercommunicator");
-
-  comm_ = duplicate_of(comm, timeout);
   MPI_Comm_rank(comm_, &rank_);
   MPI_Comm_size(comm_, &size_);
 }
 
-MpiBootstrap::~MpiBootstrap() { MPI_Comm_free(&comm_); }
+void MpiBootstrap::await_everyone(Duration timeout) const {
+  MPI_Request request = MPI_REQUEST_NULL;
+  check_mpi(MPI_Ibarrier(comm_, &request), "MPI_Ibarrier");
+  if (!await_mpi(request, timeout)) give_up(timeout);
+}
 
-MPI_Comm MpiBootstrap::duplicate(Duration timeout) const { return duplicate_of(comm_, timeout); }
+MPI_Comm MpiBootstrap::duplicate(Duration timeout) const {
+  auto copy = std::make_unique<MPI_Comm>();
+  MPI_Request request = MPI_REQUEST_NULL;
+  check_mpi(MPI_Comm_idup(comm_, copy.get(), &request), "MPI_Comm_idup");
+  await(request, timeout, copy);
+  MPI_Comm_set_errhandler(*copy, MPI_ERRORS_RETURN);
+  return *copy;
+}
 
 std::vector<std::string> MpiBootstrap::all_gather(std::string_view mine, Duration timeout) {
   struct Buffers {

@@ -6,23 +6,22 @@
 
 namespace ferry {
 
-// Works on a private duplicate of an MPI communicator.
+// Makes only collective calls on the program's communicator, which cannot meet its messages. A
+// duplicate would run the program's attribute callbacks.
 class MpiBootstrap final : public Bootstrap {
  public:
-  MpiBootstrap(MPI_Comm comm, Duration timeout);
-  ~MpiBootstrap() override;
-  MpiBootstrap(const MpiBootstrap&) = delete;
-  MpiBootstrap& operator=(const MpiBootstrap&) = delete;
+  explicit MpiBootstrap(MPI_Comm comm);
 
   int rank() const override { return rank_; }
   int size() const override { return size_; }
   std::vector<std::string> all_gather(std::string_view mine, Duration timeout) override;
 
+  void await_everyone(Duration timeout) const;
   // Collective. The caller frees it.
   MPI_Comm duplicate(Duration timeout) const;
 
  private:
-  MPI_Comm comm_ = MPI_COMM_NULL;
+  MPI_Comm comm_;
   int rank_ = 0;
   int size_ = 0;
 };

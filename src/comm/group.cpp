@@ -19,6 +19,8 @@ Communicator& Runtime::join_group(Bootstrap& group, Lock& lock) {
   std::vector<std::string> introductions;
   {
     const Duration timeout = start_up_timeout(settings_.timeout);
+    // A rank that is late may be waiting for one of this rank's requests or threads.
+    engine_->hand_over_to_thread();
     const Unlocked unlocked(lock);
     introductions = group.all_gather(as_text(bytes_of(mine)), timeout);
   }

@@ -7,6 +7,7 @@ namespace {
 constexpr Duration spin_time = 100us;
 constexpr Duration yield_time = 2ms;
 constexpr Duration longest_sleep = 50ms;
+constexpr Duration hook_delay = 20us;
 constexpr Duration hook_interval = 200us;
 constexpr Duration inspection_interval = 100ms;
 constexpr Duration watch_interval = 500ms;
@@ -153,7 +154,7 @@ bool Engine::rest(Patience& patience) {
   } else if (gives_way || lock_.wanted()) {
     yield(now);
   }
-  if (hook_.call != nullptr) {
+  if (hook_.call != nullptr && quiet_for > hook_delay) {
     const Unlocked unlocked(lock_);
     hook_.call(hook_.argument);
   }

@@ -52,6 +52,15 @@ bool lies_within_world(MPI_Comm comm) {
   return count == 0;
 }
 
+void take_name(MPI_Comm comm, ferry_comm own) {
+  constexpr size_t longest = 63;
+  std::array<char, MPI_MAX_OBJECT_NAME + longest> name{};
+  int length = 0;
+  PMPI_Comm_get_name(comm, name.data(), &length);
+  name[longest] = '\0';
+  if (length > 0) ferry_comm_set_name(own, name.data());
+}
+
 }  // namespace
 
 constinit HandleTable<MPI_Comm, std::unique_ptr<Mirror>> mirrors;
@@ -110,6 +119,7 @@ Mirror* make_mirror(MPI_Comm comm) {
     mirrors.erase(comm);
     refuse_for_ferry(status);
   }
+  take_name(comm, own);
   mirror = std::make_unique<Mirror>(own);
   return mirror.get();
 }
