@@ -1,5 +1,6 @@
 #include "store/connection.hpp"
 
+#include <fcntl.h>
 #include <poll.h>
 
 #include <cerrno>
@@ -13,6 +14,7 @@ Connection::Connection(const SocketAddress& address, const std::string& token, s
                        const Deadline& deadline)
     : name_(std::move(name)) {
   connect_to(address, deadline);
+  let_reads_block_briefly();
   greet(token, deadline);
 }
 
@@ -42,6 +44,15 @@ void Connection::connect_to(const SocketAddress& address, const Deadline& deadli
   }
 }
 
+// Most replies come within this, and then cost one system call in place of two.
+void Connection::let_reads_block_briefly() {
+  const timeval limit{0, 20'000};
+  if (setsockopt(socket_.get(), SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit) != 0 ||
+      fcntl(socket_.get(), F_SETFL, 0) != 0) {
+    fail_with_errno("set up a socket for a store");
+  }
+}
+
 // Asks for the number of keys, since older PyTorch servers have no ping.
 void Connection::greet(const std::string& token, const Deadline& deadline) {
   if (!token.empty()) {
@@ -63,7 +74,8 @@ void Connection::greet(const std::string& token, const Deadline& deadline) {
 
 void Connection::send(const Deadline& deadline) {
   for (std::string_view rest = output_; !rest.empty();) {
-    const ssize_t put = ::send(socket_.get(), rest.data(), rest.size(), MSG_NOSIGNAL);
+    const ssize_t put =
+        ::send(socket_.get(), rest.data(), rest.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
     if (put >= 0) {
       rest.remove_prefix(static_cast<size_t>(put));
     } else if (errno != EAGAIN && errno != EINTR) {
@@ -106,13 +118,13 @@ void Connection::receive_bytes(char* target, size_t bytes, const Deadline& deadl
 
 size_t Connection::receive_some(char* target, size_t most, const Deadline& deadline) {
   ssize_t got = 0;
-  const auto arrived = [&] {
-    got = recv(socket_.get(), target, most, 0);
+  const auto arrived = [&](int flags = MSG_DONTWAIT) {
+    got = recv(socket_.get(), target, most, flags);
     if (got == 0) lose(ECONNRESET, deadline);
     if (got < 0 && errno != EAGAIN && errno != EINTR) lose(errno, deadline);
     return got > 0;
   };
-  for (bool done = spinner_.spin(arrived); !done; done = arrived()) {
+  for (bool done = spinner_.spin(arrived) || arrived(0); !done; done = arrived()) {
     if (!await_socket(POLLIN, deadline)) time_out(deadline, name_);
   }
   return static_cast<size_t>(got);

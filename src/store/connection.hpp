@@ -36,6 +36,7 @@ class Connection {
 
  private:
   void connect_to(const SocketAddress& address, const Deadline& deadline);
+  void let_reads_block_briefly();
   void greet(const std::string& token, const Deadline& deadline);
   void receive_bytes(char* target, size_t bytes, const Deadline& deadline);
   size_t receive_some(char* target, size_t most, const Deadline& deadline);

@@ -52,7 +52,8 @@ class CustomStore final : public Store {
 
   std::string compare_set(std::string_view key, std::string_view expected, std::string_view desired,
                           const Deadline& deadline) override {
-    for (const Deadline limit = deadline.with_grace(); !swap(key, expected, desired, deadline);) {
+    for (const Deadline limit = deadline.with_grace();
+         !write_if(key, expected, desired, deadline);) {
       // If it matches now, it has changed in between, and the answer would read as a write.
       const std::optional<std::string> value = find(key, deadline);
       if (value.value_or("") != expected) return value.value_or(std::string(expected));
@@ -129,8 +130,8 @@ class CustomStore final : public Store {
     require(name, function(state_, std::string(key).c_str(), arguments..., seconds(deadline)), key);
   }
 
-  bool swap(std::string_view key, std::string_view expected, std::string_view desired,
-            const Deadline& deadline) const {
+  bool write_if(std::string_view key, std::string_view expected, std::string_view desired,
+                const Deadline& deadline) const {
     check_value(key, std::max(expected.size(), desired.size()));
     int written = 0;
     call_with_key("compare_set", functions_.compare_set, key, deadline, expected.data(),
@@ -142,7 +143,7 @@ class CustomStore final : public Store {
   void update(std::string_view key, const Deadline& deadline, Next next) {
     for (const Deadline limit = deadline.with_grace();; check_patience(key, limit)) {
       const std::string old = find(key, deadline).value_or("");
-      if (swap(key, old, next(old), deadline)) return;
+      if (write_if(key, old, next(old), deadline)) return;
     }
   }
 

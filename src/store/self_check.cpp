@@ -60,9 +60,7 @@ class SelfCheck {
   }
 
   // For calls that a faulty store would keep waiting.
-  Deadline soon() const {
-    return Deadline(std::min<Duration>(deadline_.left(), 20s), deadline_.stop());
-  }
+  Deadline soon() const { return Deadline(20s, deadline_.stop()); }
 
   bool has(std::initializer_list<std::string> keys) { return store_->check(keys, deadline_); }
 

@@ -17,6 +17,7 @@ class Spinner {
       --to_skip_;
       return false;
     }
+    if (ready()) return true;  // which says nothing about spinning
     const Instant end = Clock::now() + longest;
     do {
       if (ready()) {
@@ -31,7 +32,7 @@ class Spinner {
 
  private:
   static constexpr Duration longest = 50us;
-  static constexpr int most_skipped = 255;
+  static constexpr int most_skipped = 1023;
 
   int penalty_ = 0;
   int to_skip_ = 0;

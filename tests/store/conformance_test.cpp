@@ -228,6 +228,7 @@ TEST_P(Conformance, RacingThreadsLoseNoUpdate) {
     }
   };
   std::vector<std::future<void>> racers;
+  racers.reserve(threads);
   for (int racer = 0; racer < threads; ++racer) {
     racers.push_back(
         std::async(std::launch::async, race, std::cref(racer % 2 ? one : other), join(racer)));

@@ -155,6 +155,12 @@ TEST(Custom, TheSelfCheckNamesEachFault) {
   }
 }
 
+TEST(Custom, TheSelfCheckPassesAStoreWhoseCallsDoNotWait) {
+  const Handle store(ferry_store_open_memory);
+  must(ferry_store_set_timeout(store, 0));
+  EXPECT_TRUE(ok(ferry_store_self_check(store)));
+}
+
 TEST(Custom, AWaitThatLiesCannotHangAGet) {
   MapStore map;
   map.fault = MapStore::never_waits;

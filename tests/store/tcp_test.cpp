@@ -181,6 +181,18 @@ TEST(Tcp, AServerMayCloseRightAfterTheLastWrite) {
   EXPECT_EQ(entries_of("/proc/self/fd"), descriptors);
 }
 
+TEST(Tcp, AWaitThatHasEndedSucceedsThoughTheServerEndsToo) {
+  const HeldPort scripted;
+  scripted.listen();
+  auto waiter =
+      std::async(std::launch::async, [&] { return client_of(scripted.port()).wait({"go"}); });
+  const Descriptor client = scripted.accept();
+  const std::string replies = u64(0) + u8(1) + u8(0);  // no keys, not ready, the wait has ended
+  EXPECT_GT(write(client.get(), replies.data(), replies.size()), 0);
+  shutdown(client.get(), SHUT_WR);
+  EXPECT_EQ(waiter.get(), FERRY_OK);
+}
+
 TEST(Tcp, IsAGoodGuest) {
   const std::set<std::string> before = entries_of("/proc/self/fd");
   const Scratch scratch;
