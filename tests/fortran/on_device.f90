@@ -1,0 +1,68 @@
+! Sections of device memory, as OpenACC's host_data passes them. On the stand-in driver, host code
+! that touches such an array crashes.
+program on_device
+  use, intrinsic :: iso_c_binding
+  use checks
+  implicit none
+
+  interface
+    integer(c_int) function cuMemAlloc(address, bytes) bind(c, name='cuMemAlloc_v2')
+      import
+      type(c_ptr), intent(out) :: address
+      integer(c_size_t), value :: bytes
+    end function
+
+    integer(c_int) function cuMemcpy(to, from, bytes) bind(c, name='cuMemcpy')
+      import
+      type(c_ptr), value :: to, from
+      integer(c_size_t), value :: bytes
+    end function
+
+    integer(c_int) function cuCtxSynchronize() bind(c, name='cuCtxSynchronize')
+      import
+    end function
+  end interface
+
+  integer, target :: host(5, 6)
+  integer, pointer :: device(:, :)
+  type(c_ptr) :: address
+  type(ferry_comm) :: everyone
+  type(ferry_request) :: request
+  integer :: ordinal, row
+
+  call ferry_init(everyone)
+  call begin_checks(everyone)
+  call ferry_use_gpu(ordinal)
+  call expect(ordinal >= 0, 'a GPU')
+  call expect(cuMemAlloc(address, c_sizeof(host)) == 0, 'cuMemAlloc')
+  call c_f_pointer(address, device, shape(host))
+  host = spread(values(me, 6), 1, 5)
+  call copy(address, c_loc(host))
+
+  call ferry_all_reduce(world, device(1, :), device(2, 6:1:-1), FERRY_SUM, request)
+  call ferry_wait(request)
+  call ferry_batch_isend_irecv(world, [ferry_p2p_send(device(1, :), right), &
+                                       ferry_p2p_recv(device(3, :), left)])
+  call ferry_all_gatherv(world, device(1, 1), device(4, :), [(1, row = 1, ranks)])
+
+  call copy(c_loc(host), address)
+  call expect(all(host(2, 6:1:-1) == summed_values(last, 6)), 'a collective on device sections')
+  call expect(all(host(3, :) == values(left, 6)), 'a batch of device sections')
+  call expect(all(host(4, :) == [gathered_values(1, 1), values(me, 6 - ranks) + ranks]), &
+              'a device section that is partly written')
+  call expect(all(host(1:5:4, :) == spread(values(me, 6), 1, 2)), 'the other rows')
+
+  call ferry_broadcast(world, address, size(host), FERRY_INT32, root=last)
+  call copy(c_loc(host), address)
+  call expect(all(host(5, :) == values(last, 6)), 'a device address')
+  call ferry_finalize()
+  call end_checks()
+
+contains
+
+  subroutine copy(to, from)
+    type(c_ptr), intent(in) :: to, from
+    call expect(cuMemcpy(to, from, c_sizeof(host)) == 0, 'cuMemcpy')
+    call expect(cuCtxSynchronize() == 0, 'cuCtxSynchronize')
+  end subroutine
+end program
