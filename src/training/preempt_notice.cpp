@@ -49,7 +49,8 @@ void on_signal(int number, siginfo_t* info, void* context) {
   Hook& hook = hooks[static_cast<size_t>(number)];
   const struct sigaction previous = hook.previous;
   if (!runs_a_function(previous) || hook.chaining.exchange(true)) return;
-  if ((previous.sa_flags & SA_RESETHAND) != 0) hook.previous.sa_handler = SIG_DFL;
+  if ((static_cast<unsigned>(previous.sa_flags) & SA_RESETHAND) != 0)
+    hook.previous.sa_handler = SIG_DFL;
   if ((previous.sa_flags & SA_SIGINFO) != 0) {
     previous.sa_sigaction(number, info, context);
   } else {

@@ -109,7 +109,7 @@ TEST(Faults, RankZerosDeathEndsTheOthersWait) {
   Fork first([&] { start_at(port.url(), 0, 3); });
   const Fork second(
       [&] { expect_refusal(port.url(), 1, 3, -1, FERRY_ERR_PEER_LOST, "rank 0 has ended"); });
-  Fork([&] { await_tickets(port, 2); });
+  run_in_fork([&] { await_tickets(port, 2); });
   first.signal(SIGKILL);
   first.expect_death_by(SIGKILL);
 }
@@ -160,7 +160,7 @@ TEST(Faults, AStaleFileIsNamedAndAForeignOneIsLeftAlone) {
 
   const std::string notes = "These are somebody's notes, and not a store.";
   std::ofstream(path) << notes;
-  Fork([&] { expect_refusal("file://" + path, 0, 1, 60, FERRY_ERR_INVALID, path); });
+  run_in_fork([&] { expect_refusal("file://" + path, 0, 1, 60, FERRY_ERR_INVALID, path); });
   EXPECT_EQ(ranks::read_file(path), notes);
 }
 
@@ -220,7 +220,7 @@ TEST(Rounds, TorchrunRestartsAfterAKillBesideAnotherRun) {
     check_and_finalize(ferry_init(&world), world, rank, size, "torchrun");
   };
   std::list<Fork> killed = start_ranks(2, [&](int rank) { work("a", rank, 3); });
-  Fork([&] {
+  run_in_fork([&] {
     ferry_store store = agent.connect();
     await_condition([&] {
       int64_t tickets = 0;

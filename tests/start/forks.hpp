@@ -42,6 +42,8 @@ class Fork {
   pid_t pid_;
 };
 
+inline void run_in_fork(const std::function<void()>& body) { const Fork fork(body); }
+
 std::list<Fork> start_ranks(int count, const std::function<void(int rank)>& body);
 inline void run_ranks(int count, const std::function<void(int rank)>& body) {
   start_ranks(count, body);

@@ -130,16 +130,20 @@ struct sigaction action_of(int number) {
 }
 
 TEST(Preempt, TheProgramsHandlersAreChainedAndRestored) {
-  const Fork fork([] {
+  run_in_fork([] {
     struct sigaction informed {};
     informed.sa_sigaction = informed_handler;
     informed.sa_flags = SA_SIGINFO;
     sigaction(SIGUSR2, &informed, nullptr);
     (void)signal(SIGINT, plain_handler);
+    struct sigaction once {};
+    once.sa_handler = plain_handler;
+    once.sa_flags = static_cast<int>(SA_RESETHAND);
+    sigaction(SIGURG, &once, nullptr);
     start_alone();
     EXPECT_EQ(action_of(SIGINT).sa_handler, plain_handler);
     EXPECT_EQ(action_of(SIGTERM).sa_handler, SIG_DFL);
-    for (const int number : {SIGINT, SIGUSR2, SIGTERM, SIGRTMIN}) {
+    for (const int number : {SIGINT, SIGUSR2, SIGURG, SIGTERM, SIGRTMIN}) {
       expect_ok(ferry_preempt_enable(number));
     }
     EXPECT_EQ(action_of(SIGUSR2).sa_flags & SA_RESTART, 0);
@@ -149,11 +153,10 @@ TEST(Preempt, TheProgramsHandlersAreChainedAndRestored) {
     EXPECT_FALSE(reached(0));
 
     errno = EDOM;
-    kill(getpid(), SIGINT);
-    (void)raise(SIGUSR2);
+    for (const int number : {SIGINT, SIGUSR2, SIGURG, SIGURG}) (void)raise(number);
     EXPECT_EQ(errno, EDOM);
     step_until_reached(1);
-    await_condition([] { return plain_calls == 1; });
+    EXPECT_EQ(plain_calls, 2);
     EXPECT_EQ(sender, getpid());
 
     (void)signal(SIGRTMIN, plain_handler);
@@ -166,7 +169,7 @@ TEST(Preempt, TheProgramsHandlersAreChainedAndRestored) {
 }
 
 TEST(Preempt, ANoticeWaitsUntilFifteenMinutesAreLeft) {
-  const Fork fork([] {
+  run_in_fork([] {
     start_alone();
     expect_ok(ferry_preempt_enable(FERRY_NO_SIGNAL));
     EXPECT_EQ(action_of(SIGTERM).sa_handler, SIG_DFL);
@@ -181,7 +184,7 @@ TEST(Preempt, ANoticeWaitsUntilFifteenMinutesAreLeft) {
 }
 
 TEST(Preempt, MisuseIsRefused) {
-  const Fork fork([] {
+  run_in_fork([] {
     int answer = -1;
     expect_error(ferry_preempt_enable(SIGTERM), FERRY_ERR_INVALID, "not running");
     start_alone();
@@ -198,7 +201,7 @@ TEST(Preempt, MisuseIsRefused) {
     expect_invalid(ferry_reached_sync_point(1, nullptr), "reached");
     EXPECT_FALSE(reached(5));
     expect_error(ferry_reached_sync_point(4, &answer), FERRY_ERR_INVALID, "step is 4.*5");
-    Fork([&] {
+    run_in_fork([&] {
       expect_error(ferry_reached_sync_point(6, &answer), FERRY_ERR_INVALID, "fork");
       _exit(testing::Test::HasFailure());
     });

@@ -34,7 +34,7 @@ TEST(Reading, AddressesAndUrls) {
 }
 
 TEST(Reading, TheCoordinatorOfEachLauncher) {
-  const Fork fork([] {
+  run_in_fork([] {
     const auto expect_after = [](const Variables& more, const char* address) {
       set_variables(more);
       EXPECT_EQ(detect_coordinator().value_or(TcpAddress{}).text(), address);

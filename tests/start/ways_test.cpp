@@ -10,7 +10,7 @@ namespace start_test {
 namespace {
 
 void expect_method(const Variables& variables, const char* method, Where where = {}) {
-  const Fork fork([&] {
+  run_in_fork([&] {
     set_variables(variables);
     expect_text(ferry_start_method(), join("^", method, "$"), where);
     EXPECT_EQ(ferry_is_torchelastic_launched() != 0, variables.contains("TORCHELASTIC_RUN_ID"));
@@ -39,7 +39,7 @@ TEST(Detection, TakesTheFirstThatApplies) {
 
 TEST(Detection, TheProgramsOwnMpiComesFirst) {
   const Port port;
-  const Fork fork([&] {
+  run_in_fork([&] {
     MPI_Init(nullptr, nullptr);
     set_env_variables(port, 1, 2);
     set_variables({{"TORCHELASTIC_RUN_ID", "none"}});
@@ -50,7 +50,7 @@ TEST(Detection, TheProgramsOwnMpiComesFirst) {
 }
 
 TEST(Detection, AWorldOfOneNeedsNoMpi) {
-  const Fork fork([] {
+  run_in_fork([] {
     ferry_comm world = nullptr;
     EXPECT_EQ(ferry_backend(), nullptr);
     set_variables({{"FERRY_TRANSPORT", "mpi"}});
@@ -78,7 +78,7 @@ TEST(Ways, EnvTcpAndFile) {
     EXPECT_STREQ(ferry_backend(), "shm+ucx");
     ferry_comm other = nullptr;
     expect_error(ferry_init_url("env://", rank, 3, nullptr, &other), FERRY_ERR_INVALID, "already");
-    Fork([&] {
+    run_in_fork([&] {
       EXPECT_EQ(ferry_is_initialized(), 0);
       expect_error(ferry_init(&other), FERRY_ERR_INVALID, "fork");
       _exit(testing::Test::HasFailure());
@@ -182,7 +182,7 @@ TEST(Ways, RendezvousGivesAFreshStoreThatOutlivesItsServersHandle) {
 
 TEST(Ways, BadArgumentsAreNamed) {
   const Port port;
-  const Fork fork([&] {
+  run_in_fork([&] {
     ferry_comm world = nullptr;
     const auto refuse = [&](const std::string& url, int rank, int size, const char* text) {
       expect_error(ferry_init_url(url.c_str(), rank, size, nullptr, &world), FERRY_ERR_INVALID,
