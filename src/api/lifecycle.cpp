@@ -19,6 +19,8 @@ namespace {
 constexpr Duration shortest_arrival_limit = 5s;
 // For a client of the program's own: all ranks have left that store by then.
 constexpr Duration venue_linger_limit = 2s;
+// For threads that an abort has just released.
+constexpr Duration leaving_limit = 3s;
 // For a rank to save its state before any other rank's exit can end the job.
 constexpr Duration shortest_saving_limit = 15min;
 
@@ -228,6 +230,11 @@ void Start::finish(std::unique_ptr<Runtime> runtime, const char* method) {
 ferry_status ferry_finalize(void) {
   using namespace ferry::api;
   return guarded(__func__, [] {
+    if (library.runtime != nullptr &&
+        !library.runtime->engine().outwait_other_threads(leaving_limit)) {
+      ferry::fail(FERRY_ERR_INVALID,
+                  "another thread is waiting in Ferry; abort its communicator first");
+    }
     if (library.runtime != nullptr) return stop_running();
     // After a failed ferry_init, MPI is all that is left to end.
     if (ferry_started_mpi) return end_mpi_if_ours();

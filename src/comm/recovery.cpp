@@ -28,8 +28,9 @@ Communicator& Runtime::shrink(Communicator& parent) {
   std::vector<Member> members = regrouping.take_members();
   if (members.empty()) {
     fail(FERRY_ERR_TIMEOUT, "comm_shrink on \"", family.name, "\": rank ", family.rank,
-         " came too late, and the others have gone on without it");
+         " came too late or could not be reached, and the others have gone on without it");
   }
+  if (members.size() < family.members.size()) exchange_->doubt_a_rank();
   context.compares_first = family.compares_first;
   return adopt_child(std::move(child), parent,
                      child_name(family.name, join("shrink", family.regroupings)),

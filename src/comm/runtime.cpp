@@ -7,8 +7,7 @@ namespace {
 constexpr Duration destroy_limit = 3s;
 // Once a rank is known to be missing, only the prompt are waited for.
 constexpr Duration hurried_farewell = 2s;
-// An abort may have been meant for a rank that is stuck.
-constexpr Duration farewell_after_abort = 30s;
+constexpr Duration doubtful_farewell = 30s;
 constexpr Duration flush_limit = 2s;
 
 Failure unsettled(const Context& context) {
@@ -57,10 +56,12 @@ void Runtime::destroy(Communicator& communicator) {
   if (running() || !communicator.channel().idle()) {
     fail(FERRY_ERR_INVALID, "comm still has a request running; wait for it or cancel it first");
   }
+  // Out of other threads' reach first, since winding up may let go of the lock.
+  const std::unique_ptr<Communicator> last =
+      std::move(communicators_[Context::slot_of(context.id)]);
+  if (&communicator == world_) world_ = nullptr;
   const Failure failure = wind_up(communicator, destroy_limit) ? Failure{} : unsettled(context);
   inform("rank ", roster_->rank(), " destroys \"", context.name, "\"");
-  if (&communicator == world_) world_ = nullptr;
-  communicators_[Context::slot_of(context.id)].reset();
   if (failure) throw Error(failure.status, failure.text);
 }
 
@@ -88,7 +89,7 @@ bool Runtime::meet_for_the_last_time(bool missed_a_rank) {
   vote.in.data = reinterpret_cast<std::byte*>(&votes_.mine);
   vote.out.data = reinterpret_cast<std::byte*>(&votes_.anyones);
   Duration& timeout = inner_world_->channel().timeout;
-  if (exchange_->has_seen_an_abort()) timeout = std::min(timeout, farewell_after_abort);
+  if (exchange_->doubts_a_rank()) timeout = std::min(timeout, doubtful_farewell);
   if (missed_a_rank) timeout = hurried_farewell;
   inner_world_->check_usable();
   inner_world_->run_on_host(vote);

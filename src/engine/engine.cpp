@@ -176,6 +176,15 @@ void Engine::sleep(Duration quiet_for, Duration limit) {
   sleepers_.sleep(on_gpu ? nap_within(length) : length, [&] { return look_around() || step(); });
 }
 
+bool Engine::outwait_other_threads(Duration limit) {
+  for (const Instant deadline = Clock::now() + limit; waiters_ > 0 && Clock::now() < deadline;) {
+    sleepers_.wake();
+    const Unlocked unlocked(lock_);
+    std::this_thread::sleep_for(1ms);
+  }
+  return waiters_ == 0;
+}
+
 bool Engine::serve_in_background(const std::atomic<bool>& stopping) {
   const bool visited = std::exchange(visits_seen_, visits_) != visits_;
   Instant last_movement = Clock::now() - linger_time;

@@ -76,6 +76,9 @@ class Engine final : Witness {
     }
   }
 
+  // False if other threads are still waiting after `limit`.
+  bool outwait_other_threads(Duration limit);
+
   // The progress thread's turn. Returns whether it should come back soon.
   bool serve_in_background(const std::atomic<bool>& stopping);
 

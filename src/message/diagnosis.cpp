@@ -78,7 +78,8 @@ void Exchange::on_where(Peer& peer, const Envelope& envelope) {
   Context* context = find_context(envelope.context);
   if (context == nullptr && envelope.kind == Kind::roll_call) {
     return send_note(peer,
-                     {.context = static_cast<uint32_t>(envelope.size),
+                     {.size = UINT64_MAX,  // it may well have made every call
+                      .context = static_cast<uint32_t>(envelope.size),
                       .source = -1,
                       .root = -1,
                       .kind = Kind::whereabouts},

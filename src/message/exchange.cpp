@@ -36,6 +36,7 @@ Exchange::Exchange(const Roster& roster, const Settings& settings, ShmLink& shm,
       node_ranks_(roster.ranks_on_node()),
       shm_(shm),
       peers_(static_cast<size_t>(roster.size())),
+      listens_to_this_rank_(peers_.size()),
       early_payloads_(settings.early_limit) {
   if (shm_.ranks().size() > 1 && settings.single_copy != Choice::off) Process::admit_neighbours();
   for (const int rank : node_ranks_) processes_.emplace_back(roster[rank]);

@@ -101,7 +101,9 @@ class Exchange final : Network::Listener {
   void fail_all_contexts(const Failure& failure);
   uint64_t failures() const { return failures_; }  // of contexts, so far
   void abort_context(Context& context, std::string_view reason);
-  bool has_seen_an_abort() const { return seen_an_abort_; }
+  // After an abort, or a regrouping that left someone out, a rank may be stuck.
+  void doubt_a_rank() { doubts_a_rank_ = true; }
+  bool doubts_a_rank() const { return doubts_a_rank_; }
   // Whether a rank has ever been lost or timed out.
   bool has_missed_a_rank() const { return missed_a_rank_; }
   // From now on a rank may leave once it has sent all that this one needs.
@@ -136,7 +138,7 @@ class Exchange final : Network::Listener {
   }
   bool has_lost(int world_rank) const {
     const Peer* peer = peers_[static_cast<size_t>(world_rank)].get();
-    return peer != nullptr && !peer->lost.empty();
+    return peer != nullptr && (peer->may_leave || !peer->lost.empty());
   }
 
  private:
@@ -304,6 +306,7 @@ class Exchange final : Network::Listener {
   std::vector<Peer*> neighbours_;
   std::vector<int>
       new_successors_;  // connected at the next beat, when the network is sure to be up
+  std::vector<bool> listens_to_this_rank_;  // by world rank
   Peer* self_ = nullptr;
   Witness* witness_ = nullptr;
   List<Peer> engaged_;
@@ -328,7 +331,7 @@ class Exchange final : Network::Listener {
   bool network_matters_ = false;  // it has been used, or some rank needs it to reach this one
   bool staging_noticed_ = false;
   bool missed_a_rank_ = false;
-  bool seen_an_abort_ = false;
+  bool doubts_a_rank_ = false;
   bool lost_a_peer_ = false;
   bool closing_ = false;
   std::array<Traffic, path_count> traffic_{};

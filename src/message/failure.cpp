@@ -12,7 +12,7 @@ void Exchange::fail_context(Context& context, Failure failure, Spread spread) {
   std::string& text = context.failure.text;
   text.resize(std::min(text.size(), whole_payload_limit));  // as the others will hear it
   const ferry_status status = context.failure.status;
-  seen_an_abort_ |= context.aborted;
+  doubts_a_rank_ |= context.aborted;
   missed_a_rank_ |=
       !context.aborted && (status == FERRY_ERR_TIMEOUT || status == FERRY_ERR_PEER_LOST);
 
@@ -49,6 +49,9 @@ void Exchange::tell_failure(Peer& peer, const Context& context, uint32_t their_c
 
 void Exchange::announce_departure() {
   for (const int rank : node_ranks_) peer_at(rank);  // they watch this process
+  for (int rank = 0; rank < roster_.size(); ++rank) {
+    if (listens_to_this_rank_[static_cast<size_t>(rank)]) peer_at(rank);
+  }
   for (Peer* peer : known_peers_) send_note(*peer, {.kind = Kind::leaving});
 }
 

@@ -5,8 +5,9 @@ namespace ferry {
 
 Flight& Exchange::launch(Transfer& transfer, bool sending) {
   Flight& flight = flights_.take();
-  flight = {&transfer, transfer.peer, transfer.context->id, transfer.envelope.size, sending};
-  transfer.peer->bytes_in_flight += flight.bytes;
+  flight = {&transfer, transfer.peer, transfer.context->id, sending ? 0 : transfer.envelope.size,
+            sending};
+  transfer.peer->bytes_coming += flight.bytes_coming;
   transfer.flight = &flight;
   network_in_use_ = true;
   return flight;
@@ -45,7 +46,7 @@ void Exchange::on_completion(void* token, const char* error) {
   Flight& landed = *static_cast<Flight*>(token);
   const Flight flight = landed;
   flights_.give_back(landed);
-  flight.peer->bytes_in_flight -= flight.bytes;
+  flight.peer->bytes_coming -= flight.bytes_coming;
   flight.peer->heard = true;
   if (flight.transfer == nullptr) {
     if (Context* context = find_context(flight.context)) --context->abandoned_flights;

@@ -10,7 +10,8 @@ namespace {
 
 // Time that this process spent stopped or starved is not the other rank's silence.
 constexpr Duration longest_beat = 1s;
-// An answer may be queued behind a payload, on a link that is this slow.
+// An answer may be queued behind a payload that is coming in, on a link that is this slow. Its
+// sender needs no such allowance: it hears this rank's pings.
 constexpr double slowest_link_bytes_per_second = 10e6;
 
 }  // namespace
@@ -22,6 +23,8 @@ Duration Exchange::choose_silence_limit() const {
 }
 
 void Exchange::watch_successor(const Context& context) {
+  const Member& predecessor = context.member((context.rank + context.size() - 1) % context.size());
+  listens_to_this_rank_[static_cast<size_t>(predecessor.world_rank)] = true;
   const int successor = context.member((context.rank + 1) % context.size()).world_rank;
   if (roster_.node_of(successor) != roster_.node_of(self_->rank))
     new_successors_.push_back(successor);
@@ -46,7 +49,7 @@ void Exchange::endure_silence(Peer& peer, Duration more) {
   if (silence_limit_ == forever) return;
   peer.silence += more;
   const Duration queueing =
-      from_seconds(static_cast<double>(peer.bytes_in_flight) / slowest_link_bytes_per_second);
+      from_seconds(static_cast<double>(peer.bytes_coming) / slowest_link_bytes_per_second);
   if (peer.silence - queueing >= silence_limit_) {
     lose(peer, join("has been silent for ", to_seconds(silence_limit_),
                     " s: its host or link is down, or it is stopped"));

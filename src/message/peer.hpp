@@ -28,7 +28,7 @@ struct Flight {
   Transfer* transfer = nullptr;
   Peer* peer = nullptr;
   uint32_t context = 0;
-  size_t bytes = 0;
+  size_t bytes_coming = 0;
   bool sending = false;
 };
 
@@ -77,7 +77,7 @@ struct Peer : Linked<> {
   bool missed_a_roll_call = false;  // and has not answered since, so the next does not wait for it
   bool is_successor = false;
   Duration silence{};
-  size_t bytes_in_flight = 0;
+  size_t bytes_coming = 0;
 
   bool may_leave = false;
   std::string lost;  // how, once it is

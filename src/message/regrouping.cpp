@@ -53,6 +53,9 @@ void Regrouping::open_ballot(uint32_t ballot) {
 void Regrouping::advance() {
   has_news_ = false;
   if (decided_) return;
+  // After being stopped or starved, this rank has yet to read what the others said meanwhile.
+  const Instant now = Clock::now();
+  if (now - std::exchange(last_advance_, now) > answering_time) leader_heard_ = now;
   const auto is_missing = [&] {
     return is_gone(leader()) || Clock::now() > std::max(deadline_, leader_heard_ + answering_time);
   };
@@ -96,7 +99,7 @@ void Regrouping::decide() {
 void Regrouping::announce() {
   for (int rank = 0; rank < size(); ++rank) {
     const Member& member = candidate(rank).in_parent;
-    if (rank != rank_ && !is_gone(rank)) send_list(member.world_rank, member.context, ballot_);
+    if (rank != rank_) send_list(member.world_rank, member.context, ballot_);
   }
 }
 
@@ -126,6 +129,25 @@ void Regrouping::take_list(const Envelope& envelope, Bytes payload) {
   if (decided_ && leader() == rank_) announce();
 }
 
+// With the members that this rank has lost: it can never talk to those again, even if they are
+// back.
+void Regrouping::answer_muster(int world_rank, uint32_t their_parent, uint32_t ballot) {
+  std::vector<int32_t> lost;
+  for (int rank = 0; rank < size(); ++rank) {
+    if (exchange_.has_lost(candidate(rank).in_parent.world_rank)) lost.push_back(rank);
+  }
+  exchange_.tell(world_rank, note(Kind::present, their_parent, ballot),
+                 std::as_bytes(std::span(lost)));
+}
+
+void Regrouping::take_answer(const Envelope& envelope, Bytes lost) {
+  if (is_gone(envelope.source)) return;
+  candidate(envelope.source).answer = static_cast<uint32_t>(envelope.count);
+  for (; lost.size() >= sizeof(int32_t); lost = lost.subspan(sizeof(int32_t))) {
+    if (const auto rank = read_as<int32_t>(lost); rank != rank_) candidate(rank).withdrawn = true;
+  }
+}
+
 void Regrouping::take(int world_rank, const Envelope& envelope, Bytes payload) {
   const auto their_parent = static_cast<uint32_t>(envelope.size);
   const uint32_t ballot = envelope.digest;
@@ -141,14 +163,14 @@ void Regrouping::take(int world_rank, const Envelope& envelope, Bytes payload) {
     case Kind::muster:
       if (ballot < promised_) return;
       promised_ = ballot;
-      return exchange_.tell(world_rank, note(Kind::present, their_parent, ballot));
+      return answer_muster(world_rank, their_parent, ballot);
     case Kind::inquiry:
       // The first deadline to pass is everyone's.
       if (envelope.op != 0) deadline_ = std::min(deadline_, Clock::now());
       if (leader() == rank_ && promised_ == ballot_) return ask(envelope.source, Kind::muster);
       return exchange_.tell(world_rank, note(Kind::present, their_parent, UINT32_MAX));
     case Kind::present:
-      if (ballot == ballot_) candidate(envelope.source).answer = uint32_t(envelope.count);
+      if (ballot == ballot_) take_answer(envelope, payload);
       return;
     case Kind::withdrawn:
       for (Candidate& other : candidates_)

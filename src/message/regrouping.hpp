@@ -51,7 +51,7 @@ class Regrouping {
   struct Candidate {
     Member in_parent;
     std::optional<uint32_t> answer;  // to this rank's current muster
-    bool withdrawn = false;
+    bool withdrawn = false;          // or lost to another member
   };
 
   int size() const { return static_cast<int>(candidates_.size()); }
@@ -66,6 +66,8 @@ class Regrouping {
   void send_list(int world_rank, uint32_t their_parent, uint32_t ballot);
   void take_list(const Envelope& envelope, Bytes payload);
   void announce();
+  void answer_muster(int world_rank, uint32_t their_parent, uint32_t ballot);
+  void take_answer(const Envelope& envelope, Bytes lost);
 
   Exchange& exchange_;
   const uint32_t parent_id_;
@@ -79,6 +81,7 @@ class Regrouping {
   uint32_t promised_ = 0;
   Instant leader_heard_;  // or when the ballot opened
   Instant next_questions_;
+  Instant last_advance_;
   bool has_news_ = false;
 
   std::vector<Run> list_;

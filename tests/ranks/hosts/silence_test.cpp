@@ -1,6 +1,9 @@
 // Links that are cut without a word, between the hosts of tests/rigs/hosts 1,1,2.
 #include <mpi.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
+#include <csignal>
 #include <cstdlib>
 #include <thread>
 
@@ -54,6 +57,18 @@ class Hosts4 : public testing::Test {
     }
   }
 
+  void stop_until(const std::string& signal) const {
+    const pid_t self = getpid();
+    const pid_t waker = fork();
+    if (waker == 0) {
+      const bool raised = signals->await(signal);
+      kill(self, SIGCONT);
+      _exit(raised ? 0 : 1);
+    }
+    std::raise(SIGSTOP);
+    waitpid(waker, nullptr, 0);
+  }
+
   std::optional<Job> job;
   std::optional<Signals> signals;
   bool cut_off = false;
@@ -75,6 +90,26 @@ TEST_F(Hosts4, AReceiveFromAnySourceHearsOfIt) {
   char byte = 0;
   expect_error(ferry_recv(job->world, &byte, 1, FERRY_BYTE, FERRY_ANY_SOURCE, 0, nullptr),
                FERRY_ERR_PEER_LOST, cut_off ? "rank [023] " : "rank 1 of");
+}
+
+// Only rank 0 listens for rank 1, so only it knows of the loss. Rank 1 is back by the time they
+// shrink, and a child with both would be born failed.
+TEST_F(Hosts4, ARankThatIsBackIsStillLeftOut) {
+  ferry_comm comm = nullptr;
+  expect_ok(ferry_comm_split(job->world, 0, (job->rank + 1) % 4, &comm));
+  expect_ok(ferry_barrier(comm, nullptr));
+  if (cut_off) stop_until("noticed");
+  char byte = 0;
+  expect_error(ferry_recv(comm, &byte, 1, FERRY_BYTE, FERRY_ANY_SOURCE, 0, nullptr),
+               FERRY_ERR_PEER_LOST);
+  if (job->rank == 0) signals->raise("noticed");
+  ferry_comm survivors = nullptr;
+  // Of the two that have lost each other, either may be the one.
+  const ferry_status status = ferry_comm_shrink(comm, &survivors);
+  if (status == FERRY_ERR_TIMEOUT && job->rank <= 1) return;
+  expect_ok(status);
+  EXPECT_EQ(ferry_size(survivors), 3);
+  check_blocking(survivors, {});
 }
 
 TEST_F(Hosts4, ARankThatComputesIsNotSilent) {

@@ -22,6 +22,19 @@ ferry_status receive_from(ferry_comm comm, int peer, int tag = 0) {
   return ferry_recv(comm, &byte, 1, FERRY_BYTE, peer, tag, nullptr);
 }
 
+void await_stop(int pid) {
+  const std::string status = "/proc/" + std::to_string(pid) + "/status";
+  while (!matches(read_file(status), "State:.T")) usleep(1000);
+}
+
+// Of another thread.
+void await_a_receive(ferry_comm comm) {
+  std::array<char, 512> calls{};
+  while (!matches(calls.data(), "recv .*unfinished")) {
+    expect_ok(ferry_recent_calls(comm, calls.data(), calls.size(), nullptr));
+  }
+}
+
 std::vector<int> world_ranks_of(const Job& job, ferry_comm comm) {
   std::vector<int> ranks;
   for (int rank = 0; rank < ferry_size(comm); ++rank) {
@@ -117,8 +130,7 @@ TEST_F(TimeoutBlame4, AStoppedRankIsLeftOutAndLearnsOfIt) {
     return;
   }
   signals.raise(std::to_string(job.rank));
-  const std::string status = "/proc/" + std::to_string(pid) + "/status";
-  while (!matches(read_file(status), "State:.T")) std::this_thread::yield();
+  await_stop(pid);
   expect_error(ferry_barrier(comm, nullptr), FERRY_ERR_TIMEOUT,
                "rank 0 has not arrived; rank 0 is stopped by a signal or a debugger, and was last "
                "seen in (broadcast #1 on \"steps\"|[a-z_]+ #[0-9]+ on \"world\")");
@@ -127,6 +139,51 @@ TEST_F(TimeoutBlame4, AStoppedRankIsLeftOutAndLearnsOfIt) {
   kill(pid, SIGCONT);
   expect_ok(ferry_send(job.world, "", 1, FERRY_BYTE, 0, 0));
   signals.raise("gone on");
+}
+
+// The deadline is long enough for old questions to pile up in front of the news.
+TEST_F(TimeoutBlame4, ALeaderThatWasStoppedInAShrinkDoesNotGoOnAlone) {
+  ferry_comm comm = named_copy(job, "steps", 2.5);
+  int32_t pid = getpid();
+  expect_ok(ferry_broadcast(job.world, &pid, 1, FERRY_INT32, 0, nullptr));
+  if (job.rank == 0) {
+    const std::jthread stopper([] {
+      std::this_thread::sleep_for(std::chrono::milliseconds(300));
+      kill(getpid(), SIGSTOP);
+    });
+    ferry_comm child = nullptr;
+    expect_ok(ferry_comm_set_timeout(comm, 3));
+    expect_error(ferry_comm_shrink(comm, &child), FERRY_ERR_TIMEOUT, "gone on without it");
+    return;
+  }
+  await_stop(pid);
+  shrink_to(job, comm, {1, 2, 3});
+  if (job.rank == 1) kill(pid, SIGCONT);
+}
+
+TEST_F(TimeoutBlame4, SparesRanksThatHaveDoneTheirPartAndLeft) {
+  ferry_comm comm = stage("gathering");
+  Collective gather(comm, {.kind = Kind::gather, .count = 1});
+  if (job.rank == 0) {
+    EXPECT_TRUE(signals.await("1") && signals.await("3"));
+    expect_error(gather.post(nullptr), FERRY_ERR_TIMEOUT, "s: rank 2 has not arrived");
+  } else if (job.rank != 2) {
+    expect_ok(gather.post(nullptr));
+    expect_ok(ferry_comm_destroy(comm));
+    signals.raise(std::to_string(job.rank));
+  }
+}
+
+TEST(Abort1, FinalizeWaitsForTheThreadsThatItReleased) {
+  std::thread waiter;
+  {
+    const Job job(1);
+    waiter = std::thread(
+        [world = job.world] { expect_error(receive_from(world, 0), FERRY_ERR_PEER_LOST); });
+    await_a_receive(job.world);
+    expect_ok(ferry_comm_abort(job.world, nullptr));
+  }
+  waiter.join();
 }
 
 TEST(Abort3, EndsEveryMembersCallAndSparesTheRest) {
@@ -153,10 +210,7 @@ TEST(Abort2, FromAWatchdogThread) {
   ferry_comm comm = job.duplicate();
   std::thread watchdog([&] {
     if (job.rank != 0) return;
-    std::array<char, 512> calls{};
-    while (!matches(calls.data(), "recv .*unfinished")) {
-      expect_ok(ferry_recent_calls(comm, calls.data(), calls.size(), nullptr));
-    }
+    await_a_receive(comm);
     expect_invalid(ferry_comm_destroy(comm), "another thread");
     expect_ok(ferry_comm_abort(comm, nullptr));
     expect_ok(ferry_comm_destroy(comm));
