@@ -8,5 +8,5 @@ int main(void) {
   int32_t sum = ferry_rank(world) + 20;
   if (ferry_all_reduce(world, &sum, &sum, 1, FERRY_INT32, FERRY_SUM, NULL) != FERRY_OK) return 1;
   if (ferry_rank(world) == 0) printf("sum %d\n", (int)sum);
-  return ferry_finalize();
+  return ferry_finalize() != FERRY_OK;
 }
