@@ -40,6 +40,16 @@ inline std::string answer_key(int64_t ticket) { return join("answer/", ticket); 
 // For requests that wait for no other rank, and must be made even when the deadline has passed.
 inline Deadline promptly() { return Deadline(30s); }
 
+// One slice of a longer wait, which a store that is slow for a moment must not end.
+inline bool await_briefly(Store& store, const std::string& key, Duration slice) {
+  try {
+    return store.await({&key, 1}, Deadline(slice));
+  } catch (const Error& error) {
+    if (error.status() != FERRY_ERR_TIMEOUT) throw;
+    return false;
+  }
+}
+
 }  // namespace queue
 
 // "rank 2 has not arrived", for those that are false.

@@ -101,7 +101,7 @@ class Joining {
   // Gives up early if the round has filled without this rank.
   bool await_answer(Store& store, const std::string& key) {
     for (Duration pause = 1s; !deadline_.passed(); pause = std::min(2 * pause, forever)) {
-      if (store.await({&key, 1}, Deadline(next_pause(pause)))) return true;
+      if (queue::await_briefly(store, key, next_pause(pause))) return true;
       // The answers are there before the state is.
       if (store.find(queue::state_key, queue::promptly())) {
         return store.check({&key, 1}, queue::promptly());

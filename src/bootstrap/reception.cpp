@@ -64,7 +64,7 @@ class Reception {
   void take_arrivals_until(Instant until) {
     while (waiting()) {
       const std::string next = queue::arrival_key(last_ticket_ + 1);
-      if (!store_.await({&next, 1}, Deadline(std::min(until, end_) - Clock::now()))) return;
+      if (!queue::await_briefly(store_, next, std::min(until, end_) - Clock::now())) return;
       std::vector<std::string> keys = unread_keys();
       if (keys.size() > 1 && !store_.check(keys, queue::promptly())) keys.resize(1);
       for (const std::string& encoded : store_.multi_get(keys, queue::promptly())) {
