@@ -1,0 +1,80 @@
+// Either kind has a thread: one serves, and the other forks the child and waits for it. Linux ties
+// a child's life to the thread that forked it, and the application's threads may come and go.
+#include "training/pipe_local.hpp"
+
+#include <array>
+#include <thread>
+
+#include "base/signals_blocked.hpp"
+#include "training/pipe_child.hpp"
+#include "training/pipe_mailbox.hpp"
+#include "training/pipe_server.hpp"
+
+namespace ferry::pipes {
+namespace {
+
+constexpr Duration time_to_end = 3s;
+
+// Shared with the thread, which outlives the client if its source does not return.
+struct LocalServer {
+  LocalServer(Host where, const Source& served) : host(where), source(served) {}
+
+  void run() {
+    const auto work = [&] { serve(mailbox, source, std::array{0}, forever); };
+    try {
+      std::string ending = "the thread has ended";
+      if (host == Host::process) {
+        ending = child.run(work);
+      } else {
+        work();
+      }
+      mailbox.end_server({FERRY_ERR_PEER_LOST, "the pipe's server is lost: " + ending});
+    } catch (...) {
+      mailbox.end_server(current_failure());
+    }
+  }
+
+  const Host host;
+  const Source source;
+  Mailbox mailbox;
+  Child child;
+};
+
+class LocalEnd final : public ClientEnd {
+ public:
+  LocalEnd(Host host, const Source& source) : server_(std::make_shared<LocalServer>(host, source)) {
+    // A child keeps this mask, and so outlasts a signal that warns the whole job of its end.
+    const SignalsBlocked blocked;
+    thread_ = std::thread([server = server_] { server->run(); });
+  }
+
+  ~LocalEnd() override {
+    server_->child.kill();
+    if (server_->mailbox.await_server_end(server_->host == Host::process ? time_to_end : 0s)) {
+      thread_.join();
+    } else {
+      thread_.detach();
+    }
+  }
+
+  void send(const Request& request) override { server_->mailbox.post(request); }
+  std::optional<Reply> await(uint32_t slot, Duration limit) override {
+    return server_->mailbox.await(slot, limit);
+  }
+  void finish() override { server_->mailbox.await_server_end(time_to_end); }
+  std::string server_name() const override {
+    return server_->host == Host::process ? "its process" : "its thread";
+  }
+
+ private:
+  std::shared_ptr<LocalServer> server_;
+  std::thread thread_;
+};
+
+}  // namespace
+
+std::unique_ptr<ClientEnd> start_server(Host host, const Source& source) {
+  return std::make_unique<LocalEnd>(host, source);
+}
+
+}  // namespace ferry::pipes

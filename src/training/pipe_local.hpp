@@ -1,0 +1,14 @@
+// Servers on this machine, which need no runtime.
+#pragma once
+
+#include <memory>
+
+#include "training/pipe_source.hpp"
+
+namespace ferry::pipes {
+
+enum class Host { thread, process };
+
+std::unique_ptr<ClientEnd> start_server(Host host, const Source& source);
+
+}  // namespace ferry::pipes
