@@ -192,6 +192,14 @@ bool Client::ask_ahead(size_t depth, const Wait& wait) {
   return true;
 }
 
+void Client::top_up() {
+  try {
+    ask_ahead(depth_, Wait(0s));
+  } catch (const Error&) {
+    // The current call has done its work, and a later one will find the server lost.
+  }
+}
+
 void Client::ask_aside(Verb verb, uint64_t key, const Wait& wait) {
   if (aside_ && aside_->verb == verb && aside_->key == key) return;
   abandon_aside();

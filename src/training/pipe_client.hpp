@@ -53,7 +53,7 @@ class Client {
   bool find_free_slot(Verb verb, const Wait& wait);
   Request ask(Verb verb, uint64_t key);
   bool ask_ahead(size_t depth, const Wait& wait);
-  void top_up() { ask_ahead(depth_, Wait(0s)); }
+  void top_up();
   void ask_aside(Verb verb, uint64_t key, const Wait& wait);
   Response conclude_aside(const Wait& wait);
   void abandon_aside();
