@@ -31,7 +31,7 @@ ferry_status post_one(ferry_comm comm, const Route& route, const Array& array,
                       ferry_request* request) {
   ferry_p2p one = route.with(array);
   if (array.section != nullptr) {
-    const OwnedLayout layout = Section(array).layout();
+    const OwnedLayout layout = section_of(array).layout();
     one.layout = layout.get();
     return ferry_batch_isend_irecv(comm, &one, 1, request);
   }
@@ -76,7 +76,7 @@ Entry entry_for(const Route& route, ferry_layout* const* layout, Describe descri
     entry.operation = route.with(array);
     entry.operation.layout = value_or<ferry_layout*>(layout, nullptr);
     entry.unit = array.unit;
-    entry.section = Section(array);
+    entry.section = section_of(array);
   } catch (...) {
     describe_exception(entry.refusal);
   }
@@ -106,7 +106,7 @@ class Batch {
     if (entry.refusal[0] != 0) refuse("ops(", position, "): ", entry.refusal);
     if (entry.unit == 0) refuse("ops(", position, ") is not from ferry_p2p_send or ferry_p2p_recv");
     operations_.push_back(entry.operation);
-    if (!entry.section.strided()) return;
+    if (entry.section.dims == 0) return;
     operations_.back().layout = layouts_.emplace_back(entry.section.layout()).get();
   }
 

@@ -16,37 +16,34 @@ struct DestroyLayout {
 
 using OwnedLayout = std::unique_ptr<ferry_layout, DestroyLayout>;
 
-// Outlives the descriptor that it was read from. It has no dimensions if the array is contiguous.
-class Section {
- public:
-  Section() = default;
-  explicit Section(const Array& array) : dtype_(array.dtype) {
-    if (array.section == nullptr) return;
-    static_assert(CFI_MAX_RANK < FERRY_MAX_DIMS);
-    if (dtype_ == FERRY_BYTE) append(array.section->elem_len, 1);
-    for (int i = 0; i < array.section->rank; ++i) {
-      append(static_cast<size_t>(array.section->dim[i].extent), array.section->dim[i].sm);
-    }
-  }
+// Outlives the descriptor that it was read from. Plain data, because Fortran's variables hold it.
+struct Section {
+  int dims;  // 0 if the array is contiguous
+  ferry_dtype dtype;
+  size_t extents[FERRY_MAX_DIMS];
+  ptrdiff_t strides[FERRY_MAX_DIMS];
 
-  bool strided() const { return dims_ > 0; }
+  void append(size_t extent, ptrdiff_t stride) {
+    extents[dims] = extent;
+    strides[dims++] = stride;
+  }
 
   OwnedLayout layout() const {
     ferry_layout* made = nullptr;
-    check(ferry_layout_strided(dims_, extents_, strides_, FERRY_ORDER_FORTRAN, dtype_, &made));
+    check(ferry_layout_strided(dims, extents, strides, FERRY_ORDER_FORTRAN, dtype, &made));
     return OwnedLayout(made);
   }
-
- private:
-  void append(size_t extent, ptrdiff_t stride) {
-    extents_[dims_] = extent;
-    strides_[dims_++] = stride;
-  }
-
-  int dims_ = 0;
-  ferry_dtype dtype_ = FERRY_BYTE;
-  size_t extents_[FERRY_MAX_DIMS];
-  ptrdiff_t strides_[FERRY_MAX_DIMS];
 };
+
+inline Section section_of(const Array& array) {
+  static_assert(CFI_MAX_RANK < FERRY_MAX_DIMS, "an element's own bytes may take a dimension");
+  Section section{0, array.dtype, {}, {}};
+  if (array.section == nullptr) return section;
+  if (array.dtype == FERRY_BYTE) section.append(array.section->elem_len, 1);
+  for (int i = 0; i < array.section->rank; ++i) {
+    section.append(extent_of(array.section->dim[i]), array.section->dim[i].sm);
+  }
+  return section;
+}
 
 }  // namespace ferry::fortran

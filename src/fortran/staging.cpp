@@ -59,14 +59,14 @@ Unfinished& Staging::unfinished() {
 
 void* Staging::pack(const Array& array) {
   void* packed = unfinished().in.hold(array);
-  check(ferry_pack(comm_, array.data, Section(array).layout().get(), packed));
+  check(ferry_pack(comm_, array.data, section_of(array).layout().get(), packed));
   return packed;
 }
 
 void* Staging::receive(const Array& array) {
   Unfinished& work = unfinished();
   work.section = array.data;
-  work.layout = Section(array).layout();
+  work.layout = section_of(array).layout();
   return work.out.hold(array);
 }
 

@@ -39,13 +39,14 @@ contains
     integer, intent(in) :: ierr
     character(*), intent(in) :: words
     integer, intent(in), optional :: status
+    character(:), allocatable :: text
     integer :: wanted
 
+    text = ferry_last_error()
     wanted = FERRY_ERR_INVALID
     if (present(status)) wanted = status
-    call expect(ierr == wanted .and. index(ferry_last_error(), words) > 0, &
-                'wanted "' // words // '", got ' // ferry_status_name(ierr) // ', "' // &
-                ferry_last_error() // '"')
+    call expect(ierr == wanted .and. index(text, words) > 0, &
+                'wanted "' // words // '", got ' // ferry_status_name(ierr) // ', "' // text // '"')
   end subroutine
 
   pure function values(rank, n)
