@@ -7,6 +7,8 @@
 #include "bootstrap/host.hpp"
 #include "bootstrap/packing.hpp"
 
+#include "base/rank_names.hpp"
+
 namespace ferry {
 
 Arrival Arrival::of_this_process(Identity identity, int64_t ends_ticket) {
@@ -31,15 +33,11 @@ int64_t Arrival::file(Store& store, const Deadline& deadline) const {
 }
 
 std::string name_absentees(const std::vector<bool>& present, std::string_view what_they_have_not) {
-  constexpr size_t most_named = 16;
-  std::string names;
-  size_t absent = 0;
+  std::vector<int> absent;
   for (size_t rank = 0; rank < present.size(); ++rank) {
-    if (present[rank] || ++absent > most_named) continue;
-    names += join(absent > 1 ? ", " : "", "rank ", rank);
+    if (!present[rank]) absent.push_back(static_cast<int>(rank));
   }
-  if (absent > most_named) names += join(" and ", absent - most_named, " more");
-  return join(names, absent == 1 ? " has not " : " have not ", what_they_have_not);
+  return name_absentees(absent, what_they_have_not);
 }
 
 }  // namespace ferry

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/rank_names.hpp"
+
 namespace ferry {
 namespace {
 
@@ -21,11 +23,10 @@ std::string with_sightings(std::string text, const std::vector<int>& ranks, cons
 
 // Those that wait for nobody come first: the others are likely to be waiting for them.
 std::string blame_the_absent(std::vector<int> absent, const Roll& roll) {
-  const std::string names = name_ranks(absent) + (absent.size() == 1 ? " has" : " have");
   std::stable_partition(absent.begin(), absent.end(), [&](int rank) {
     return sighting_of(roll, rank).activity.awaited_world_rank < 0;
   });
-  return with_sightings(names + " not arrived", absent, roll);
+  return with_sightings(name_absentees(absent, "arrived"), absent, roll);
 }
 
 // Follows who waits for whom, to a rank that waits for no member or back to one on the way.

@@ -20,7 +20,6 @@ struct Stall {
 Stall stall_of_collectives(Channel& channel);
 Stall stall_of(Request& request);
 std::string transfer_title(const char* verb, const Context& context, int tag);
-std::string name_ranks(std::vector<int> ranks);
 
 // Lets other ranks ask what a thread is waiting for.
 class Wait : public Linked<> {

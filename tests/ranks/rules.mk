@@ -3,7 +3,7 @@ ifeq ($(HAVE_GTEST),yes)
 tests: $(BUILD)/tests/ranks-test $(BUILD)/tests/lifecycle-test $(BUILD)/tests/hosts-test
 
 ALONE += tests/ranks/interface/allocations.cpp
-ALONE += tests/ranks/lifecycle/job.cpp
+ALONE += tests/ranks/lifecycle/job.cpp tests/ranks/lifecycle/mpi_calls.cpp
 RANKS_SUPPORT = $(call objects,$(wildcard tests/ranks/support/*.cpp))
 RANKS_INTERFACE = $(call objects,$(wildcard tests/ranks/interface/*.cpp))
 RANKS_LIFECYCLE = $(call objects,$(wildcard tests/ranks/lifecycle/*.cpp))

@@ -58,7 +58,7 @@ TEST(Faults, RankZeroIsMissingOrAlone) {
       rlimit descriptors{64, 1024};
       setrlimit(RLIMIT_NOFILE, &descriptors);
       expect_refusal(served.url(), 0, 200, 0.1, FERRY_ERR_TIMEOUT,
-                     "rank 1, rank 2, .* and 183 more have not arrived");
+                     "rank 1 to rank 199 have not arrived");
       getrlimit(RLIMIT_NOFILE, &descriptors);
       EXPECT_GT(descriptors.rlim_cur, 200U) << "there was no room for all ranks";
       return;

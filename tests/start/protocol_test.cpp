@@ -67,10 +67,14 @@ class CountingStore final : public Store {
     return counted(1).find(key, d);
   }
   bool check(Keys keys, const Deadline& d) override { return counted(keys.size()).check(keys, d); }
-  bool await(Keys keys, const Deadline& d) override { return counted(keys.size()).await(keys, d); }
+  bool await(Keys keys, const Deadline& d) override {
+    if (stalls-- > 0) fail(FERRY_ERR_TIMEOUT, "the store did not answer");
+    return counted(keys.size()).await(keys, d);
+  }
   size_t num_keys(const Deadline& d) override { return counted(1).num_keys(d); }
 
   std::atomic<size_t> requests = 0;
+  std::atomic<int> stalls = 0;  // how many of the first waits find the store too slow
 
  private:
   Store& counted(size_t keys) {
@@ -110,6 +114,12 @@ TEST(Protocol, RequestsForEachRankDoNotGrowWithTheJobAndNoKeysPileUp) {
     EXPECT_LE(store->requests, 60U * static_cast<size_t>(size));
     EXPECT_EQ(store->num_keys(Deadline(1s)), 2U) << "the queue's two counters";
   }
+}
+
+TEST(Protocol, AStoreThatStallsForAMomentDoesNotEndTheStart) {
+  const auto store = std::make_shared<CountingStore>();
+  store->stalls = 1;
+  on_threads(2, [&](int rank) { meet_and_exchange(store, {rank, 2}, 10); });
 }
 
 TEST(Protocol, ATableMayBeLargerThanAValue) {
