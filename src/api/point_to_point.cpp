@@ -114,9 +114,7 @@ ferry_status transfer(const char* function, ferry_comm comm, const ferry_p2p& op
                       ferry_request* request) {
   return posting(function, comm, request, [&](Communicator& communicator) {
     check_transfer(communicator, operation);
-    Request& posted = communicator.post({&operation, 1});
-    posted.cancellable = operation.kind == FERRY_RECV;
-    submit(posted, request);
+    submit(communicator.post({&operation, 1}), request);
   });
 }
 

@@ -106,7 +106,7 @@ ferry_status ferry_cancel(ferry_request* request, int* cancelled) {
     Request* receive = request_of(runtime.engine(), required(request, "request"), "request");
     if (receive == nullptr) return;
     if (!receive->cancellable) {
-      fail(FERRY_ERR_INVALID, "request is not from ferry_irecv, and nothing else can be cancelled");
+      fail(FERRY_ERR_INVALID, "request is not a single receive, and nothing else can be cancelled");
     }
     if (!cancel(runtime.engine(), *receive)) return;
     *cancelled = 1;

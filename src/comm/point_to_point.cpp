@@ -60,6 +60,7 @@ Request& Communicator::post(std::span<const ferry_p2p> operations,
   }
   if (!views.empty())
     request.staging.take_buffers(engine_.workshop().scratch, engine_.workshop().gpus);
+  request.cancellable = operations.size() == 1 && operations[0].kind == FERRY_RECV;
   note_beginning(request, operations);
   engine_.post_transfers(request);
   return draft.posted();

@@ -233,6 +233,23 @@ TEST_F(Layouts, ATruncatedViewIsLeftUntouched) {
   send.finish();
 }
 
+TEST_F(Layouts, ALoneReceiveCanBeCancelled) {
+  const Strided view{{10}, {3}};
+  const Buffer out(blank(40));
+  const OwnedLayout layout = view.layout();
+  const ferry_p2p op = strided_op(FERRY_RECV, out, view, layout, left);
+  ferry_request request = nullptr;
+  int cancelled = 0;
+  expect_ok(ferry_batch_isend_irecv(comm, &op, 1, &request));
+  expect_ok(ferry_cancel(&request, &cancelled));
+  EXPECT_EQ(cancelled, 1);
+  barrier();
+  Send send(comm, 10, right, 0);
+  Receive(comm, 10, left, 0).finish(10, left, 0);
+  send.finish();
+  out.expect(blank(40));
+}
+
 // Accepted batches send to this rank itself, so that nothing is left waiting.
 TEST_F(Layouts, OverlapIsRefusedExactlyWhenBytesAreShared) {
   std::mt19937 random(7);
