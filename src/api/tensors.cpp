@@ -83,7 +83,7 @@ void TensorList::read(size_t n, bool cuda, Data data) {
     } catch (const Error& error) {
       fail(error.status(), position(i), ": ", error.what());  // its name cannot be trusted
     }
-    tensors_[i] = training::locate_tensor(tensor.data, tensor.count, tensor.dtype, cuda);
+    tensors_[i].locate(tensor.data, tensor.count, tensor.dtype, cuda);
   }
 }
 
@@ -154,7 +154,11 @@ void OverlapCheck::add(const TensorList& list, size_t begin, size_t end, bool wr
     if (list[i].count == 0) continue;
     const auto address = reinterpret_cast<uintptr_t>(list[i].data);
     ascending_ &= extents_.empty() || extents_.back().end <= address;
-    extents_.push_back({address, address + list[i].bytes(), written, 2 * i + side});
+    Extent& extent = extents_.emplace_back();
+    extent.begin = address;
+    extent.end = address + list[i].bytes();
+    extent.written = written;
+    extent.label = 2 * i + side;
   }
 }
 

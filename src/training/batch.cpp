@@ -8,9 +8,20 @@ namespace ferry::training {
 class Batch::Remainder final : public Sequel {
  public:
   struct Unpacking {
-    Tensor target, source;
+    Tensor target;
+    std::byte* source;  // as many elements, or as many partials
+    int source_device;
     bool is_partial;
   };
+
+  // Field by field: a temporary would stall the loads that copy it, for each of many tensors.
+  void add_unpacking(const Tensor& target, const Tensor& source, bool is_partial) {
+    Unpacking& step = unpackings.emplace_back();
+    step.target = target;
+    step.source = source.data;
+    step.source_device = source.location.device;
+    step.is_partial = is_partial;
+  }
 
   static Remainder& take(Engine& engine) {
     Remainder& remainder = pool().take();
@@ -58,10 +69,11 @@ class Batch::Remainder final : public Sequel {
   void unpack() {
     Mover mover(engine_->workshop().gpus);
     for (const Unpacking& step : unpackings) {
+      const Tensor source{step.source, step.target.count, step.target.dtype, {step.source_device}};
       if (step.is_partial) {
-        mover.convert(reduction, {step.target, Form::result}, {step.source, Form::partial});
+        mover.convert(reduction, {step.target, Form::result}, {source, Form::partial});
       } else {
-        mover.copy(step.target, step.source);
+        mover.copy(step.target, source);
       }
     }
     mover.drain();
@@ -122,13 +134,13 @@ Tensor Batch::staging(const Tensor& near, size_t count, ferry_dtype dtype) {
 
 void Batch::unpack(const Tensor& target, const Tensor& source) {
   stream_.before_touching(target);
-  remainder_->unpackings.push_back({target, source, false});
+  remainder_->add_unpacking(target, source, false);
 }
 
 void Batch::unpack_result(const Reduction& reduction, const Tensor& target, const Tensor& partial) {
   stream_.before_touching(target);
   remainder_->reduction = reduction;
-  remainder_->unpackings.push_back({target, partial, true});
+  remainder_->add_unpacking(target, partial, true);
 }
 
 // Tensors in one kind of memory, a whole number of elements apart, are blocks of a buffer that

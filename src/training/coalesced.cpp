@@ -34,10 +34,13 @@ struct Parcel {
   }
 };
 
+// A sum, so that no term has to wait for the one before.
 uint64_t digest_of_list(Tensors list) {
-  uint64_t digest = list.size();
-  for (const Tensor& tensor : list) {
-    digest = mix(digest, std::rotl(tensor.count, 8) ^ static_cast<uint64_t>(tensor.dtype));
+  constexpr uint64_t scatters_positions = 0xd1342543de82ef95;
+  uint64_t digest = 0;
+  for (size_t i = 0; i < list.size(); ++i) {
+    const uint64_t kind = std::rotl(list[i].count, 8) ^ static_cast<uint64_t>(list[i].dtype);
+    digest += mix(i * scatters_positions, kind);
   }
   return digest;
 }

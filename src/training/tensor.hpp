@@ -14,17 +14,25 @@ struct Tensor {
   ferry_dtype dtype = FERRY_BYTE;
   Location location;
 
+  // Without `cuda`, everything counts as host memory.
+  void locate(const void* start, size_t length, ferry_dtype type, bool cuda) {
+    data = length > 0 ? static_cast<std::byte*>(const_cast<void*>(start)) : nullptr;
+    count = length;
+    dtype = type;
+    location = {};
+    if (cuda) location = ferry::locate(data);
+  }
+
   size_t bytes() const { return count * element_bytes(dtype); }
   Tensor part(size_t first, size_t length) const {
     return {length > 0 ? data + first * element_bytes(dtype) : nullptr, length, dtype, location};
   }
 };
 
-// Without `cuda`, everything counts as host memory.
 inline Tensor locate_tensor(const void* data, size_t count, ferry_dtype dtype, bool cuda) {
-  if (count == 0) return {nullptr, 0, dtype, {}};
-  return {static_cast<std::byte*>(const_cast<void*>(data)), count, dtype,
-          cuda ? locate(data) : Location{}};
+  Tensor tensor;
+  tensor.locate(data, count, dtype, cuda);
+  return tensor;
 }
 
 using Tensors = std::span<const Tensor>;
