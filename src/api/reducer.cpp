@@ -106,7 +106,7 @@ ferry_status ferry_reducer_create(ferry_comm comm, const ferry_tensor* gradients
 
     Runtime& runtime = *library.runtime;
     Communicator* own = runtime.split(ranks.communicator(), {Runtime::Way::dup, 0, 0});
-    own->context().name = "reducer on " + ranks.communicator().context().name;
+    own->context().name = child_name(ranks.communicator().context().name, "reducer");
     auto made = std::make_unique<Reducer>(
         Reducer::Home{runtime, library.generation, library.lock, own->context().id, handle_of(own)},
         chosen);

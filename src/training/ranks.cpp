@@ -9,18 +9,19 @@ size_t Ranks::large_bytes() const {
   return one_node ? std::min(32 * KiB * size(), most) : most;
 }
 
-// In short turns, which never sleep: nothing would wake a sleeper when the stream is done.
+// At first in turns too short to sleep: nothing would wake a sleeper when the stream is done.
 void Ranks::await(Gates& gates) const {
   if (gates.are_open()) return;
-  const Context& context = communicator_.context();
-  const Duration timeout = communicator_.channel().timeout;
-  const Instant deadline = Clock::now() + timeout;
-  while (!engine_.await([&] { return context.failure || gates.are_open(); }, 1ms)) {
-    if (Clock::now() < deadline) continue;
-    abort({FERRY_ERR_TIMEOUT,
-           join("a copy for \"", context.name, "\" timed out after ", to_seconds(timeout),
-                " s: rank ", rank(), " is still waiting for earlier work on the CUDA stream")});
-  }
+  Channel& channel = communicator_.channel();
+  const Channel::Visit visit(channel);
+  const auto done = [&] { return channel.context().failure || gates.are_open(); };
+  WaitingSince since = Clock::now();
+  const Instant restless_until = *since + std::min(channel.timeout, Wait::first_check);
+  while (!engine_.await(done, 1ms) && Clock::now() < restless_until) continue;
+  const auto stall = [&] {
+    return Stall{join("copying for \"", channel.context().name, "\""), {}};
+  };
+  wait_until(engine_, channel, done, stall, &since);
   communicator_.check_usable();
 }
 

@@ -7,18 +7,8 @@
 namespace ranks {
 namespace {
 
-// Every other call is non-blocking, with another collective posted behind it and finished first.
 class Lists : public TrainingTest {
  protected:
-  template <typename Call>
-  void run(Call call, Where where = {}) {
-    if (calls_++ % 2 == 0) return void(expect_ok(call(nullptr), where));
-    ferry_request request = nullptr;
-    expect_ok(call(&request), where);
-    barrier(where);
-    expect_ok(ferry_wait(&request), where);
-  }
-
   // Small ones of several types, an empty one, a lone one of its type, and large ones.
   struct Entry {
     size_t count;
@@ -35,9 +25,6 @@ class Lists : public TrainingTest {
   }
   // Shifts that leave tensors a part of an element apart force staging.
   static constexpr std::array<size_t, 2> shifts = {0, 1};
-
- private:
-  size_t calls_ = 0;
 };
 
 TEST_F(Lists, AllReduceCoalesced) {
@@ -221,73 +208,6 @@ TEST_F(Lists, AllToAllEqualsPyTorchs) {
   EXPECT_EQ(got, results[own]);
 }
 
-// Each rank has two tensors, which act as ranks 2r and 2r + 1.
-TEST_F(Lists, MultiGpuReductions) {
-  constexpr size_t count = 300;
-  ferry_op scaled = 0;
-  expect_ok(ferry_op_scaled_sum(test_scale, &scaled));
-  const std::vector<Reduction> reductions = {
-      {FERRY_FLOAT32, FERRY_SUM, 1},  {FERRY_FLOAT16, FERRY_AVG, 2},
-      {FERRY_FLOAT64, scaled_sum, 3}, {FERRY_INT8, FERRY_AVG, 4},
-      {FERRY_BFLOAT16, FERRY_MIN, 5}, {FERRY_FLOAT64_INT64, FERRY_MAXLOC, 6}};
-  for (const Reduction& reduction : reductions) {
-    const ferry_op op = reduction.op == scaled_sum ? scaled : reduction.op;
-    const size_t block = count * ferry_dtype_size(reduction.dtype);
-    const size_t whole = count * 2 * members;
-    const Bytes result = result_of(reduction, whole, 2 * size);
-    TensorSet all, rooted, in, out;
-    for (const int acting : {2 * rank, 2 * rank + 1}) {
-      for (TensorSet* set : {&all, &rooted, &in})
-        set->add(input_of(reduction, whole, acting), reduction.dtype);
-      out.add(blank(block), reduction.dtype);
-    }
-    run([&](ferry_request* r) { return ferry_all_reduce_multigpu(comm, all.data(), 2, op, r); });
-    run([&](ferry_request* r) {
-      return ferry_reduce_multigpu(comm, rooted.data(), 2, op, last, 1, r);
-    });
-    run([&](ferry_request* r) {
-      return ferry_reduce_scatter_multigpu(comm, in.data(), out.data(), 2, op, r);
-    });
-    for (size_t i = 0; i < 2; ++i) {
-      const Bytes input = input_of(reduction, whole, static_cast<int>(2 * own + i));
-      all.expect(i, result);
-      rooted.expect(i, rank == last && i == 1 ? result : input);
-      in.expect(i, input);
-      out.expect(i, slice_of(result, (2 * own + i) * block, block));
-    }
-  }
-  expect_ok(ferry_op_destroy(scaled));
-}
-
-TEST_F(Lists, MultiGpuHalvesRoundOnce) {
-  // In bfloat16, 256 + 1 is 256.
-  TensorSet set;
-  for (const double value : {rank == 0 ? 256.0 : 0.0, 1.0, 1.0})
-    set.add(encode_reals(FERRY_BFLOAT16, {value}), FERRY_BFLOAT16);
-  expect_ok(ferry_all_reduce_multigpu(comm, set.data(), 3, FERRY_SUM, nullptr));
-  set.expect(2, encode_reals(FERRY_BFLOAT16, {256.0 + 2 * size}));
-}
-
-TEST_F(Lists, MultiGpuBroadcastAndAllGather) {
-  constexpr size_t bytes = 1000;
-  TensorSet set, out;
-  Bytes gathered;
-  for (int acting = 0; acting < 3 * size; ++acting) {
-    append(gathered, pattern(bytes, acting));
-    if (acting / 3 != rank) continue;
-    set.add(pattern(bytes, acting), FERRY_INT16);
-    out.add(blank(3 * members * bytes), FERRY_INT16);
-  }
-  run([&](ferry_request* r) {
-    return ferry_all_gather_multigpu(comm, set.data(), out.data(), 3, r);
-  });
-  run([&](ferry_request* r) { return ferry_broadcast_multigpu(comm, set.data(), 3, last, 2, r); });
-  for (size_t i = 0; i < 3; ++i) {
-    out.expect(i, gathered);
-    set.expect(i, pattern(bytes, 3 * last + 2));
-  }
-}
-
 TEST_F(Lists, DifferentListsMismatchThoughTheirTotalsAgree) {
   if (size == 1) GTEST_SKIP() << "needs 2 ranks";
   Floats data(8 * (members + 1), 1);
@@ -400,7 +320,7 @@ TEST_F(Lists, PackingFollowsTheStream) {
 }
 
 TEST_F(Lists, SteadyCallsAllocateNothing) {
-  if (!counts_allocations())
+  if (!counts_allocations(comm))
     GTEST_SKIP() << "needs host buffers, one node and the C library's malloc";
   TensorSet set, list;
   for (const Entry& entry : assorted) set.add(Bytes(entry.bytes()), entry.dtype);

@@ -115,9 +115,9 @@ TEST_F(ReducerErrors, AFailingHookEndsTheReducerOnEveryRank) {
     options.start_hook = [](void*, ferry_bucket*, ferry_request*) { return FERRY_ERR_INVALID; };
   Model model(comm, {4, 4}, options);
   expect_ok(model.create());
-  const std::string text =
-      "rank " + std::to_string(last) +
-      " of \"reducer on .*: start_hook returned FERRY_ERR_INVALID for bucket 0";
+  barrier();  // or the failure may reach a rank that is still creating
+  const std::string text = "rank " + std::to_string(last) +
+                           " of \".*/reducer\": start_hook returned FERRY_ERR_INVALID for bucket 0";
   expect_error(try_a_step(model), FERRY_ERR_SYSTEM, text);
   expect_error(ferry_reducer_begin(model.reducer), FERRY_ERR_SYSTEM, text);
   barrier();
@@ -134,6 +134,15 @@ TEST_F(ReducerErrors, AHookMayNotChangeTheBucketsSize) {
   expect_ok(model.create());
   barrier();
   expect_error(try_a_step(model), FERRY_ERR_SYSTEM, "changed the count or type of bucket 0");
+  barrier();
+}
+
+TEST_F(ReducerErrors, AnAbortReachesThoseWhoWaitForIt) {
+  Model model(comm, {4, 50'000}, reducer_options());
+  expect_ok(model.create());
+  barrier();
+  if (rank == last) expect_ok(ferry_comm_abort(ferry_reducer_comm(model.reducer), "no more data"));
+  expect_error(try_a_step(model), FERRY_ERR_PEER_LOST, "no more data");
   barrier();
 }
 

@@ -243,7 +243,7 @@ TEST_F(Reducer, FollowsItsStream) {
 }
 
 TEST_F(Reducer, TakesAtMostOneCopyAndNoneWithViewsAndThenStopsAllocating) {
-  if (!counts_allocations())
+  if (!counts_allocations(comm))
     GTEST_SKIP() << "needs host buffers, one node and the C library's malloc";
   const Sizes counts = {100'000, 2000, 100'000, 2000, 100'000};
   constexpr size_t bytes = 4 * 304'000, small = 4 * 4000, bookkeeping = 100 * KiB;

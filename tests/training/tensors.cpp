@@ -1,6 +1,6 @@
 #include "tensors.hpp"
 
-#include <ferry/inspect.h>
+#include <ferry/debug.h>
 
 #include "../ranks/interface/allocations.hpp"
 
@@ -17,9 +17,12 @@ void expect_to_stop_allocating(ferry_comm comm, const std::function<void()>& rou
   if (fewest > 0) report_failure(std::to_string(fewest) + " allocations in the best round", where);
 }
 
-bool counts_allocations() {
-  return !RANKS_SANITIZED && default_memory == Memory::host &&
-         std::string(ferry_setting("FERRY_TRANSPORT")) == "auto";
+bool counts_allocations(ferry_comm comm) {
+  check_blocking(comm, {.kind = Kind::all_to_all});
+  uint64_t networked = messages_by("ucx") + messages_by("mpi");
+  expect_ok(ferry_all_reduce(comm, &networked, &networked, 1, FERRY_UINT64, FERRY_MAX, nullptr));
+  return !RANKS_SANITIZED && default_memory == Memory::host && networked == 0 &&
+         ferry_get_debug_level() == FERRY_DEBUG_OFF;
 }
 
 }  // namespace ranks

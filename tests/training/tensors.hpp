@@ -81,7 +81,20 @@ class TrainingTest : public RankTest {
     expect_ok(ferry_comm_destroy(doomed), where);
   }
 
+  // Every other call is non-blocking, with another collective posted behind it and finished first.
+  template <typename Call>
+  void run(Call call, Where where = {}) {
+    if (calls_++ % 2 == 0) return void(expect_ok(call(nullptr), where));
+    ferry_request request = nullptr;
+    expect_ok(call(&request), where);
+    barrier(where);
+    expect_ok(ferry_wait(&request), where);
+  }
+
   const size_t own = static_cast<size_t>(rank);
+
+ private:
+  size_t calls_ = 0;
 };
 
 // Runs `round` until it allocates nothing on any rank. A pool grows whenever messages arrive
@@ -89,7 +102,7 @@ class TrainingTest : public RankTest {
 void expect_to_stop_allocating(ferry_comm comm, const std::function<void()>& round,
                                Where where = {});
 
-// Whether this job's allocations are all Ferry's own, and are counted.
-bool counts_allocations();
+// Collective. Whether this job's allocations are all Ferry's own, and are counted.
+bool counts_allocations(ferry_comm comm);
 
 }  // namespace ranks
