@@ -74,8 +74,9 @@ Floats Model::local_gradient(size_t i, int rank) const {
 }
 
 Floats Model::average(size_t i) const {
-  std::vector<Floats> locals;
-  for (int rank = 0; rank < ferry_size(comm_); ++rank) locals.push_back(local_gradient(i, rank));
+  std::vector<Floats> locals(static_cast<size_t>(ferry_size(comm_)));
+  int rank = 0;
+  for (Floats& local : locals) local = local_gradient(i, rank++);
   return periodic(gradients[i].count, [&](size_t at) {
     float sum = 0;
     for (const Floats& local : locals) sum += local[at];
