@@ -143,7 +143,7 @@ void check_item(const Reader& reader, uint64_t key, bool by_key, Where where) {
   buffer.expect(expected, where);
 }
 
-// Collective.
+// Collective. Null if it fails.
 Watch* share_watch() {
   std::array<char, 256> path{};
   if (is_reader()) {
@@ -158,8 +158,7 @@ Watch* share_watch() {
   close(file);
   if (world != nullptr) ferry_barrier(world, nullptr);
   unlink(path.data());
-  if (memory == MAP_FAILED) throw std::runtime_error("cannot share a file among the ranks");
-  return static_cast<Watch*>(memory);
+  return memory == MAP_FAILED ? nullptr : static_cast<Watch*>(memory);
 }
 
 }  // namespace
@@ -276,6 +275,7 @@ int main(int argc, char** argv) {
     return 1;
   }
   watch = share_watch();
-  const bool passed = RUN_ALL_TESTS() == 0;
+  if (watch == nullptr) std::perror("pipes-test: cannot share a file among the ranks");
+  const bool passed = watch != nullptr && RUN_ALL_TESTS() == 0;
   return give_verdict((world == nullptr || ferry_finalize() == FERRY_OK) && passed);
 }

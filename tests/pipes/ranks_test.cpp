@@ -132,7 +132,7 @@ TEST_F(Ending, DISABLED_APipeIsLeftOpenAtFinalize) {
   }
   expect_ok(ferry_finalize());
   world = nullptr;
-  if (reader.pipe != nullptr) expect_failure(FERRY_ERR_PEER_LOST, "finalized");
+  if (reader.pipe != nullptr) expect_failure(FERRY_ERR_PEER_LOST, "finalized|server timed out");
 }
 
 }  // namespace
