@@ -12,7 +12,7 @@ hostile_cases() {
 
   hostile_case crowd auto 5 'Crowd.*:Endpoints.*' "$LAUNCH"
   hostile_case endurance auto 3 'Endurance.*' "$LAUNCH"
-  hostile_case endurance ucx 2 'Endurance.*' "$LAUNCH"
+  hostile_case endurance ucx 2 'Endurance.*-*ComeAndGo' "$LAUNCH"
   for transport in auto ucx; do
     hostile_case process $transport 2 'Fork.*:Signals.*:CopyDenied.*' "${unprivileged[@]}" "$LAUNCH"
     hostile_case small-shm $transport 4 'SmallSharedMemory.*' "$confined" 1M "$LAUNCH"
