@@ -137,8 +137,8 @@ TEST_F(CopyDenied, AfterCopiesHaveWorked) {
 
 TEST_F(CopyDenied, ForWritingAndThenForReadingByAFilter) {
   const Session session;
-  for (const uint32_t system_call : {SYS_process_vm_writev, SYS_process_vm_readv}) {
-    if (odd) forbid(system_call);
+  for (const int system_call : {SYS_process_vm_writev, SYS_process_vm_readv}) {
+    if (odd) forbid(static_cast<uint32_t>(system_call));
     exchange(session);
   }
 }
