@@ -104,7 +104,11 @@ class FaultRun {
         expect_to_leave_in_time("ferry_comm_destroy", [comm] { return ferry_comm_destroy(comm); });
       }
     }
-    expect_to_leave_in_time("ferry_finalize", ferry_finalize);
+    expect_to_leave_in_time("ferry_finalize", [this] {
+      const ferry_status status = ferry_finalize();
+      // A woken victim may have seen only aborts so far, and learn here that ranks are gone.
+      return rank_ == plot_.victim && status == FERRY_ERR_PEER_LOST ? FERRY_OK : status;
+    });
     let_victim_wake();
   }
 
