@@ -153,7 +153,7 @@ FERRY_API ferry_status ferry_comm_abort(ferry_comm comm, const char *reason);
  * parent's deadline, are left out. */
 FERRY_API ferry_status ferry_comm_shrink(ferry_comm parent, ferry_comm *child);
 /* A barrier with its own deadline, or comm's if seconds is 0, or none if it is negative. Its
- * FERRY_ERR_TIMEOUT names every rank that has not arrived. */
+ * FERRY_ERR_TIMEOUT names the ranks that have not arrived. */
 FERRY_API ferry_status ferry_monitored_barrier(ferry_comm comm, double seconds);
 
 /* ---- Collectives ----
@@ -268,7 +268,7 @@ FERRY_API ferry_status ferry_wait_for(ferry_request *request, double seconds, in
 FERRY_API ferry_status ferry_wait_all(ferry_request *requests, size_t n);
 /* Finishes one and returns its status. *index is n if all are NULL. */
 FERRY_API ferry_status ferry_wait_any(ferry_request *requests, size_t n, size_t *index);
-/* Withdraws and releases a ferry_irecv that no message has matched. If one has, *cancelled is 0
+/* Withdraws and releases a single receive that no message has matched. If one has, *cancelled is 0
  * and the request must still be waited for. */
 FERRY_API ferry_status ferry_cancel(ferry_request *request, int *cancelled);
 

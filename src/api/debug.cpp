@@ -3,6 +3,7 @@
 
 #include "api/arguments.hpp"
 #include "api/entry.hpp"
+#include "api/sized_struct.hpp"
 
 using namespace ferry;
 using namespace ferry::api;
@@ -60,10 +61,7 @@ const char* ferry_operation_name(int index) {
 
 ferry_status ferry_get_counters(ferry_comm comm, const char* operation, ferry_counters* counters) {
   return with_runtime(__func__, [&](Runtime& runtime) {
-    if (required(counters, "counters").size < sizeof *counters) {
-      fail(FERRY_ERR_INVALID, "counters->size is ", counters->size,
-           "; set it to sizeof(ferry_counters)");
-    }
+    sized(counters, "counters", "ferry_counters");
     const CallCounters& table = comm != nullptr ? communicator_of(runtime, comm).channel().counters
                                                 : runtime.engine().workshop().journal.totals();
     const CallCounter& counter = table[index_of_operation(&required(operation, "operation"))];

@@ -34,6 +34,17 @@ ferry_status guarded(const char* function, Body body) {
   }
 }
 
+// The way in for calls that may block for long, and so must leave the library's lock alone.
+template <typename Body>
+ferry_status without_lock(const char* function, Body body) {
+  try {
+    body();
+    return FERRY_OK;
+  } catch (...) {
+    return report(function);
+  }
+}
+
 template <typename Body>
 ferry_status with_runtime(const char* function, Body body) {
   return guarded(function, [&] {

@@ -22,7 +22,7 @@ class PipeInUse {
   std::unique_ptr<pipes::Client> take() { return std::move(client_); }
 
  private:
-  uintptr_t number_;
+  ferry_pipe pipe_;
   std::unique_ptr<pipes::Client> client_;
 };
 

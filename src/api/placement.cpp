@@ -1,6 +1,7 @@
 #include <ferry/placement.h>
 
 #include "api/entry.hpp"
+#include "api/sized_struct.hpp"
 #include "comm/placer.hpp"
 
 using namespace ferry;
@@ -8,10 +9,7 @@ using namespace ferry::api;
 
 ferry_status ferry_get_placement(ferry_placement* placement) {
   return with_runtime(__func__, [&](Runtime& runtime) {
-    if (required(placement, "placement").size < sizeof *placement) {
-      fail(FERRY_ERR_INVALID, "placement->size is ", placement->size,
-           "; set it to sizeof(ferry_placement)");
-    }
+    sized(placement, "placement", "ferry_placement");
     const Placer::Answer& answer = runtime.placer().answer();
     // A caller with a later header learns from size how much was filled in.
     *placement = {.size = sizeof *placement,

@@ -40,15 +40,4 @@ ferry_store new_store_handle(std::shared_ptr<Store> store,
 // INVALID, naming the argument, unless it is an open handle.
 std::shared_ptr<Store> store_of(ferry_store store, const char* name = "store");
 
-// The way in for calls that may block for long, and so must leave the library's lock alone.
-template <typename Body>
-ferry_status without_lock(const char* function, Body body) {
-  try {
-    body();
-    return FERRY_OK;
-  } catch (...) {
-    return report(function);
-  }
-}
-
 }  // namespace ferry::api

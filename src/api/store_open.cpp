@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "api/sized_struct.hpp"
 #include "api/store_handle.hpp"
 #include "store/custom_store.hpp"
 #include "store/rules.hpp"
@@ -17,21 +18,6 @@ Duration store_timeout(double seconds, const char* name) {
   return seconds < 0 ? forever : from_seconds(seconds);
 }
 
-// A struct from a newer header may be longer, if it leaves what this library does not know at zero.
-template <typename Struct>
-Struct read_store_struct(const Struct& given, const char* name) {
-  constexpr size_t largest = 4096;
-  if (given.size < sizeof given || given.size > largest) {
-    fail(FERRY_ERR_INVALID, name, "->size is ", given.size, ", but the struct has ", sizeof given,
-         " bytes");
-  }
-  const std::string_view bytes(reinterpret_cast<const char*>(&given), given.size);
-  if (bytes.find_first_not_of('\0', sizeof given) != std::string_view::npos) {
-    fail(FERRY_ERR_UNSUPPORTED, name, " sets a field of a newer Ferry");
-  }
-  return given;
-}
-
 struct StoreOptions {
   Duration timeout = default_store_timeout;
   int workers = 0;
@@ -40,7 +26,7 @@ struct StoreOptions {
 
   explicit StoreOptions(const ferry_store_options* pointer) {
     if (pointer == nullptr) return;
-    const ferry_store_options given = read_store_struct(*pointer, "options");
+    const ferry_store_options given = understood(pointer, "options", "ferry_store_options");
     constexpr uint32_t known =
         FERRY_STORE_NO_WAIT_FOR_WORKERS | FERRY_STORE_MULTI_TENANT | FERRY_STORE_REFUSE_STALE;
     if (given.flags & ~known)
@@ -172,7 +158,7 @@ ferry_status ferry_store_open_prefix(ferry_store base, const char* prefix, ferry
 ferry_status ferry_store_open_custom(const ferry_store_functions* functions, void* state,
                                      ferry_store* store) {
   return opening_store(__func__, store, [&] {
-    const auto table = read_store_struct(required(functions, "functions"), "functions");
+    const auto table = understood(functions, "functions", "ferry_store_functions");
     required(table.set, "functions->set");
     required(table.get, "functions->get");
     required(table.compare_set, "functions->compare_set");

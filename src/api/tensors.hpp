@@ -5,6 +5,7 @@
 
 #include "api/arguments.hpp"
 #include "api/entry.hpp"
+#include "api/sized_struct.hpp"
 #include "training/ranks.hpp"
 
 namespace ferry::api {
@@ -18,26 +19,6 @@ template <typename Body>
 ferry_status with_ranks(const char* function, ferry_comm comm, Body body) {
   return posting(function, comm, nullptr,
                  [&](Communicator& communicator) { body(Ranks(*library.runtime, communicator)); });
-}
-
-// For a struct whose first field is its size.
-template <typename Struct>
-Struct& sized(Struct* given, const char* name, const char* type) {
-  if (required(given, name).size < sizeof *given || given->size > 4 * KiB) {
-    fail(FERRY_ERR_INVALID, name, "->size is ", given->size, "; set it to sizeof(", type, ")");
-  }
-  return *given;
-}
-
-// The same for one that is read: a later version's fields must be zero.
-template <typename Struct>
-const Struct& understood(const Struct* given, const char* name, const char* type) {
-  const Bytes all(reinterpret_cast<const std::byte*>(given), sized(given, name, type).size);
-  if (std::any_of(all.begin() + sizeof *given, all.end(),
-                  [](std::byte b) { return b != std::byte{}; })) {
-    fail(FERRY_ERR_INVALID, name, " sets a field that this version of Ferry does not know");
-  }
-  return *given;
 }
 
 // An argument that is a list of tensors, or one tensor.

@@ -11,6 +11,7 @@
 #include <string_view>
 
 #include "api/entry.hpp"
+#include "api/sized_struct.hpp"
 #include "config.h"
 #include "transport/ucx/ucx_network.hpp"
 
@@ -168,10 +169,7 @@ ferry_status ferry_get_library_info(ferry_library which, ferry_library_info* inf
     if (raw(which) >= known_libraries.size()) {
       fail(FERRY_ERR_INVALID, "library ", raw(which), " is not a ferry_library");
     }
-    if (required(info, "info").size < sizeof *info) {
-      fail(FERRY_ERR_INVALID, "info->size is ", info->size,
-           "; set it to sizeof(ferry_library_info)");
-    }
+    sized(info, "info", "ferry_library_info");
     *info = known_libraries[which].describe();
     info->size = sizeof *info;
     info->compatible = ferry_releases_compatible(which, info->compiled, info->runtime);

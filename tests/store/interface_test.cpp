@@ -70,8 +70,8 @@ TEST(Interface, OptionsOfANewerHeaderWorkUntilTheyUseANewField) {
   EXPECT_GT(ferry_store_port(Handle(ferry_store_serve_tcp, loopback, 0, &newer.known)), 0);
   newer.added = 1;
   ferry_store store = nullptr;
-  EXPECT_TRUE(fails(ferry_store_serve_tcp(loopback, 0, &newer.known, &store), FERRY_ERR_UNSUPPORTED,
-                    "newer"));
+  EXPECT_TRUE(fails(ferry_store_serve_tcp(loopback, 0, &newer.known, &store), FERRY_ERR_INVALID,
+                    "does not know"));
 }
 
 TEST(Interface, AClosedHandleStaysInvalid) {
