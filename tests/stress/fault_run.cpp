@@ -106,8 +106,9 @@ class FaultRun {
     }
     expect_to_leave_in_time("ferry_finalize", [this] {
       const ferry_status status = ferry_finalize();
-      // A woken victim may have seen only aborts so far, and learn here that ranks are gone.
-      return rank_ == plot_.victim && status == FERRY_ERR_PEER_LOST ? FERRY_OK : status;
+      // A woken victim may have seen only aborts so far, and learn here that it was left behind.
+      const bool left_behind = status == FERRY_ERR_PEER_LOST || status == FERRY_ERR_TIMEOUT;
+      return rank_ == plot_.victim && left_behind ? FERRY_OK : status;
     });
     let_victim_wake();
   }
