@@ -39,6 +39,8 @@ inline void copy_bytes(std::byte* target, const std::byte* source, size_t bytes)
     std::memcpy(target, source, 8);
     std::memcpy(target + bytes - 8, source + bytes - 8, 8);
   } else if (bytes != 0) {
+    // Knowing a bound on the length, g++ would copy with `rep movs`, which is slow to start.
+    asm("" : "+r"(bytes));
     std::memcpy(target, source, bytes);
   }
 }

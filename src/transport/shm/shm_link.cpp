@@ -117,7 +117,7 @@ Seal ShmLink::fill_slot(Neighbour& to, Bytes payload, const Writing& writing) {
   if (stores.streaming) {
     streaming_copy(target, payload.data(), payload.size());
   } else {
-    std::memcpy(target, payload.data(), payload.size());
+    copy_bytes(target, payload.data(), payload.size());
   }
   if (stores.timed) {
     std::atomic_thread_fence(std::memory_order_seq_cst);  // stores still on their way count too

@@ -132,7 +132,7 @@ class ShmLink {
     constexpr size_t on_first_line = 64 - offsetof(Cell, payload);
     std::byte* target = next_cell(to).payload.data();
     if (payload.size() > on_first_line) {
-      std::memcpy(target + on_first_line, &payload[on_first_line], payload.size() - on_first_line);
+      copy_bytes(target + on_first_line, &payload[on_first_line], payload.size() - on_first_line);
     }
     copy_bytes(target, payload.data(), std::min(payload.size(), on_first_line));
     return close_cell(to, envelope,
