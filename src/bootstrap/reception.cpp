@@ -60,13 +60,15 @@ class Reception {
     publish(earlier, pack_outcome({}, queue::come_again));
   }
 
-  // In batches, unless one of the batch has drawn its ticket but not filed it yet.
+  // In batches, which grow until one holds a ticket that has been drawn but not filed yet.
   void take_arrivals_until(Instant until) {
-    while (waiting()) {
+    for (size_t batch = 1; waiting();) {
       const std::string next = queue::arrival_key(last_ticket_ + 1);
       if (!queue::await_briefly(store_, next, std::min(until, end_) - Clock::now())) return;
       std::vector<std::string> keys = unread_keys();
+      keys.resize(std::min(keys.size(), batch));
       if (keys.size() > 1 && !store_.check(keys, queue::promptly())) keys.resize(1);
+      batch = 2 * keys.size();
       for (const std::string& encoded : store_.multi_get(keys, queue::promptly())) {
         take(Arrival::decode(encoded), ++last_ticket_);
       }

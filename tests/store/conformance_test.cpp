@@ -71,7 +71,7 @@ INSTANTIATE_TEST_SUITE_P(Stores, Conformance, testing::ValuesIn(kinds()),
                          [](const auto& kind) { return kind.param; });
 
 TEST_P(Conformance, SetOverwritesWithAnyBytes) {
-  for (const unsigned length : {5, 0, 1, 4088, 65527, 65528, 300000, 3}) {
+  for (const unsigned length : {5U, 0U, 1U, 4088U, 65527U, 65528U, 300000U, 3U}) {
     const std::string value = random_bytes(length, length);
     one.set("key", value);
     EXPECT_TRUE(other.get("key") == value) << length;

@@ -136,7 +136,7 @@ TEST(Bench, TableHasOsuLayoutAndChoosesItsIterations) {
 TEST(Bench, AllRunsEveryBenchmarkInBothLibraries) {
   const auto rows = checked_rows(2, "all -s 70004 -W 3 --vs-mpi");
   EXPECT_EQ(column(rows, "benchmark"),
-            words_of("latency bw bibw mbw_mr halo barrier broadcast scatter scatterv gather "
+            words_of("latency bw bibw mbw_mr halo faces barrier broadcast scatter scatterv gather "
                      "gatherv all_gather all_gatherv all_to_all all_to_allv reduce all_reduce "
                      "reduce_scatter reduce_scatterv scan exscan"));
 }
@@ -144,7 +144,7 @@ TEST(Bench, AllRunsEveryBenchmarkInBothLibraries) {
 TEST(Bench, AllSkipsWhatNeedsPairs) {
   for (const int ranks : {1, 5}) {
     const Outcome outcome = bench(ranks, "all -s 1000 -c --format csv");
-    EXPECT_EQ(checked_rows(outcome).size(), 17U);
+    EXPECT_EQ(checked_rows(outcome).size(), 18U);
     EXPECT_EQ(occurrences(outcome.err, "skipped"), 4U) << outcome;
   }
 }
@@ -249,7 +249,7 @@ class CudaBench : public testing::Test {
 
 TEST_F(CudaBench, AllRunsOnDeviceBuffersInBothLibraries) {
   const auto rows = checked_rows(2, "all -d cuda -s 70004 -W 3 --vs-mpi", "FERRY_CUDA=staged");
-  ASSERT_EQ(rows.size(), 22U);
+  ASSERT_EQ(rows.size(), 23U);
   EXPECT_EQ(rows.front().at("memory"), "D D");
   EXPECT_TRUE(rows.front().at("transport").starts_with("staged+")) << rows.front().at("transport");
   EXPECT_EQ(rows.back().at("benchmark"), "device_copy");
