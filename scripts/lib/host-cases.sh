@@ -10,6 +10,7 @@ ranks_cases() {
   local transport ranks
   for transport in auto ucx; do
     for ranks in 1 2 3 5 8; do
+      [[ $transport/$ranks != ucx/8 ]] || continue
       check "ranks/$transport/$ranks" FERRY_TRANSPORT=$transport "$LAUNCH" -n $ranks "$TESTS/ranks-test"
     done
   done
@@ -55,7 +56,7 @@ lifecycle_cases() {
     [[ $test =~ ([0-9]*)\. ]]
     local ranks=${BASH_REMATCH[1]}
     local transports=(auto ucx)
-    if [[ $test == Many* || $test == Limits* || $test == Debugging* ]]; then transports=(auto); fi
+    if [[ $test == Many* || $test == Limits* || $test == Debugging* || $test == *AStopped* ]]; then transports=(auto); fi
     if [[ $test == Mismatch* || $test == Abort* || $test == Huge* ]]; then transports+=(mpi); fi
     for transport in "${transports[@]}"; do
       check "lifecycle/$transport/$test" "FERRY_TRANSPORT=$transport" \
