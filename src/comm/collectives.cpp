@@ -26,12 +26,17 @@ uint64_t bytes_of_call(const Call& call) {
 }  // namespace
 
 inline void Communicator::begin(Collective& collective, Bookmark& mark) {
-  const Context& own = context();
-  channel_.note_beginning(
-      mark,
-      {collective.signature, own.calls.posted + 1, own.id, CallKind(collective.call.operation)},
-      bytes_of_call(collective.call));
+  const uint64_t number = context().calls.posted + 1;
+  const auto note = [&] {
+    channel_.note_beginning(
+        mark, {collective.signature, number, context().id, CallKind(collective.call.operation)},
+        bytes_of_call(collective.call));
+  };
+  // Unless the call is timed, peers need not wait for the bookkeeping.
+  const bool timed = engine_.workshop().journal.is_observed();
+  if (timed) note();
   engine_.post(channel_, collective);
+  if (!timed) note();
 }
 
 void Communicator::run(Collective& collective) {

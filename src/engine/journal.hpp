@@ -50,6 +50,8 @@ class Journal {
  public:
   explicit Journal(Exchange& exchange);
 
+  bool is_observed() const { return has_audience_ || logs(DebugLevel::detail); }
+
   void begin(Bookmark& mark, const JournalEntry& entry, uint64_t bytes, CallCounters& counters) {
     mark.serial = ++serial_;
     ring_[serial_ % ring_.size()] = entry;
@@ -58,7 +60,7 @@ class Journal {
       ++counter.calls;
       counter.bytes += bytes;
     }
-    mark.observed = has_audience_ || logs(DebugLevel::detail);
+    mark.observed = is_observed();
     if (mark.observed) [[unlikely]]
       show_beginning(mark);
   }
