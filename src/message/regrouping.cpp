@@ -185,6 +185,12 @@ void Regrouping::take_stray(Exchange& exchange, Context* parent, int world_rank,
   const bool may_come = parent != nullptr && envelope.tag > parent->regroupings;
   if (envelope.kind == Kind::list && may_come) {
     parent->regroupings_missed = std::max(parent->regroupings_missed, envelope.tag);
+    // A rank that the others have lost hears of their failure in no other way.
+    exchange.fail_context(
+        *parent,
+        {FERRY_ERR_PEER_LOST, join("the other ranks of \"", parent->name,
+                                   "\" have gone on without rank ", parent->rank)},
+        Exchange::Spread::no);
   }
   if ((envelope.kind != Kind::muster && envelope.kind != Kind::inquiry) || may_come) return;
   exchange.tell(world_rank, {.context = static_cast<uint32_t>(envelope.size),
