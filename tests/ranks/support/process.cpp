@@ -72,7 +72,9 @@ Signals::Signals(ferry_comm comm) : comm_(comm) {
 }
 
 Signals::~Signals() {
-  if (ferry_comm_status(comm_) == FERRY_OK) expect_ok(ferry_barrier(comm_, nullptr));
+  // Where the test has lost a rank, the news may come before this barrier or during it.
+  const ferry_status status = ferry_barrier(comm_, nullptr);
+  if (status != FERRY_ERR_PEER_LOST) expect_ok(status);
   std::error_code ignored;
   if (ferry_rank(comm_) == 0) std::filesystem::remove_all(folder_, ignored);
 }

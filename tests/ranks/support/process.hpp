@@ -28,7 +28,7 @@ uint64_t messages_by(const std::string& path_name);
 class Signals {
  public:
   explicit Signals(ferry_comm comm);  // collective
-  ~Signals();                         // collective, unless the communicator has failed
+  ~Signals();                         // collective, unless a rank is lost
   Signals(const Signals&) = delete;
   Signals& operator=(const Signals&) = delete;
 
