@@ -35,15 +35,15 @@ class Hosts4 : public testing::Test {
     signals->raise(std::to_string(job->rank));
     if (cut_off) {
       EXPECT_TRUE(signals->await("0") && signals->await("2") && signals->await("3"));
-      set_link("up");
+      run("tc qdisc del dev eth0 root 2>/dev/null; ip link del sink 2>/dev/null; true");
     }
     MPI_Barrier(MPI_COMM_WORLD);
     signals.reset();
     job.reset();
   }
 
-  static void set_link(const std::string& state) {
-    EXPECT_EQ(std::system(("ip link set eth0 " + state).c_str()), 0);  // NOLINT(cert-env33-c)
+  static void run(const char* commands) {
+    EXPECT_EQ(std::system(commands), 0);  // NOLINT(cert-env33-c)
   }
 
   // Once every rank has left its earlier calls.
@@ -51,7 +51,9 @@ class Hosts4 : public testing::Test {
     if (cut_off) {
       for (int other = 0; other < 3; ++other)
         MPI_Recv(nullptr, 0, MPI_BYTE, MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-      set_link("down");
+      // Packets vanish both ways, into an empty queue and a bridge that is down, with no error.
+      run("tc qdisc add dev eth0 root pfifo limit 0 && ip link add sink type bridge && "
+          "ip link set eth0 master sink");
     } else {
       MPI_Send(nullptr, 0, MPI_BYTE, 1, 0, MPI_COMM_WORLD);
     }
