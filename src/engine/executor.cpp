@@ -98,13 +98,13 @@ const PlanCache::Entry& Executor::next_comparison() {
   signs_pairs_ = pairs;
   return plans_.prelude([&](Plan& plan) {
     if (pairs) return build_pair_comparison(current_->call, plan);
-    build_comparison(current_->call, workshop_.tuning, plan);
+    build_comparison(current_->call, tuning_, plan);
   });
 }
 
 void Executor::load_pass() {
   signs_pairs_ = has_pair_counts(current_->call.operation);
-  pass_ = comparison_ == Comparison::none ? &plans_.get(*current_, workshop_.tuning, pass_number_++)
+  pass_ = comparison_ == Comparison::none ? &plans_.get(*current_, tuning_, pass_number_++)
                                           : &next_comparison();
   round_end_ = pass_->plan.steps().data();
   if (sends_.size() < pass_->widest_round) {

@@ -16,7 +16,7 @@ namespace ferry {
 struct Workshop {
   Exchange& exchange;
   Gpus& gpus;
-  const Tuning& tuning;
+  const Tuning& tuning;  // that each one starts with
   ScratchPool scratch{gpus};
   Journal journal{exchange};
 };
@@ -37,6 +37,13 @@ class Executor {
   // Whether advance would find nothing to do until a transfer ends.
   bool blocked() const { return phase_ == Phase::transfers && open_transfers_ > 0; }
   bool waits_for_gpu() const { return !idle() && (phase_ == Phase::gate || phase_ == Phase::gpu); }
+
+  const Tuning& tuning() const { return tuning_; }
+  // Only while idle. Forgets whatever was chosen by the earlier tuning.
+  void retune(Tuning tuning) {
+    tuning_ = std::move(tuning);
+    plans_.clear();
+  }
 
   // Returns whether anything moved.
   bool advance();
@@ -81,6 +88,7 @@ class Executor {
   Workshop& workshop_;
   Context& context_;
   List<Collective> queue_;
+  Tuning tuning_ = workshop_.tuning;
   PlanCache plans_;
 
   Collective* current_ = nullptr;

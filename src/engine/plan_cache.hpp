@@ -43,6 +43,10 @@ class PlanCache {
     return draft_;
   }
 
+  void clear() {
+    for (Entry& entry : entries_) entry.filled = false;
+  }
+
  private:
   void measure_draft();
   const Entry& build(const Collective& collective, const Tuning& tuning, size_t pass);
