@@ -80,6 +80,7 @@ void disown_in_child() {
   library.forked |= library.runtime != nullptr;
   current_method = current_backend = nullptr;
   Preemption::disown();
+  Heap::of_this_process().disown();
 }
 
 // Fields that the caller's version lacks are zero.

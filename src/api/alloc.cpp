@@ -1,0 +1,25 @@
+#include <ferry/alloc.h>
+
+#include "api/arguments.hpp"
+#include "api/entry.hpp"
+#include "transport/shm/heap.hpp"
+
+using namespace ferry;
+using namespace ferry::api;
+
+ferry_status ferry_alloc(size_t bytes, void** buffer) {
+  if (buffer != nullptr) *buffer = nullptr;
+  return with_runtime(__func__, [&](Runtime&) {
+    void*& given = required(buffer, "buffer");
+    if (checked_bytes(bytes, 1, "bytes") > 0) given = Heap::of_this_process().allocate(bytes);
+  });
+}
+
+ferry_status ferry_free(void* buffer) {
+  if (buffer == nullptr) return FERRY_OK;
+  return guarded(__func__, [&] {
+    if (!Heap::of_this_process().release(buffer)) {
+      fail(FERRY_ERR_INVALID, "buffer did not come from ferry_alloc, or has already been freed");
+    }
+  });
+}

@@ -1,0 +1,125 @@
+#include "transport/shm/heap.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "base/error.hpp"
+#include "base/types.hpp"
+
+namespace ferry {
+namespace {
+
+size_t page_bytes() { return static_cast<size_t>(sysconf(_SC_PAGESIZE)); }
+size_t machine_bytes() { return static_cast<size_t>(sysconf(_SC_PHYS_PAGES)) * page_bytes(); }
+
+size_t limit_on(int resource) {
+  rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
+  getrlimit(resource, &limit);
+  return limit.rlim_cur;
+}
+
+}  // namespace
+
+Heap& Heap::of_this_process() {
+  static auto& heap = *new Heap;
+  return heap;
+}
+
+void Heap::disown() {
+  file_ = {};
+  new (this) Heap;  // another thread may have been changing the ranges, so they are not destroyed
+}
+
+// Maps all that the heap may ever hold, so that telling its buffers from others is one comparison.
+void Heap::open(size_t least_bytes) {
+  Descriptor file(memfd_create("ferry-heap", MFD_CLOEXEC));
+  struct stat facts {};
+  if (!file.valid() || fchmod(file.get(), S_IRUSR | S_IWUSR) != 0 ||
+      fstat(file.get(), &facts) != 0) {
+    fail_with_errno("create shared memory");
+  }
+  // Under `ulimit -v`, half is left for the rest of the program.
+  size_t bytes = std::max(least_bytes, std::min(2 * machine_bytes(), limit_on(RLIMIT_AS) / 2));
+  void* base = MAP_FAILED;
+  for (;; bytes = std::max(bytes / 2, least_bytes)) {
+    bytes -= bytes % page_bytes();
+    base = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
+    if (base != MAP_FAILED) break;
+    if (bytes == least_bytes) fail_with_errno("map shared memory");
+  }
+  madvise(base, bytes, MADV_DONTFORK);
+  free_.emplace(0, bytes);
+  file_ = std::move(file);
+  inode_ = static_cast<uint32_t>(facts.st_ino);
+  base_ = static_cast<std::byte*>(base);
+}
+
+std::byte* Heap::allocate(size_t bytes) {
+  if (bytes > machine_bytes()) {
+    fail(FERRY_ERR_SYSTEM, "cannot allocate ", bytes, " bytes: this machine has ", machine_bytes());
+  }
+  const size_t length = (bytes + page_bytes() - 1) / page_bytes() * page_bytes();
+  if (base_ == nullptr) open(length);
+  const auto gap = std::find_if(free_.begin(), free_.end(),
+                                [&](const auto& range) { return range.second >= length; });
+  if (gap == free_.end()) {
+    fail(FERRY_ERR_SYSTEM, "cannot allocate ", bytes, " bytes: no free range is that long");
+  }
+  const auto [offset, gap_length] = *gap;
+  commit(offset, length);
+  used_.emplace(offset, length);
+  free_.erase(gap);
+  if (gap_length > length) free_.emplace(offset + length, gap_length - length);
+  return base_ + offset;
+}
+
+// Takes the pages now, so that a lack of them is an error here and not a SIGBUS later.
+void Heap::commit(size_t offset, size_t bytes) {
+  if (offset + bytes > limit_on(RLIMIT_FSIZE)) {  // the kernel would send SIGXFSZ
+    fail(FERRY_ERR_SYSTEM, "cannot allocate ", bytes, " bytes: shared memory counts as a file, ",
+         "and `ulimit -f` allows ", limit_on(RLIMIT_FSIZE), " bytes");
+  }
+  constexpr size_t step = 4 * MiB;  // a signal undoes a whole call
+  for (size_t done = 0; done < bytes;) {
+    const size_t length = std::min(step, bytes - done);
+    if (fallocate(file_.get(), 0, static_cast<off_t>(offset + done), static_cast<off_t>(length)) ==
+        0) {
+      done += length;
+    } else if (const int cause = errno; cause != EINTR) {
+      discard(offset, bytes);
+      errno = cause;
+      fail_with_errno("allocate shared memory");
+    }
+  }
+  file_bytes_ = std::max(file_bytes_, offset + bytes);
+}
+
+void Heap::discard(size_t offset, size_t bytes) {
+  fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(offset),
+            static_cast<off_t>(bytes));
+}
+
+bool Heap::release(void* buffer) {
+  const auto found =
+      used_.find(reinterpret_cast<uintptr_t>(buffer) - reinterpret_cast<uintptr_t>(base_));
+  if (found == used_.end()) return false;
+  discard(found->first, found->second);
+  const auto gap = free_.insert(used_.extract(found)).position;
+  const auto absorb_next = [&](Ranges::iterator range) {
+    const auto next = std::next(range);
+    if (next == free_.end() || range->first + range->second != next->first) return;
+    range->second += next->second;
+    free_.erase(next);
+  };
+  absorb_next(gap);
+  if (gap != free_.begin()) absorb_next(std::prev(gap));
+  return true;
+}
+
+}  // namespace ferry
