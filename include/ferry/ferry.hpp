@@ -192,11 +192,11 @@ class calls {
       check(ferry_recv(comm_, data(out), count(out), dtype<Out>, peer, tag, got));
     }
   }
-  result batch(std::span<const ferry_p2p> ops) const {
+  result batch_isend_irecv(std::span<const ferry_p2p> ops) const {
     return post(ferry_batch_isend_irecv, ops.data(), ops.size());
   }
-  result batch(std::initializer_list<ferry_p2p> ops) const {
-    return batch(std::span(ops.begin(), ops.size()));
+  result batch_isend_irecv(std::initializer_list<ferry_p2p> ops) const {
+    return batch_isend_irecv(std::span(ops.begin(), ops.size()));
   }
 
  private:

@@ -84,6 +84,7 @@ typedef struct {
   int dims;
   size_t shape[2];      /* rows, then columns, which are 1 for a bias */
   size_t count, offset; /* in elements, within one vector of all the parameters */
+  uint64_t reserved[2];
 } ferry_rnn_param;
 
 /* Lists the parameters in PyTorch's order: by layer, then direction, then role. *n gets their

@@ -24,7 +24,7 @@ typedef struct {
   ferry_dtype dtype;
   int is_last;
   size_t n;
-  const size_t *indices;         /* their n positions in the reducer's list, ascending */
+  const size_t *members;         /* their n positions in the reducer's list, ascending */
   const ferry_tensor *gradients; /* the n gradients: parts of buffer, if there is one */
 } ferry_bucket;
 
@@ -56,9 +56,9 @@ typedef ferry_status (*ferry_end_hook)(void *context, ferry_bucket *bucket);
  * hooks, it runs inside ferry_reducer_finish, so in the same order on every rank. */
 typedef ferry_status (*ferry_bucket_callback)(void *context, const ferry_bucket *bucket);
 
-/* Zero is the default of every field. */
+/* Start from FERRY_REDUCER_OPTIONS_INIT. Zero is the default of every field but size. */
 typedef struct {
-  size_t size; /* set this to sizeof(ferry_reducer_options) */
+  size_t size; /* sizeof(ferry_reducer_options), so that the struct can grow */
   size_t first_bucket_bytes, bucket_bytes;
   /* The gradients of each type lie end to end, as ferry_params_view leaves them, and the buckets
    * are stretches of that vector. They never move. */
@@ -70,6 +70,12 @@ typedef struct {
   ferry_bucket_callback on_bucket_done;
   void *context; /* for those three */
 } ferry_reducer_options;
+
+#define FERRY_REDUCER_OPTIONS_INIT                                                             \
+  {                                                                                            \
+    sizeof(ferry_reducer_options), 0, 0, 0, FERRY_UNUSED_REFUSED, FERRY_HOOK_ALL_REDUCE, NULL, \
+        NULL, NULL, NULL                                                                       \
+  }
 
 /* Collective. The gradients' memory must outlive the reducer. options may be NULL. The reducer
  * works on a duplicate of comm, so the program's own calls on comm may come at any time. */
@@ -122,6 +128,7 @@ FERRY_API ferry_status ferry_reducer_get_statistics(ferry_reducer reducer,
 typedef struct {
   size_t first, n; /* the bucket's entries in members */
   size_t limit;    /* that it was filled to; 0 for a sparse tensor */
+  uint64_t reserved;
 } ferry_bucket_range;
 
 /* limits are in bytes, and the last repeats. sparse and indices are NULL or have n entries: a

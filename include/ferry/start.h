@@ -16,8 +16,8 @@ typedef struct {
   double timeout_seconds; /* the deadline of every wait; negative for none */
   /* Called now and then, on the waiting thread, so that the program's own MPI messages advance.
    * It must not call Ferry. */
-  void (*progress)(void *argument);
-  void *progress_argument;
+  void (*progress)(void *context);
+  void *progress_context;
   double arrival_seconds; /* how long a start waits for the other ranks; negative for no limit */
 } ferry_options;
 
@@ -47,7 +47,7 @@ FERRY_API ferry_status ferry_init_coordinator(const char *address, int num_proce
 /* 1 from a successful start until ferry_finalize, else 0. */
 FERRY_API int ferry_is_initialized(void);
 /* What carries the bytes: "shm+ucx", "ucx" or "mpi". NULL unless Ferry is running. */
-FERRY_API const char *ferry_backend(void);
+FERRY_API const char *ferry_transport(void);
 /* How Ferry was started or, if it is not running, how ferry_init would start it: "mpi", "torchrun",
  * "alone", "store", "coordinator", or a URL's scheme such as "env". */
 FERRY_API const char *ferry_start_method(void);
@@ -64,12 +64,12 @@ FERRY_API ferry_status ferry_store_open_default(ferry_store *store);
 
 /* Opens the store that url stands for, within seconds (negative for no limit). *rank and *size hold
  * the caller's values or FERRY_DETECT, and may be changed. Ferry closes *store. */
-typedef ferry_status (*ferry_scheme_handler)(void *argument, const char *url, int *rank, int *size,
+typedef ferry_status (*ferry_scheme_handler)(void *context, const char *url, int *rank, int *size,
                                              double seconds, ferry_store *store);
 
 /* For the life of the process. Case does not matter, and a scheme that is taken is refused. */
 FERRY_API ferry_status ferry_register_scheme(const char *scheme, ferry_scheme_handler handler,
-                                             void *argument);
+                                             void *context);
 /* Collective, without starting Ferry: meets the other ranks at url, and gives a store that is this
  * round's own. *rank and *size hold a value or FERRY_DETECT, and are filled in. seconds is the
  * deadline of meeting and of the store: 0 is 300, negative none. */

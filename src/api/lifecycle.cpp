@@ -26,7 +26,7 @@ constexpr Duration shortest_saving_limit = 15min;
 
 Job* current_job = nullptr;  // like the runtime, never destroyed at exit
 std::atomic<const char*> current_method = nullptr;
-std::atomic<const char*> current_backend = nullptr;
+std::atomic<const char*> current_transport = nullptr;
 bool ferry_started_mpi = false;
 
 void end_mpi_if_ours() {
@@ -34,7 +34,7 @@ void end_mpi_if_ours() {
 }
 
 void stop_running() {
-  current_method = current_backend = nullptr;
+  current_method = current_transport = nullptr;
   std::unique_ptr<Job> job(std::exchange(current_job, nullptr));
   std::unique_ptr<Runtime> runtime(std::exchange(library.runtime, nullptr));
   if (job->rendezvous) job->rendezvous->announce_end();
@@ -78,7 +78,7 @@ void wind_up_at_exit() {
 
 void disown_in_child() {
   library.forked |= library.runtime != nullptr;
-  current_method = current_backend = nullptr;
+  current_method = current_transport = nullptr;
   Preemption::disown();
   Heap::of_this_process().disown();
 }
@@ -105,7 +105,7 @@ Duration timeout_setting() {
       .value_or(default_settings().timeout);
 }
 
-const char* backend_name(TransportChoice transport) {
+const char* transport_name(TransportChoice transport) {
   if (transport == TransportChoice::automatic) return "shm+ucx";
   return transport == TransportChoice::ucx ? "ucx" : "mpi";
 }
@@ -114,7 +114,7 @@ const char* backend_name(TransportChoice transport) {
 
 Job& running_job() { return *current_job; }
 const char* running_method() { return current_method; }
-const char* running_backend() { return current_backend; }
+const char* running_transport() { return current_transport; }
 
 std::optional<Duration> chosen_limit(double seconds, const char* name) {
   if (std::isnan(seconds)) fail(FERRY_ERR_INVALID, name, " is not a number");
@@ -134,7 +134,7 @@ Start::Start(const ferry_options* options, ferry_comm* world) : world_(required(
   try {
     const ferry_options given = copy_of_options(options);
     options_.timeout = chosen_limit(given.timeout_seconds, "options->timeout_seconds");
-    options_.hook = {given.progress, given.progress_argument};
+    options_.hook = {given.progress, given.progress_context};
     arrival_limit_ = chosen_limit(given.arrival_seconds, "options->arrival_seconds");
   } catch (const Error&) {
     options_.failure = current_failure();
@@ -222,7 +222,7 @@ void Start::finish(std::unique_ptr<Runtime> runtime, const char* method) {
   library.runtime = runtime.release();
   current_job = job_.release();
   current_method = method;
-  current_backend = backend_name(settings.transport);
+  current_transport = transport_name(settings.transport);
   world_ = handle_of(&library.runtime->world());
 }
 

@@ -23,7 +23,7 @@ Job& running_job();
 
 // These two need no lock, and are null unless Ferry is running.
 const char* running_method();
-const char* running_backend();
+const char* running_transport();
 
 // Tells the round whether this process has been in one before.
 void meet(Rendezvous& rendezvous, const Deadline& deadline);

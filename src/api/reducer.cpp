@@ -194,7 +194,7 @@ ferry_status ferry_assign_buckets(const ferry_tensor* tensors, size_t n, const s
             : training::assign_sorted_buckets(list.tensors(), all_limits, flags);
     size_t listed = 0;
     for (const training::Assigned& bucket : assignment) {
-      *buckets++ = {listed, bucket.members.size(), bucket.limit};
+      *buckets++ = {listed, bucket.members.size(), bucket.limit, 0};
       for (const size_t i : bucket.members) members[listed++] = indices != nullptr ? indices[i] : i;
     }
     *bucket_count = assignment.size();

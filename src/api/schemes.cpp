@@ -15,7 +15,7 @@ constexpr Duration rendezvous_linger_limit = 60s;
 
 struct SchemeHandler {
   ferry_scheme_handler open = nullptr;  // null for those that are built in
-  void* argument = nullptr;
+  void* context = nullptr;
 };
 
 // Entries are never removed, so their names may be handed out.
@@ -57,7 +57,7 @@ Venue ask_handler(const Schemes::Entry& scheme, const char* url, const PartialId
   const std::string earlier_error = ferry_last_error();
   ferry_store handle = nullptr;
   const ferry_status status =
-      scheme.second.open(scheme.second.argument, url, &rank, &size, seconds, &handle);
+      scheme.second.open(scheme.second.context, url, &rank, &size, seconds, &handle);
   if (raw(status) != FERRY_OK) {
     const std::string error = ferry_last_error();
     fail(raw(status) <= FERRY_ERR_SYSTEM ? status : FERRY_ERR_SYSTEM, "the handler of ",
@@ -88,14 +88,14 @@ Destination api::resolve_url(const char* url, const PartialIdentity& given,
 }
 
 ferry_status ferry_register_scheme(const char* scheme, ferry_scheme_handler handler,
-                                   void* argument) {
+                                   void* context) {
   return without_lock(__func__, [&] {
     if (!is_scheme(&required(scheme, "scheme"))) {
       fail(FERRY_ERR_INVALID, "scheme is \"", scheme, "\", but must be a letter and then letters, ",
            "digits, +, - or .");
     }
     required(handler, "handler");
-    Schemes::of_process().add(normalise(scheme), {handler, argument});
+    Schemes::of_process().add(normalise(scheme), {handler, context});
   });
 }
 

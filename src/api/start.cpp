@@ -113,7 +113,7 @@ ferry_status ferry_init_coordinator(const char* address, int num_processes, int 
 
 int ferry_is_initialized(void) { return running_method() != nullptr ? 1 : 0; }
 
-const char* ferry_backend(void) { return running_backend(); }
+const char* ferry_transport(void) { return running_transport(); }
 
 const char* ferry_start_method(void) {
   const char* method = running_method();

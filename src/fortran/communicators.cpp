@@ -8,12 +8,12 @@ namespace ferry::fortran {
 FERRY_FORTRAN void ferry_f_init(ferry_comm* world, int* ierr) { conclude(ferry_init(world), ierr); }
 
 FERRY_FORTRAN void ferry_f_init_mpi(int comm, ferry_comm* world, const double* timeout_seconds,
-                                    void (*progress)(void*), void* const* progress_argument,
+                                    void (*progress)(void*), void* const* progress_context,
                                     int* ierr) {
   ferry_options options = FERRY_OPTIONS_INIT;
   options.timeout_seconds = value_or(timeout_seconds, 0.0);
   options.progress = progress;
-  options.progress_argument = value_or<void*>(progress_argument, nullptr);
+  options.progress_context = value_or<void*>(progress_context, nullptr);
   conclude(ferry_init_mpi_handle(comm, &options, world), ierr);
 }
 

@@ -19,14 +19,14 @@ module ferry_part_mpi
   end interface
 
   interface ferry_init_mpi
-    subroutine init_from_handle(comm, world, timeout_seconds, progress, progress_argument, ierr) &
+    subroutine init_from_handle(comm, world, timeout_seconds, progress, progress_context, ierr) &
         bind(c, name='ferry_f_init_mpi')
       import
       integer(c_int), value :: comm
       type(ferry_comm), intent(out) :: world
       real(c_double), intent(in), optional :: timeout_seconds
       procedure(progress_hook), optional :: progress
-      type(c_ptr), intent(in), optional :: progress_argument
+      type(c_ptr), intent(in), optional :: progress_context
       integer(c_int), intent(out), optional :: ierr
     end subroutine
 
@@ -53,14 +53,14 @@ module ferry_part_mpi
 
 contains
 
-  subroutine init_from_f08(comm, world, timeout_seconds, progress, progress_argument, ierr)
+  subroutine init_from_f08(comm, world, timeout_seconds, progress, progress_context, ierr)
     type(MPI_Comm), intent(in) :: comm
     type(ferry_comm), intent(out) :: world
     real(c_double), intent(in), optional :: timeout_seconds
     procedure(progress_hook), optional :: progress
-    type(c_ptr), intent(in), optional :: progress_argument
+    type(c_ptr), intent(in), optional :: progress_context
     integer(c_int), intent(out), optional :: ierr
-    call init_from_handle(comm%MPI_VAL, world, timeout_seconds, progress, progress_argument, ierr)
+    call init_from_handle(comm%MPI_VAL, world, timeout_seconds, progress, progress_context, ierr)
   end subroutine
 
   subroutine comm_from_f08(comm, mirror, ierr)

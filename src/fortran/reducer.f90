@@ -39,7 +39,7 @@ module ferry_part_reducer
     type(ferry_dtype) :: dtype
     integer(c_int) :: is_last = 0
     integer(c_size_t), private :: n = 0
-    type(c_ptr), private :: indices = c_null_ptr, gradients = c_null_ptr
+    type(c_ptr), private :: members = c_null_ptr, gradients = c_null_ptr
   end type
 
   type, public, bind(c) :: ferry_reducer_statistics
@@ -98,6 +98,7 @@ module ferry_part_reducer
 
   type, bind(c) :: c_bucket_range
     integer(c_size_t) :: first, n, limit
+    integer(c_int64_t) :: reserved
   end type
 
   interface
@@ -240,10 +241,10 @@ contains
   function ferry_bucket_members(bucket) result(members)
     type(ferry_bucket), intent(in) :: bucket
     integer :: members(bucket%n)
-    integer(c_size_t), pointer :: indices(:)
+    integer(c_size_t), pointer :: from_zero(:)
 
-    call c_f_pointer(bucket%indices, indices, [bucket%n])
-    members = int(indices) + 1
+    call c_f_pointer(bucket%members, from_zero, [bucket%n])
+    members = int(from_zero) + 1
   end function
 
   subroutine ferry_assign_buckets(tensors, limits, buckets, sparse, indices, ierr)

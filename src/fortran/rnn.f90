@@ -45,6 +45,7 @@ module ferry_part_rnn
     character(kind=c_char) :: name(32)
     integer(c_int) :: role, layer, direction, dims
     integer(c_size_t) :: shape(2), count, offset
+    integer(c_int64_t) :: reserved(2)
   end type
 
   interface

@@ -79,7 +79,7 @@ ferry_bucket Bucket::describe() const {
   bucket.count = flat_.count;
   bucket.dtype = flat_.dtype;
   bucket.n = indices_.size();
-  bucket.indices = indices_.data();
+  bucket.members = indices_.data();
   bucket.gradients = shown_slots_.data();
   return bucket;
 }

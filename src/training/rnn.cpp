@@ -46,7 +46,8 @@ ferry_rnn_param RnnShapes::describe(int layer, int direction, ferry_rnn_role rol
                         .dims = role <= FERRY_RNN_WEIGHT_HH ? 2 : 1,
                         .shape = {rows_, 1},
                         .count = 0,
-                        .offset = 0};
+                        .offset = 0,
+                        .reserved = {}};
   (void)std::snprintf(param.name, sizeof param.name, "%.9s_l%d%s", role_names.at(role), layer,
                       direction == 0 ? "" : "_reverse");
   if (role == FERRY_RNN_WEIGHT_HH) param.shape[1] = rnn_.hidden_size;

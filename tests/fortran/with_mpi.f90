@@ -49,7 +49,7 @@ contains
 
     call MPI_Comm_rank(MPI_COMM_WORLD, rank)
     call ferry_init_mpi(MPI_COMM_WORLD, everyone, timeout_seconds=120.0_c_double, &
-                        progress=release_peer, progress_argument=c_loc(armed))
+                        progress=release_peer, progress_context=c_loc(armed))
     call begin_checks(everyone)
     call expect(me == rank, 'ranks are those of MPI')
     armed = me == 0

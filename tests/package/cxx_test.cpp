@@ -21,9 +21,9 @@ concept reduces = requires(Comm comm) { comm.all_reduce(std::declval<In>(), std:
 template <typename Comm, typename In>
 concept sends = requires(Comm comm) { comm.send(std::declval<In>(), 0, 0); };
 template <typename In>
-concept joins_batch = requires { ferry::sending(std::declval<In>(), 0, 0); };
+concept joins_batch = requires { ferry::p2p_send(std::declval<In>(), 0, 0); };
 template <typename Layout>
-concept shapes_entry = requires(int* origin) { std::declval<Layout>().sending(origin, 0, 0); };
+concept shapes_entry = requires(int* origin) { std::declval<Layout>().p2p_send(origin, 0, 0); };
 // clang-format on
 
 static_assert(reduces<Async, const Ints&, Ints&> && reduces<Async, std::span<int>, int (&)[3]>);
@@ -156,7 +156,7 @@ TEST_F(Cxx, ExchangesMessages) {
   EXPECT_EQ(nine[2], 10 * previous + 2);
   EXPECT_TRUE(sent.wait_for(60) && sent.test() && !sent.pending());
 
-  world.batch({ferry::receiving(three, next, 1), ferry::sending(mine, previous, 1)});
+  world.batch_isend_irecv({ferry::p2p_recv(three, next, 1), ferry::p2p_send(mine, previous, 1)});
   expect_ints(three, {10 * next, 10 * next + 1, 10 * next + 2});
 
   ferry::request too_small = world.async().recv(one, previous, 2);
@@ -167,7 +167,8 @@ TEST_F(Cxx, ExchangesMessages) {
 TEST_F(Cxx, SendsViews) {
   const auto column = ferry::layout<int>::subarray({3, 3}, {3, 1}, {0, 1});
   const auto backwards = ferry::layout<int>::strided({3}, {-4});
-  world.batch({backwards.sending(&mine[2], next, 0), column.receiving(nine.data(), previous, 0)});
+  world.batch_isend_irecv(
+      {backwards.p2p_send(&mine[2], next, 0), column.p2p_recv(nine.data(), previous, 0)});
   const int base = 10 * previous;
   expect_ints(nine, {0, base + 2, 0, 0, base + 1, 0, 0, base, 0});
   expect_throws(FERRY_ERR_INVALID, "starts", [] { ferry::layout<int>::subarray({3}, {1}, {}); });
@@ -197,7 +198,7 @@ TEST_F(Cxx, ADroppedRequestLeavesItsBuffersAlone) {
   EXPECT_TRUE(request.cancel());
   { const ferry::request dropped = world.async().recv(withdrawn, previous, 0); }
   world.barrier();
-  world.batch({ferry::sending(mine, next, 0), ferry::receiving(three, previous, 0)});
+  world.batch_isend_irecv({ferry::p2p_send(mine, next, 0), ferry::p2p_recv(three, previous, 0)});
   expect_ints(withdrawn, {-1, -1, -1});
   EXPECT_EQ(three[1], 10 * previous + 1);
 }

@@ -66,8 +66,9 @@ TEST(Info, DescribesAJob) {
   ASSERT_EQ(job["ranks"].size(), 2U);
   EXPECT_EQ(job["ranks"][1]["gpu"], "0000:f1:00.0");
   EXPECT_EQ(job["ranks"][1]["cpus"], "4-7");
-  EXPECT_EQ(job["transports"]["self"], true);
-  EXPECT_EQ(job["versions"]["Ferry"]["built"], job["versions"]["Ferry"]["running"]);
+  EXPECT_EQ(job["transport"], "shm+ucx");
+  EXPECT_EQ(job["paths"]["self"], true);
+  EXPECT_EQ(job["versions"]["Ferry"]["compiled"], job["versions"]["Ferry"]["runtime"]);
   EXPECT_EQ(job["versions"]["UCX"]["compatible"], true);
   EXPECT_TRUE(job["versions"]["NCCL"]["available"].is_boolean());
 }

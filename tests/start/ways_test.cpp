@@ -52,7 +52,7 @@ TEST(Detection, TheProgramsOwnMpiComesFirst) {
 TEST(Detection, AWorldOfOneNeedsNoMpi) {
   run_in_fork([] {
     ferry_comm world = nullptr;
-    EXPECT_EQ(ferry_backend(), nullptr);
+    EXPECT_EQ(ferry_transport(), nullptr);
     set_variables({{"FERRY_TRANSPORT", "mpi"}});
     expect_error(ferry_init(&world), FERRY_ERR_INVALID, "FERRY_TRANSPORT is mpi.*MPI_Init");
 
@@ -61,7 +61,7 @@ TEST(Detection, AWorldOfOneNeedsNoMpi) {
     const ferry_status started = ferry_init(&world);
     expect_text(testing::internal::GetCapturedStderr(),
                 "RANK is not set.*world of one.*topology [0-9.]+ ms.*transports [0-9.]+ ms");
-    EXPECT_STREQ(ferry_backend(), "ucx");
+    EXPECT_STREQ(ferry_transport(), "ucx");
     check_and_finalize(started, world, 0, 1, "alone");
   });
 }
@@ -75,7 +75,7 @@ TEST(Ways, EnvTcpAndFile) {
     set_env_variables(port, rank, 3);
     set_variables({{"FERRY_STORE_TOKEN", "Shared secret"}});
     const ferry_status started = ferry_init(&world);
-    EXPECT_STREQ(ferry_backend(), "shm+ucx");
+    EXPECT_STREQ(ferry_transport(), "shm+ucx");
     ferry_comm other = nullptr;
     expect_error(ferry_init_url("env://", rank, 3, nullptr, &other), FERRY_ERR_INVALID, "already");
     run_in_fork([&] {

@@ -26,14 +26,14 @@ Tensor = struct(
     data=c_void_p, count=c_size_t, dtype=c_int, dims=c_int, shape=c_void_p, name=c_void_p,
     reserved=c_uint64,
 )  # fmt: skip
-Range = struct(first=c_size_t, n=c_size_t, limit=c_size_t)
+Range = struct(first=c_size_t, n=c_size_t, limit=c_size_t, reserved=c_uint64)
 Rnn = struct(
     size=c_size_t, mode=c_int, layers=c_int, input_size=c_size_t, hidden_size=c_size_t,
     bidirectional=c_int, matrices_first=c_int,
 )  # fmt: skip
 RnnParam = struct(
     name=c_char * 32, role=c_int, layer=c_int, direction=c_int, dims=c_int, shape=c_size_t * 2,
-    count=c_size_t, offset=c_size_t,
+    count=c_size_t, offset=c_size_t, reserved=c_uint64 * 2,
 )  # fmt: skip
 RemoteDevice = struct(size=c_size_t, rank=c_int, device=c_int, worker=c_char * 128)
 

@@ -110,7 +110,7 @@ std::vector<Sizes> Model::buckets() const {
     ferry_bucket bucket{};
     bucket.size = sizeof bucket;
     expect_ok(ferry_reducer_get_bucket(reducer, index, &bucket));
-    all.emplace_back(bucket.indices, bucket.indices + bucket.n);
+    all.emplace_back(bucket.members, bucket.members + bucket.n);
   }
   return all;
 }

@@ -127,7 +127,7 @@ TEST_F(Reducer, BucketsStartInOrderAsTheyFillAndHooksReplaceTheAverage) {
     HookLog& seen = HookLog::note(context, "start", *bucket);
     EXPECT_EQ(bucket->count, 4U);
     EXPECT_EQ(bucket->gradients[1].data, static_cast<float*>(bucket->buffer) + 1);
-    EXPECT_EQ(bucket->gradients[1].name, "g" + std::to_string(bucket->indices[1]));
+    EXPECT_EQ(bucket->gradients[1].name, "g" + std::to_string(bucket->members[1]));
     expect_invalid(ferry_reducer_finish(seen.reducer), "may only read");
     expect_invalid(ferry_reducer_destroy(seen.reducer), "may only read");
     void* sum = seen.results.emplace_back(blank(16)).data();
@@ -141,9 +141,9 @@ TEST_F(Reducer, BucketsStartInOrderAsTheyFillAndHooksReplaceTheAverage) {
   options.on_bucket_done = [](void* context, const ferry_bucket* bucket) {
     const Model& model = *HookLog::note(context, "done", *bucket).model;
     const auto terms = static_cast<float>(ferry_size(bucket->comm));
-    EXPECT_EQ(bucket->gradients[0].data, model.gradients[bucket->indices[0]].data);
-    EXPECT_EQ(model.read(bucket->indices[0]),
-              Floats{terms * static_cast<float>(bucket->indices[0])});
+    EXPECT_EQ(bucket->gradients[0].data, model.gradients[bucket->members[0]].data);
+    EXPECT_EQ(model.read(bucket->members[0]),
+              Floats{terms * static_cast<float>(bucket->members[0])});
     EXPECT_EQ(model.statistics().hook, FERRY_HOOK_USER);
     return FERRY_OK;
   };

@@ -28,12 +28,13 @@ std::string as_json(const Report& report) {
   Json json;
   for (const Version& each : report.versions) {
     json["versions"][each.name] = {
-        {"built", or_null(each.built)},
-        {"running", or_null(each.running)},
+        {"compiled", or_null(each.compiled)},
+        {"runtime", or_null(each.runtime)},
         {"available", each.available},
         {"compatible", each.compatible ? Json(*each.compatible) : Json()}};
   }
-  for (const Transport& each : report.transports) json["transports"][each.name] = each.available;
+  if (!report.transport.empty()) json["transport"] = report.transport;
+  for (const Path& each : report.paths) json["paths"][each.name] = each.available;
   if (report.ucx_handles_cuda) json["ucx_handles_cuda"] = *report.ucx_handles_cuda;
   for (const SettingValue& each : report.settings) json["settings"][each.name] = each.value;
   for (size_t rank = 0; rank < report.ranks.size(); ++rank) {

@@ -29,21 +29,22 @@ std::string table(const std::vector<Row>& rows) {
 std::string yes_or_no(bool answer) { return answer ? "yes" : "no"; }
 
 std::string versions(const Report& report) {
-  std::vector<Row> rows = {{"Library", "Built with", "Running", "Available", "Compatible"}};
+  std::vector<Row> rows = {{"Library", "Compiled", "Runtime", "Available", "Compatible"}};
   for (const Version& each : report.versions) {
-    rows.push_back({each.name, each.built, each.running, yes_or_no(each.available),
+    rows.push_back({each.name, each.compiled, each.runtime, yes_or_no(each.available),
                     each.compatible ? yes_or_no(*each.compatible) : ""});
   }
   return table(rows);
 }
 
-std::string transports(const Report& report) {
+std::string paths(const Report& report) {
   if (!report.ucx_handles_cuda) return "";
-  std::vector<Row> rows = {{"Transport", "Available"}};
-  for (const Transport& each : report.transports) {
+  std::vector<Row> rows = {{"Path", "Available"}};
+  for (const Path& each : report.paths) {
     rows.push_back({each.name, yes_or_no(each.available)});
   }
-  return table(rows) + "UCX handles CUDA: " + yes_or_no(*report.ucx_handles_cuda) + '\n';
+  return "Transport: " + report.transport + '\n' + table(rows) +
+         "UCX handles CUDA: " + yes_or_no(*report.ucx_handles_cuda) + '\n';
 }
 
 std::string settings(const Report& report) {
@@ -79,7 +80,7 @@ std::string warnings(const Report& report) {
 }  // namespace
 
 std::string as_text(const Report& report) {
-  std::vector<std::string> parts = {versions(report), transports(report), settings(report),
+  std::vector<std::string> parts = {versions(report), paths(report), settings(report),
                                     ranks(report), warnings(report)};
   std::erase(parts, "");
   return ferry::joined(parts, "\n");

@@ -24,7 +24,8 @@ Version version_of(ferry_library library) {
     return info.product == name ? number : info.product + (' ' + number);
   };
   Version version{name, text(info.compiled), text(info.runtime), info.available != 0, {}};
-  if (!version.built.empty() && !version.running.empty()) version.compatible = info.compatible != 0;
+  if (!version.compiled.empty() && !version.runtime.empty())
+    version.compatible = info.compatible != 0;
   return version;
 }
 
@@ -35,7 +36,7 @@ void add_installation(Report& report) {
   for (int index = 0; ferry_library_name(static_cast<ferry_library>(index)) != nullptr; ++index) {
     report.versions.push_back(version_of(static_cast<ferry_library>(index)));
   }
-  std::string& driver = report.versions[FERRY_LIBRARY_CUDA].running;
+  std::string& driver = report.versions[FERRY_LIBRARY_CUDA].runtime;
   if (!has_device && !driver.empty()) driver += ", no device";
   for (const ferry::Setting& setting : ferry::setting_table()) {
     report.settings.push_back(

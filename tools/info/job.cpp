@@ -1,6 +1,7 @@
 // Starts Ferry, and gathers what each rank was given.
 #include <ferry/inspect.h>
 #include <ferry/placement.h>
+#include <ferry/start.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -119,11 +120,12 @@ void add_job(Report& report) {
     report.error = ferry_last_error();
     return;
   }
+  report.transport = ferry_transport();
   for (int number = 0; ferry_path_name(static_cast<ferry_path>(number)) != nullptr; ++number) {
     const auto path = static_cast<ferry_path>(number);
-    report.transports.push_back({ferry_path_name(path), available_to_all(world, path)});
+    report.paths.push_back({ferry_path_name(path), available_to_all(world, path)});
   }
-  report.ucx_handles_cuda = report.transports.at(FERRY_PATH_UCX_CUDA).available;
+  report.ucx_handles_cuda = report.paths.at(FERRY_PATH_UCX_CUDA).available;
   report.ranks = gather_ranks(world);
   add_advice_on_cuda(report);
   require(ferry_finalize());

@@ -15,9 +15,9 @@ constexpr int exit_usage = 2;
 Options parse_options(int argc, char** argv) {
   Options options;
   CLI::App app(
-      "Shows Ferry's versions, transports and settings, and each rank's cores, GPU and NIC.",
+      "Shows Ferry's versions, transport and settings, and each rank's cores, GPU and NIC.",
       "ferry-info");
-  app.set_version_flag("--version", std::string("ferry-info ") + ferry_version());
+  app.set_version_flag("-v,--version", std::string("ferry-info ") + ferry_version());
   app.add_option("--topology", options.topology, "Plan for the node in this file, from lstopo")
       ->type_name("FILE.xml");
   app.add_option("--ranks", options.ranks, "Plan for this many ranks on a node [one for each GPU]")

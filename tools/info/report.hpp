@@ -10,12 +10,12 @@
 namespace info {
 
 struct Version {
-  std::string name, built, running;
+  std::string name, compiled, runtime;
   bool available;
   std::optional<bool> compatible;  // if there are two versions to compare
 };
 
-struct Transport {
+struct Path {
   std::string name;
   bool available;  // on every rank
 };
@@ -38,7 +38,8 @@ struct Warning {
 
 struct Report {
   std::vector<Version> versions;
-  std::vector<Transport> transports;
+  std::string transport;
+  std::vector<Path> paths;
   std::optional<bool> ucx_handles_cuda;
   std::vector<SettingValue> settings;
   std::vector<Rank> ranks;

@@ -132,16 +132,16 @@ class layout {
 
   // Entries of a batch, for the view that begins at `origin`. The layout must last until it is
   // posted.
-  [[nodiscard]] ferry_p2p sending(const T *origin, int peer, int tag) const & {
+  [[nodiscard]] ferry_p2p p2p_send(const T *origin, int peer, int tag) const & {
     return {FERRY_SEND, const_cast<T *>(origin), count(), dtype_of<T>, peer, tag, get(), nullptr,
             {}};
   }
-  [[nodiscard]] ferry_p2p receiving(T *origin, int peer, int tag,
-                                    ferry_message *got = nullptr) const & {
+  [[nodiscard]] ferry_p2p p2p_recv(T *origin, int peer, int tag,
+                                   ferry_message *got = nullptr) const & {
     return {FERRY_RECV, origin, count(), dtype_of<T>, peer, tag, get(), got, {}};
   }
-  void sending(const T *, int, int) const && = delete;
-  void receiving(T *, int, int, ferry_message * = nullptr) const && = delete;
+  void p2p_send(const T *, int, int) const && = delete;
+  void p2p_recv(T *, int, int, ferry_message * = nullptr) const && = delete;
 
  private:
   struct destroy {
@@ -160,7 +160,7 @@ class layout {
 
 // Entries of a batch, for whole buffers.
 template <input<true> In>
-[[nodiscard]] ferry_p2p sending(In &&in, int peer, int tag) {
+[[nodiscard]] ferry_p2p p2p_send(In &&in, int peer, int tag) {
   const void *buffer = detail::data(in);
   return {FERRY_SEND,
           const_cast<void *>(buffer),
@@ -173,7 +173,7 @@ template <input<true> In>
           {}};
 }
 template <output Out>
-[[nodiscard]] ferry_p2p receiving(Out &&out, int peer, int tag, ferry_message *got = nullptr) {
+[[nodiscard]] ferry_p2p p2p_recv(Out &&out, int peer, int tag, ferry_message *got = nullptr) {
   return {FERRY_RECV,
           detail::data(out),
           detail::count(out),

@@ -162,7 +162,7 @@ TEST(Startup2, TheProgressHookKeepsTheProgramsMpiMoving) {
   const OwnMpi mpi;
   MPI_Request pending = MPI_REQUEST_NULL;
   ferry_options options = FERRY_OPTIONS_INIT;
-  options.progress_argument = &pending;
+  options.progress_context = &pending;
   options.progress = [](void* request) {
     int done = 0;
     MPI_Test(static_cast<MPI_Request*>(request), &done, MPI_STATUS_IGNORE);
