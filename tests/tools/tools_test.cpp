@@ -141,6 +141,22 @@ TEST(Bench, AllRunsEveryBenchmarkInBothLibraries) {
                      "reduce_scatter reduce_scatterv scan exscan"));
 }
 
+TEST(Bench, AlternatesFerryAllocWithOrdinaryMemory) {
+  const auto rows = checked_rows(2, "all coalesced -s 300004 -W 3 --vs-malloc");
+  EXPECT_EQ(column(rows, "memory"), Words(23, "A A"));
+  EXPECT_EQ(column(rows, "mpi_latency_us"), Words(23, ""));
+  for (const Row& row : rows) {
+    const double ratio = number(row, "malloc_latency_us") / number(row, "latency_us");
+    EXPECT_NEAR(number(row, "ratio"), ratio, 0.01 * ratio + 1e-4);
+  }
+}
+
+TEST(Bench, OneSideMayUseFerryAlloc) {
+  const auto rows = checked_rows(2, "bibw all_reduce -s 300004 -W 3 --vs-mpi A H");
+  EXPECT_EQ(column(rows, "memory"), Words(2, "A H"));
+  EXPECT_EQ(column(rows, "malloc_latency_us"), Words(2, ""));
+}
+
 TEST(Bench, AllSkipsWhatNeedsPairs) {
   for (const int ranks : {1, 5}) {
     const Outcome outcome = bench(ranks, "all -s 1000 -c --format csv");
@@ -210,7 +226,8 @@ TEST(Bench, RefusesBadInputOnce) {
       {"bw -W 0", "--window-size"},
       {"bw --format xml", "--format"},
       {"bw --min-bw quick", "--min-bw: 'quick'"},
-      {"bw D", "H or D for both sides"},
+      {"bw D", "H, D or A for both sides"},
+      {"bw --vs-malloc -d host", "--vs-malloc needs ferry_alloc's memory"},
       {"bw --dtype real", "--dtype: 'real' is not one of"},
       {"reduce --op band", "cannot apply --op band to --dtype float32"},
       {"reduce -m 1:2", "at least one float32"},

@@ -1,8 +1,11 @@
 #include "buffers.hpp"
 
+#include <ferry/alloc.h>
+
 #include <cstdlib>
 #include <stdexcept>
 
+#include "job.hpp"
 #include "text.hpp"
 
 namespace bench {
@@ -16,12 +19,23 @@ Allocation allocate_host(size_t bytes) {
   return {static_cast<std::byte*>(memory), std::free};
 }
 
+Allocation allocate_from_ferry(size_t bytes) {
+  void* memory = nullptr;
+  require(ferry_alloc(bytes, &memory));
+  return {static_cast<std::byte*>(memory), ferry_free};
+}
+
 }  // namespace
 
-Buffer::Buffer(size_t bytes, const Device* device, bool staged) : device_(device) {
+Buffer::Buffer(size_t bytes, const Source& source) : device_(source.device) {
   const size_t padded = (bytes / page + 1) * page;
-  memory_ = device ? device->allocate(padded) : allocate_host(padded);
-  if (device && staged) twin_ = device->allocate_pinned(padded);
+  switch (source.memory) {
+    case Memory::host: memory_ = allocate_host(padded); break;
+    case Memory::alloc: memory_ = allocate_from_ferry(padded); break;
+    case Memory::device:
+      memory_ = device_->allocate(padded);
+      if (source.staged) twin_ = device_->allocate_pinned(padded);
+  }
   fill(ordinary_byte, padded);
 }
 

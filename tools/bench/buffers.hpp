@@ -6,15 +6,22 @@
 #include <span>
 
 #include "device.hpp"
+#include "options.hpp"
 
 namespace bench {
 
-// On the device, or on the host if device is null.
+// Where a rank's buffers come from.
+struct Source {
+  Memory memory = Memory::host;
+  const Device* device = nullptr;  // for Memory::device
+  // Device buffers have pinned twins on the host, for an MPI that cannot take device memory.
+  bool staged = false;
+};
+
 class Buffer {
  public:
   Buffer() = default;
-  // A staged buffer has a pinned twin on the host, for an MPI that cannot take device memory.
-  Buffer(size_t bytes, const Device* device, bool staged);
+  Buffer(size_t bytes, const Source& source);
 
   std::byte* data() const { return memory_.get(); }
   std::byte* twin() const { return twin_.get(); }
@@ -44,8 +51,8 @@ inline constexpr unsigned char ordinary_byte = 0x3c;
 // One library's view of the buffers. Both libraries' timed loops run this same inline code.
 class Operands {
  public:
-  Operands(const Buffers& buffers, bool rewrite, bool staged)
-      : buffers_(buffers), rewrite_(rewrite), staged_(staged && buffers.input.device()) {}
+  Operands(const Buffers& buffers, bool rewrite, bool uses_twins)
+      : buffers_(buffers), rewrite_(rewrite), staged_(uses_twins && buffers.input.twin()) {}
 
   std::byte* in() const { return staged_ ? buffers_.input.twin() : buffers_.input.data(); }
   std::byte* out() const { return staged_ ? buffers_.output.twin() : buffers_.output.data(); }

@@ -78,13 +78,10 @@ std::vector<size_t> element_counts(const std::vector<size_t>& sizes, const Type&
 Series make_series(const Benchmark& benchmark, const Options& options) {
   const Type& type =
       options.type ? *options.type : find_type(benchmark.is(reduces) ? "float32" : "byte");
-  Series series{
-      benchmark, type, benchmark.is(reduces) ? options.op : nullptr, {0}, {Library::ferry}};
+  Series series{benchmark, type, benchmark.is(reduces) ? options.op : nullptr, {0}, options.rival};
   if (!benchmark.is(has_no_size)) series.counts = element_counts(options.sizes, type);
   if (benchmark.is(is_resnet50)) series.counts = {resnet50_count()};
-  if (options.vs_mpi && !benchmark.is(is_device_reference)) {
-    series.libraries.push_back(Library::mpi);
-  }
+  if (benchmark.is(is_device_reference)) series.rival = Rival::none;
   return series;
 }
 
@@ -117,7 +114,7 @@ std::string ferry_obstacle(const Series& series, const Job& job) {
 }
 
 std::string mpi_obstacle(const Series& series, const Job& job) {
-  if (series.libraries.back() != Library::mpi) return {};
+  if (series.rival != Rival::mpi) return {};
   const char* lacking = nullptr;
   if (series.op && series.op->mpi == MPI_OP_NULL) lacking = series.op->name;
   if (series.type.mpi == MPI_DATATYPE_NULL) lacking = series.type.name;
@@ -162,7 +159,8 @@ std::vector<Series> select_series(const Job& job, const Options& options) {
     }
     for (const Benchmark& benchmark : catalog()) {
       if (benchmark.is(is_training)) continue;
-      if (options.uses_device() || !benchmark.is(is_device_reference)) select(benchmark, false);
+      if (options.uses(Memory::device) || !benchmark.is(is_device_reference))
+        select(benchmark, false);
     }
   }
   if (selected.empty()) throw UsageError("every benchmark was skipped");

@@ -36,7 +36,7 @@ struct Series {
   const Type& type;
   const Operator* op;  // null unless it reduces
   std::vector<size_t> counts;
-  std::vector<Library> libraries;  // Ferry first
+  Rival rival;
 };
 
 std::string benchmark_names();

@@ -36,7 +36,7 @@ class Faces final : public Workload {
       messages_[i] = {part.kind,    nullptr,   edge_ * edge_,
                       c.type.ferry, part.peer, part.tag,
                       layouts_[i],  nullptr,   {}};
-      types_[i] = c.options.vs_mpi ? derived_type(sizes, part) : MPI_DATATYPE_NULL;
+      types_[i] = c.options.rival == Rival::mpi ? derived_type(sizes, part) : MPI_DATATYPE_NULL;
     }
   }
 

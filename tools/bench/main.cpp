@@ -23,7 +23,7 @@ bool launched_as_later_rank() {
 
 std::unique_ptr<Device> open_own_device(const Job& job, const Options& options) {
   std::unique_ptr<Device> device;
-  if (!options.uses_device()) return device;
+  if (!options.uses(Memory::device)) return device;
   job.attempt([&] {
     if (options.memory_of(job.rank(), job.ranks()) == Memory::device) {
       device = open_device();
@@ -33,7 +33,7 @@ std::unique_ptr<Device> open_own_device(const Job& job, const Options& options) 
 }
 
 Setting survey(const Job& job, const Options& options, const Device* device) {
-  const bool staged = job.bitwise_or(options.vs_mpi && device && !mpi_supports_cuda());
+  const bool staged = job.bitwise_or(options.rival == Rival::mpi && device && !mpi_supports_cuda());
   Setting setting{options, job.host_names(), job.placements(),
                   job.first_text(device ? device->name() : "").text, staged};
   if (job.leads() && staged) {
@@ -60,7 +60,8 @@ size_t count_cells(const std::vector<Series>& selection) {
 }
 
 int run_benchmarks(Job& job, const Options& options) {
-  if (options.vs_mpi && !job.has_mpi()) throw UsageError("--vs-mpi needs an MPI launcher");
+  if (options.rival == Rival::mpi && !job.has_mpi())
+    throw UsageError("--vs-mpi needs an MPI launcher");
   job.start_ferry();
   const auto device = open_own_device(job, options);
   const std::vector<Series> selection = select_series(job, options);
@@ -68,9 +69,11 @@ int run_benchmarks(Job& job, const Options& options) {
   const auto report = job.leads() ? make_report(setting) : nullptr;
   Progress progress(job.leads(), count_cells(selection));
 
+  const Source source{options.memory_of(job.rank(), job.ranks()), device.get(),
+                      setting.mpi_is_staged};
   std::vector<Result> results;
   for (const Series& series : selection) {
-    const Meter meter(job, options, series, device.get(), setting.mpi_is_staged);
+    const Meter meter(job, options, series, source);
     for (const size_t count : series.counts) {
       progress.show_next(series.benchmark.name, count * ferry_dtype_size(series.type.ferry));
       results.push_back(meter.measure(count));

@@ -4,13 +4,13 @@
 #include <optional>
 #include <string>
 
-#include "catalog.hpp"
+#include "trial.hpp"
 
 namespace bench {
 
 struct Comparison {
-  double mpi_seconds;
-  double ratio;  // MPI's time over Ferry's: the median of the pairs of batches
+  double rival_seconds;
+  double ratio;  // the rival's time over Ferry's: the median of the pairs of batches
 };
 
 // The same on every rank. Times are per call, or per message of a ping-pong or stream.
@@ -30,32 +30,19 @@ struct Result {
 // Holds one benchmark's buffers across its sizes. All of it is collective.
 class Meter {
  public:
-  // device is null on a rank with host buffers.
-  Meter(const Job& job, const Options& options, const Series& series, const Device* device,
-        bool mpi_is_staged);
+  Meter(const Job& job, const Options& options, const Series& series, const Source& source);
 
   Result measure(size_t count) const;
 
  private:
-  struct Batch {
-    double own_seconds, slowest_seconds;  // per call
-    uint64_t paths;                       // that this rank used
-  };
-
-  Case case_of(size_t count) const;
-  Operands operands(Library library, bool rewrite) const;
-  void synchronize(Library library) const;
-  Batch time_batch(Workload& workload, Library library, int calls) const;
-  int choose_calls(Workload& workload, Library library) const;
-  Result time(Workload& workload) const;
-  std::string check(const Case& c, Workload& workload) const;
-  std::string check_call(const Case& c, Workload& workload, Library library, int round) const;
+  Result time(const Trial& ferry, const std::optional<Trial>& rival) const;
+  std::string check(const Trial& ferry, const std::optional<Trial>& rival) const;
 
   const Job& job_;
   const Options& options_;
   const Series& series_;
-  bool mpi_is_staged_;
   Buffers buffers_;
+  Buffers ordinary_buffers_;  // for Rival::malloc
 };
 
 }  // namespace bench

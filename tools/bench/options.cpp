@@ -19,14 +19,14 @@ constexpr int most_in_flight = 65536;
 // What was typed, where it needs more reading than CLI11 gives it.
 struct Words {
   std::vector<std::string> positional, sizes;
-  std::string range = ":", type, op = "sum", device = "host", format = "table";
+  std::string range = ":", type, op = "sum", device, format = "table";
   std::optional<std::string> min_bandwidth, max_latency;
   bool version = false;
 };
 
 void declare_workload(CLI::App& app, Options& options, Words& words) {
   app.add_option("benchmark", words.positional,
-                 "What to run; then, optionally, H or D for each side's memory");
+                 "What to run; then, optionally, H, D or A for each side's memory");
   CLI::Option* range =
       app.add_option("-m,--message-size", words.range, "Bytes per rank, doubling (8:1M)")
           ->type_name("[MIN:]MAX");
@@ -38,7 +38,7 @@ void declare_workload(CLI::App& app, Options& options, Words& words) {
   app.add_option("-T,--dtype", words.type, "Element type (float32 for reductions, else byte)");
   app.add_option("--op", words.op, "Operator of the reductions (sum)");
   app.add_option("-d,--accelerator", words.device, "Where the buffers are (host)")
-      ->transform(CLI::IsMember({"host", "cuda"}, CLI::ignore_case));
+      ->transform(CLI::IsMember({"host", "cuda", "alloc"}, CLI::ignore_case));
   app.add_option("-W,--window-size", options.window, "Messages in flight (64, or 64 MiB)")
       ->check(CLI::Range(1, most_in_flight).description(""));
 }
@@ -51,7 +51,13 @@ void declare_method(CLI::App& app, Options& options) {
   app.add_option("--batches", options.batches, "Batches to take the median of (7)")
       ->check(CLI::Range(1, most_calls).description(""));
   app.add_flag("--reuse", options.reuse, "Do not rewrite the input before each call");
-  app.add_flag("--vs-mpi", options.vs_mpi, "Alternate with MPI; ratio = MPI's time / Ferry's");
+  CLI::Option* vs_mpi = app.add_flag_callback(
+      "--vs-mpi", [&] { options.rival = Rival::mpi; },
+      "Alternate with MPI; ratio = MPI's time / Ferry's");
+  app.add_flag_callback(
+         "--vs-malloc", [&] { options.rival = Rival::malloc; },
+         "Alternate ferry_alloc's memory with ordinary memory")
+      ->excludes(vs_mpi);
   app.add_flag("-c,--validation,--check", options.check, "Check the results at each size");
 }
 
@@ -69,7 +75,14 @@ void declare_output(CLI::App& app, Options& options, Words& words) {
 std::optional<Memory> side_named(const std::string& word) {
   if (simplified(word) == "h") return Memory::host;
   if (simplified(word) == "d") return Memory::device;
+  if (simplified(word) == "a") return Memory::alloc;
   return std::nullopt;
+}
+
+Memory memory_of_both_sides(const Words& words, Rival rival) {
+  if (words.device.empty()) return rival == Rival::malloc ? Memory::alloc : Memory::host;
+  if (words.device == "cuda") return Memory::device;
+  return words.device == "alloc" ? Memory::alloc : Memory::host;
 }
 
 void read_positional(const Words& words, Options& options) {
@@ -81,9 +94,13 @@ void read_positional(const Words& words, Options& options) {
       options.benchmarks.push_back(word);
     }
   }
-  if (sides.empty()) sides.assign(2, words.device == "cuda" ? Memory::device : Memory::host);
-  if (sides.size() != 2) throw UsageError("give H or D for both sides, as in 'latency H D'");
+  if (sides.empty()) sides.assign(2, memory_of_both_sides(words, options.rival));
+  if (sides.size() != 2) throw UsageError("give H, D or A for both sides, as in 'latency H D'");
   options.sides = {sides[0], sides[1]};
+  if (options.rival == Rival::malloc &&
+      (options.uses(Memory::device) || !options.uses(Memory::alloc))) {
+    throw UsageError("--vs-malloc needs ferry_alloc's memory on a side, and device memory on none");
+  }
   if (options.benchmarks.empty()) throw UsageError("name a benchmark: " + benchmark_names());
 }
 

@@ -12,7 +12,11 @@
 namespace bench {
 
 enum class Format { table, csv, json };
-enum class Memory { host, device };
+enum class Memory { host, device, alloc };  // alloc: from ferry_alloc
+// What Ferry's batches alternate with. malloc: Ferry itself, on ordinary memory.
+enum class Rival { none, mpi, malloc };
+
+inline const char* rival_name(Rival rival) { return rival == Rival::mpi ? "MPI" : "malloc"; }
 
 struct Options {
   std::string reply;  // to --help or --version, in place of a run
@@ -25,10 +29,11 @@ struct Options {
   std::optional<int> window;
 
   std::optional<int> iterations;
+  double batch_seconds = 0.004;  // without `iterations`
   int warmup = 0;
   int batches = 7;
   bool reuse = false;
-  bool vs_mpi = false;
+  Rival rival = Rival::none;
   bool check = false;
 
   Format format = Format::table;
@@ -38,7 +43,7 @@ struct Options {
 
   // The lower half of the ranks is one side, the upper half the other.
   Memory memory_of(int rank, int ranks) const { return sides[2 * rank < ranks ? 0 : 1]; }
-  bool uses_device() const { return sides[0] == Memory::device || sides[1] == Memory::device; }
+  bool uses(Memory memory) const { return sides[0] == memory || sides[1] == memory; }
 };
 
 // Needs neither MPI nor Ferry to be started. Throws UsageError.

@@ -6,7 +6,7 @@
 namespace bench {
 
 std::string Setting::memory() const {
-  const auto letter = [](Memory side) { return side == Memory::device ? 'D' : 'H'; };
+  const auto letter = [](Memory side) { return "HDA"[static_cast<size_t>(side)]; };
   return {letter(options.sides[0]), ' ', letter(options.sides[1])};
 }
 
@@ -15,6 +15,9 @@ std::vector<Field> fields_of(const Result& result, const Setting& setting) {
   const Series& series = *result.series;
   const auto& comparison = result.comparison;
   const Value absent;
+  const auto latency_of = [&](Rival rival) {
+    return comparison && series.rival == rival ? comparison->rival_seconds / microsecond : absent;
+  };
   return {
       {"benchmark", series.benchmark.name},
       {"bytes", result.bytes},
@@ -30,15 +33,19 @@ std::vector<Field> fields_of(const Result& result, const Setting& setting) {
       {"algbw_mb_s", result.algorithm_bandwidth / megabyte},
       {"busbw_mb_s", result.bus_bandwidth / megabyte},
       {"messages_per_s", result.message_rate ? *result.message_rate : absent},
-      {"mpi_latency_us", comparison ? comparison->mpi_seconds / microsecond : absent},
+      {"mpi_latency_us", latency_of(Rival::mpi)},
       {"ratio", comparison ? comparison->ratio : absent},
       {"check", setting.options.check ? (result.wrong.empty() ? "pass" : "fail") : absent},
+      {"malloc_latency_us", latency_of(Rival::malloc)},
   };
 }
 
 std::string describe(const RatioSummary& summary) {
   const Result& worst = *summary.worst;
-  return format("MPI's time / Ferry's: geometric mean %.2f over %zu %s; worst %.2f (%s, %zu bytes)",
+  const char* ratio = worst.series->rival == Rival::mpi
+                          ? "MPI's time / Ferry's"
+                          : "Time on ordinary memory / on ferry_alloc's";
+  return format("%s: geometric mean %.2f over %zu %s; worst %.2f (%s, %zu bytes)", ratio,
                 summary.geometric_mean, summary.cells, summary.cells == 1 ? "cell" : "cells",
                 worst.comparison->ratio, worst.series->benchmark.name, worst.bytes);
 }

@@ -44,7 +44,8 @@ std::vector<Column> columns_of(const Result& result, const Options& options) {
     columns.push_back({"Iterations", std::to_string(result.iterations)});
   }
   if (result.comparison) {
-    columns.push_back({"MPI(us)", time_text(result.comparison->mpi_seconds)});
+    columns.push_back({options.rival == Rival::mpi ? "MPI(us)" : "Malloc(us)",
+                       time_text(result.comparison->rival_seconds)});
     columns.push_back({"Ratio", format("%.2f", result.comparison->ratio), 8});
   }
   if (options.check) columns.push_back({"Check", result.wrong.empty() ? "Pass" : "Fail", 7});

@@ -1,0 +1,46 @@
+// One library's calls of one benchmark at one size, on given buffers: timing and checking them.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "catalog.hpp"
+
+namespace bench {
+
+// Collective. Large enough for every size of the series.
+Buffers make_buffers(const Job& job, const Options& options, const Series& series,
+                     const Source& source);
+
+// All of it is collective.
+class Trial {
+ public:
+  struct Batch {
+    double own_seconds, slowest_seconds;  // per call
+    uint64_t paths;                       // that this rank used
+  };
+
+  Trial(const Benchmark& benchmark, const Case& c, Library library, const Buffers& buffers)
+      : case_(c), workload_(benchmark.make(c)), library_(library), buffers_(buffers) {}
+
+  Accounting accounting() const { return workload_->accounting(); }
+  // For a batch. Also warms up.
+  int choose_calls() const;
+  Batch time_batch(int calls) const;
+  // What is wrong with the results, if anything; the same on every rank.
+  std::string check() const;
+
+ private:
+  Operands operands(bool rewrite) const { return {buffers_, rewrite, library_ == Library::mpi}; }
+  void synchronize() const;
+  std::string check_call(int round) const;
+
+  Case case_;
+  std::unique_ptr<Workload> workload_;
+  Library library_;
+  const Buffers& buffers_;
+};
+
+double median(std::vector<double> values);
+
+}  // namespace bench
