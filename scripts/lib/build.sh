@@ -30,15 +30,19 @@ configured_by_user() {
     [[ $(configured HAVE_TOOLS) == yes && $(configured HAVE_GTEST) == yes ]]
 }
 
+run_configure() {
+  say "Configuring $BUILD"
+  quietly run_make configure
+  (cd "$ROOT" && quietly ./configure BUILD="$BUILD" "$@") || die "configure failed; see config.log"
+}
+
 # configure_once [ARGUMENT...]: configuring again would rebuild every object.
 configure_once() {
   local stamp=$BUILT/configured-with
   local wanted="$* ${CXX:-} ${CPPFLAGS:-} ${CXXFLAGS:-} ${LDFLAGS:-} ${SANITIZE:-}"
   [[ -e $BUILT/config.mk && ! $BUILT/config.mk -nt $stamp && $stamp -nt $ROOT/configure.ac ]] &&
     [[ $(<"$stamp") == "$wanted" ]] && return
-  say "Configuring $BUILD"
-  quietly run_make configure
-  (cd "$ROOT" && quietly ./configure BUILD="$BUILD" "$@") || die "configure failed; see config.log"
+  run_configure "$@"
   echo "$wanted" >"$stamp"
 }
 

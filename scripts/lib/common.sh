@@ -3,11 +3,16 @@
 set -euo pipefail
 
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
-BUILD=${BUILD:-build}
-[[ $BUILD == /* ]] && BUILT=$BUILD || BUILT=$ROOT/$BUILD
-export BUILD UNITY=${UNITY-1}
-TESTS=$BUILT/tests
 LAUNCH=$ROOT/scripts/launch
+export UNITY=${UNITY-1}
+
+# use_build FOLDER: BUILD is as make takes it, and BUILT is absolute.
+use_build() {
+  export BUILD=$1
+  [[ $BUILD == /* ]] && BUILT=$BUILD || BUILT=$ROOT/$BUILD
+  TESTS=$BUILT/tests
+}
+use_build "${BUILD:-build}"
 
 say() { printf '==> %s\n' "$*" >&2; }
 
