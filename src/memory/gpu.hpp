@@ -61,6 +61,9 @@ class Gpu {
   std::unique_ptr<State> state_;
 };
 
+// For destructors and failures: a stream that has failed runs nothing more, so its memory may go.
+void drain_quietly(Gpu& gpu) noexcept;
+
 // The GPUs in use, each opened on first use.
 class Gpus {
  public:

@@ -1,6 +1,15 @@
+#include "base/error.hpp"
 #include "memory/gpu.hpp"
 
 namespace ferry {
+
+void drain_quietly(Gpu& gpu) noexcept {
+  try {
+    gpu.drain();
+  } catch (const Error&) {
+    return;
+  }
+}
 
 Gpu& Gpus::operator[](int device) {
   const auto index = static_cast<size_t>(device);

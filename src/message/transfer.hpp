@@ -78,15 +78,6 @@ struct Receive : Transfer {
   Ticket ticket = 0;
 };
 
-// For use while failing: a GPU that reports an error has stopped working on our buffers too.
-inline void drain_quietly(Gpu& gpu) {
-  try {
-    gpu.drain();
-  } catch (const Error&) {
-    return;
-  }
-}
-
 // What a sender says about a payload that waits for its receive.
 struct Announcement {
   uint64_t address = 0;

@@ -64,14 +64,6 @@ void run(Gpu& gpu, KernelArguments job, size_t count, Gpu::Foreign foreign) {
   }
 }
 
-// For destructors: a stream that has failed runs nothing more, so its memory may go.
-void drain_quietly(Gpu& gpu) noexcept {
-  try {
-    gpu.drain();
-  } catch (const Error&) {
-  }
-}
-
 }  // namespace
 
 Gpu::Gpu(int device) : state_(std::make_unique<State>(device)) {}
