@@ -71,9 +71,14 @@ Request& Communicator::post(const CollectiveArguments& arguments) {
   call.in_blocks = request.in_blocks;
   call.out_blocks = request.out_blocks;
   collective.gates = &request.gates;
-  if (sees_cuda()) {
+  // A caller that says which device holds the buffers has seen to the stream as well.
+  if (sees_cuda() && !collective.out.location.on_device()) {
+    const bool one_buffer = collective.in.data == collective.out.data && call.in_blocks.empty() &&
+                            call.out_blocks.empty();
     collective.in.location = locate_blocks(collective.in, call.in_blocks, call.dtype);
-    collective.out.location = locate_blocks(collective.out, call.out_blocks, call.dtype);
+    collective.out.location = one_buffer
+                                  ? collective.in.location
+                                  : locate_blocks(collective.out, call.out_blocks, call.dtype);
     request.gates.cover(engine_.workshop().gpus, stream, collective.in.location);
     request.gates.cover(engine_.workshop().gpus, stream, collective.out.location);
   }

@@ -13,6 +13,13 @@ constexpr size_t local_piece_bytes = 256 * KiB;
 
 bool is_transfer(Verb verb) { return verb <= Verb::receive_reduce; }
 
+// Such a round follows the last one in the GPU's queue, so the host need not wait in between.
+bool is_local_round(const Plan& plan, const Step* step) {
+  if (step == std::to_address(plan.steps().end())) return false;
+  while (step->verb != Verb::end_round && !is_transfer(step->verb)) ++step;
+  return step->verb == Verb::end_round;
+}
+
 bool publish_the_same(const Step& one, const Step& other) {
   return one.verb == Verb::publish && other.verb == Verb::publish && one.source == other.source &&
          one.count == other.count;
@@ -52,7 +59,8 @@ bool Executor::advance() {
       case Phase::transfers:
         if (open_transfers_ > 0) return moved;
         if (round_reduces_) reduce_landings();
-        if (std::exchange(gpu_has_work_, false)) {
+        if (gpu_has_work_ && !is_local_round(pass_->plan, round_end_)) {
+          gpu_has_work_ = false;
           ticket_ = gpu_->mark();
           phase_ = Phase::gpu;
         } else {
@@ -204,6 +212,9 @@ void Executor::post_receive(const Step& step, bool busy) {
                       {address(step.source), step.source.form},
                       step.other.form};
   }
+  const Location& own = buffers_[static_cast<size_t>(Role::scratch)].location;
+  receive.owner_awaits_gpu = own.on_device() && receive.location.device == own.device;
+  gpu_has_work_ |= receive.owner_awaits_gpu;
   round_reduces_ |= reduces;
   workshop_.exchange.post(receive);
 }

@@ -79,6 +79,7 @@ void Exchange::store(Receive& receive, Bytes payload) {
   if (!receive.location.on_device()) return finish(receive, Outcome::delivered);
   count(FERRY_PATH_STAGED, receive.moved);
   if (!network_moves_device_memory_) notice_staging();
+  if (receive.owner_awaits_gpu) return finish(receive, Outcome::delivered);
   receive.Linked<>::unlink();
   receive.peer->matched.push_back(receive);
   await_gpu(receive, receive.location.device);

@@ -64,6 +64,7 @@ struct Fusion {
 
 struct Receive : Transfer {
   bool any_tag = false;
+  bool owner_awaits_gpu = false;  // so it ends once its upload is queued
   Fusion fusion;  // host memory only; a payload that does not come in fragments lands in `data`
 
   bool fused = false;
