@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "base/error.hpp"
-
 namespace ferry {
 
 void Download::start(Gpu& gpu, const std::byte* source, size_t bytes) {
@@ -25,14 +23,8 @@ void Download::consume(size_t bytes) {
 }
 
 void Download::stop() noexcept {
-  while (held_ > 0) {
-    try {
-      gpu_->wait(pieces_[oldest_].arrival);
-    } catch (const Error&) {
-      // A stream that has failed copies nothing more.
-    }
-    release_oldest();
-  }
+  if (held_ > 0) drain_quietly(*gpu_);
+  while (held_ > 0) release_oldest();
   unqueued_ = {};
 }
 
@@ -43,8 +35,7 @@ void Download::queue_copies() {
     if (pool.available() <= (held_ == 0 ? 0 : ChunkPool::chunks / 2)) return;
     Piece& piece = pieces_[(oldest_ + held_++) % depth];
     piece = {pool.take(), std::min(unqueued_.size(), ChunkPool::chunk_bytes)};
-    gpu_->copy(piece.chunk, unqueued_.data(), piece.bytes);
-    piece.arrival = gpu_->mark();
+    piece.arrival = gpu_->download(piece.chunk, unqueued_.first(piece.bytes));
     unqueued_ = unqueued_.subspan(piece.bytes);
   }
 }

@@ -28,8 +28,12 @@ class Gpu {
 
   // Either side may be in any memory.
   void copy(std::byte* target, const std::byte* source, size_t bytes);
+  // Both sides are on this GPU. Dozens of short ones become one launch.
+  void copy_within(std::byte* target, const std::byte* source, size_t bytes);
   // Takes the bytes at once, through pinned buffers; neighbouring uploads become one copy.
   void upload(std::byte* target, std::span<const std::byte> bytes);
+  // Follows all that has been marked, but may overtake what is still being gathered.
+  Ticket download(std::byte* pinned, std::span<const std::byte> bytes);
 
   // Which of a reduction's buffers are not on this GPU, and pass through temporary ones.
   struct Foreign {
@@ -48,7 +52,6 @@ class Gpu {
   // The end of all that is queued so far.
   Ticket mark();
   bool reached(Ticket ticket);
-  void wait(Ticket ticket);
   void drain();
 
   // The pinned buffers that Downloads share.
@@ -80,6 +83,9 @@ class ContextScope {
   ~ContextScope();
   ContextScope(const ContextScope&) = delete;
   ContextScope& operator=(const ContextScope&) = delete;
+
+ private:
+  bool pushed_;
 };
 
 // Plain device memory, freed without waiting on the application's streams where CUDA allows.

@@ -19,19 +19,20 @@ struct Gpu::State {};
 Gpu::Gpu(int) { refuse(); }
 Gpu::~Gpu() = default;
 void Gpu::copy(std::byte*, const std::byte*, size_t) { refuse(); }
+void Gpu::copy_within(std::byte*, const std::byte*, size_t) { refuse(); }
 void Gpu::upload(std::byte*, std::span<const std::byte>) { refuse(); }
+Ticket Gpu::download(std::byte*, std::span<const std::byte>) { refuse(); }
 void Gpu::reduce(const Reduction&, Target, Source, Source, size_t, Foreign) { refuse(); }
 void Gpu::convert(const Reduction&, Target, Source, size_t, Foreign) { refuse(); }
 void Gpu::fill_identity(const Reduction&, std::byte*, size_t, Foreign) { refuse(); }
 void Gpu::run_pack_jobs(std::span<const PackJob>, Direction) { refuse(); }
 Ticket Gpu::mark() { refuse(); }
 bool Gpu::reached(Ticket) { refuse(); }
-void Gpu::wait(Ticket) { refuse(); }
 void Gpu::drain() { refuse(); }
 ChunkPool& Gpu::download_pool() { refuse(); }
 
-ContextScope::ContextScope(Gpu&) { refuse(); }
-ContextScope::~ContextScope() {}
+ContextScope::ContextScope(Gpu&) : pushed_(false) { refuse(); }
+ContextScope::~ContextScope() { (void)pushed_; }
 
 DeviceBuffer::DeviceBuffer(Gpu& gpu, size_t) : gpu_(gpu) { refuse(); }
 DeviceBuffer::~DeviceBuffer() { (void)gpu_; }

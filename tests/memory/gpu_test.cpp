@@ -7,6 +7,7 @@
 
 #include "../standin/counters.hpp"
 #include "application.hpp"
+#include "memory/cuda/pack_kernel.hpp"
 #include "memory/download.hpp"
 #include "memory/stream_gate.hpp"
 
@@ -85,6 +86,27 @@ class OnGpu : public testing::Test {
     ASSERT_TRUE(agrees()) << "fill_identity";
   }
 
+  // Packs the first `bytes` of a view, and unpacks others into it, on both sides.
+  void compare(const View& view, size_t bytes) {
+    Bytes array(static_cast<size_t>(view.end() - view.lowest())), packed(bytes);
+    for (size_t i = 0; i < array.size(); ++i) array[i] = static_cast<std::byte>(i * 40503 >> 9);
+    const DeviceBuffer gpu_array(gpu_, array.size()), gpu_packed(gpu_, bytes);
+    const PackJob here{&view, array.data() - view.lowest(), packed.data(), bytes};
+    const PackJob there{&view, gpu_array.data() - view.lowest(), gpu_packed.data(), bytes};
+    const auto run_both = [&](Direction direction) {
+      run_pack_jobs({&here, 1}, direction);
+      gpu_.run_pack_jobs({&there, 1}, direction);
+      gpu_.drain();
+    };
+    write(gpu_array.data(), array);
+    run_both(Direction::pack);
+    ASSERT_TRUE(fetch(gpu_packed.data(), bytes) == packed) << "pack";
+    std::reverse(packed.begin(), packed.end());
+    write(gpu_packed.data(), packed);
+    run_both(Direction::unpack);
+    ASSERT_TRUE(fetch(gpu_array.data(), array.size()) == array) << "unpack";
+  }
+
   void expect_gate_follows(CUstream stream, int device) {
     StreamGate gate;
     {
@@ -113,12 +135,18 @@ TEST_F(OnGpu, KernelsGiveTheHostsBits) {
     for (const Forms forms : all_forms()) {
       ASSERT_NO_FATAL_FAILURE(compare(reduction, forms, 1 + random_() % 600, 16));
       ASSERT_NO_FATAL_FAILURE(compare(reduction, forms, 1 + random_() % 40, 1));
+      ASSERT_NO_FATAL_FAILURE(
+          compare(reduction, forms, 1 + random_() % 40, partial_bytes(reduction.dtype)));
     }
   }
 }
 
-TEST_F(OnGpu, ThreadsStrideOverBuffersLargerThanTheGrid) {
-  compare({FERRY_FLOAT64, FERRY_SUM}, {Form::result, Form::input, Form::input}, 1'200'001, 16);
+TEST_F(OnGpu, AKernelCoversManyBlocksAtAnyAlignment) {
+  compare({FERRY_FLOAT64, FERRY_SUM}, {Form::result, Form::input, Form::input}, 200'001, 16);
+  // The skew makes these need one block more.
+  for (int i = 0; i < 8; ++i) {
+    compare({FERRY_FLOAT16, FERRY_SUM}, {Form::partial, Form::input, Form::input}, 4096, 4);
+  }
 }
 
 TEST_F(OnGpu, ForeignBuffersPassThroughTemporaries) {
@@ -128,6 +156,57 @@ TEST_F(OnGpu, ForeignBuffersPassThroughTemporaries) {
             {(mask & 1) != 0, (mask & 2) != 0, (mask & 4) != 0});
   }
   compare(average, {Form::partial, Form::partial, Form::input}, 600'001, 2, {true, true, true});
+}
+
+TEST(Divisor, IsExactAroundEveryKindOfMultiple) {
+  Random random(5);
+  for (int i = 0; i < 20'000; ++i) {
+    const uint32_t power = 1U << random() % 25;
+    const auto value = static_cast<uint32_t>(i % 2 ? power + random() % 2 : 1 + random() % power);
+    const auto multiple = static_cast<uint32_t>(random() % (INT32_MAX / value) + 1) * value;
+    for (const uint32_t whole : {multiple - 1, multiple, uint32_t{INT32_MAX}}) {
+      uint32_t number = whole;
+      ASSERT_EQ(cuda::Divisor::of(value).divide(number), whole % value) << whole << " % " << value;
+      ASSERT_EQ(number, whole / value);
+    }
+  }
+}
+
+TEST_F(OnGpu, ViewsOfManyTilesPackAsOnTheHost) {
+  for (const size_t word : {1U, 2U, 4U, 8U, 16U, 24U}) {
+    const auto step = static_cast<ptrdiff_t>(word);
+    const View view(word,
+                    std::array<Axis, 3>{{{37, 3 * step}, {19, -113 * step}, {8, 2200 * step}}});
+    compare(view, view.bytes());
+    compare(view, (1 + random_() % 5000) * word);
+  }
+}
+
+// Along the run, into single slices of an axis, and into groups of slices.
+TEST_F(OnGpu, AViewTooLongForOneTaskIsCut) {
+  constexpr size_t most = cuda::PackTask::most_words;
+  compare(View(most + 1, std::array<Axis, 1>{{{2, -ptrdiff_t{most + 3}}}}), most + 1001);
+  compare(View(1001, std::array<Axis, 2>{{{5, 1002}, {850, 5011}}}), most + 7777);
+}
+
+TEST_F(OnGpu, GatheredCopiesActAsIfTheyRanInOrder) {
+  Bytes expected = noise(256 * KiB);
+  const DeviceBuffer buffer(gpu_, expected.size());
+  write(buffer.data(), expected);
+  for (int i = 0; i < 2000; ++i) {
+    const size_t bytes = 1 + random_() % (i < 1000 ? 40 : 5000);
+    const size_t from = random_() % (expected.size() - bytes);
+    const size_t to = random_() % (expected.size() - bytes);
+    if (std::max(from, to) - std::min(from, to) < bytes) continue;
+    memcpy(&expected[to], &expected[from], bytes);
+    if (random_() % 100 == 0) {
+      gpu_.upload(buffer.data() + to, {&expected[to], bytes});
+    } else {
+      gpu_.copy_within(buffer.data() + to, buffer.data() + from, bytes);
+    }
+  }
+  gpu_.drain();
+  EXPECT_TRUE(fetch(buffer.data(), expected.size()) == expected);
 }
 
 TEST_F(OnGpu, AKernelInPlaceSeesTheUploadBeforeIt) {
@@ -140,7 +219,7 @@ TEST_F(OnGpu, AKernelInPlaceSeesTheUploadBeforeIt) {
 }
 
 TEST_F(OnGpu, UploadsTakeTheirBytesAtOnceInAnyOrder) {
-  const Bytes data = noise(5 * MiB + 3);
+  const Bytes data = noise(7 * MiB + 3);
   const DeviceBuffer buffer(gpu_, data.size()), copy(gpu_, data.size());
   for (const auto& [from, to] : {std::pair(MiB, data.size()), std::pair(size_t{0}, MiB)}) {
     for (size_t at = from; at < to;) {

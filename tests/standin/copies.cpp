@@ -20,7 +20,6 @@ CUresult copy(CUdeviceptr target, CUdeviceptr source, size_t bytes, CUstream str
   return entry([&] {
     current_context();
     if (bytes == 0) return;
-    ++standin_counters.copies;
     const Range to = resolve(target, bytes);
     const Range from = resolve(source, bytes);
     if (from.kind == Kind::pageable && to.kind == Kind::device) {
@@ -46,6 +45,7 @@ CUresult copy(CUdeviceptr target, CUdeviceptr source, size_t bytes, CUstream str
 using namespace standin;
 
 CUresult cuMemcpy(CUdeviceptr target, CUdeviceptr source, size_t bytes) {
+  count(standin_counters.copies);
   return copy(target, source, bytes, nullptr, true);
 }
 
@@ -62,6 +62,7 @@ CUresult cuMemcpyDtoH(void* target, CUdeviceptr source, size_t bytes) {
 }
 
 CUresult cuMemcpyAsync(CUdeviceptr target, CUdeviceptr source, size_t bytes, CUstream stream) {
+  count(standin_counters.copies);
   return copy(target, source, bytes, stream, false);
 }
 

@@ -5,8 +5,19 @@
 #include <cstdint>
 
 struct StandinCounters {
-  std::atomic<uint64_t> copies, launches, context_synchronizations;
-  std::atomic<uint64_t> allocations;  // of memory, streams and events
+  using Counter = std::atomic<uint64_t>;
+
+  Counter copies, launches, event_records;
+  Counter finished_events;   // queries that said so; how many did not is a matter of timing
+  Counter stream_queries;    // whether it is idle, whether it is being captured, and its context
+  Counter pointer_queries;   // of one attribute or several
+  Counter context_switches;  // pushes and sets
+  Counter synchronizations;  // calls that wait for an event or a stream
+  Counter context_synchronizations;  // calls that may wait for the whole device
+  Counter allocations;               // of memory, streams and events
+
+  // If set, only calls from the library that is loaded at this address count.
+  std::atomic<const void*> only_caller;
 };
 
 extern "C" [[gnu::visibility("default")]] StandinCounters standin_counters;

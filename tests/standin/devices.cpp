@@ -53,6 +53,12 @@ void fault(const char* reason) {
 
 bool initialized() { return started; }
 
+bool is_counted(const void* return_address) {
+  const void* const wanted = standin_counters.only_caller;
+  Dl_info caller{};
+  return wanted == nullptr || (dladdr(return_address, &caller) != 0 && caller.dli_fbase == wanted);
+}
+
 CUcontext primary_context(int device) {
   require(device >= 0 && device < device_count, CUDA_ERROR_INVALID_DEVICE);
   return &contexts[static_cast<size_t>(device)];
@@ -151,6 +157,7 @@ CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned* flags, int* activ
 }
 
 CUresult cuCtxPushCurrent(CUcontext context) {
+  count(standin_counters.context_switches);
   return entry([&] { push(context); });
 }
 
@@ -163,6 +170,7 @@ CUresult cuCtxPopCurrent(CUcontext* context) {
 }
 
 CUresult cuCtxSetCurrent(CUcontext context) {
+  count(standin_counters.context_switches);
   return entry([&] {
     if (depth > 0) --depth;
     if (context != nullptr) push(context);
@@ -191,5 +199,6 @@ CUresult cuCtxGetStreamPriorityRange(int* least, int* greatest) {
 }
 
 CUresult cuCtxSynchronize() {
+  count(standin_counters.context_synchronizations);
   return entry([] { synchronize_context(current_context()); });
 }

@@ -1,6 +1,6 @@
 // Runs the source of Ferry's kernels on the host, one thread of the grid after another.
 #include <cstring>
-#include <utility>
+#include <span>
 
 #include "standin.hpp"
 
@@ -23,6 +23,7 @@ struct CUmod_st {
 namespace standin {
 namespace {
 
+using ferry::cuda::block_threads;
 using ferry::cuda::KernelArguments;
 using ferry::cuda::Operand;
 using ferry::cuda::PackArguments;
@@ -36,26 +37,28 @@ std::byte* reach_from(int device, const std::byte* data, size_t bytes) {
   return reach(address_of(data), bytes);
 }
 
-void run_pack_grid(PackArguments batch, int device, uint64_t threads) {
-  uint64_t first_word = 0;
-  for (ferry::cuda::PackTask& task : std::span(batch.tasks, batch.task_count)) {
-    const uint64_t words = task.end_word - std::exchange(first_word, task.end_word);
-    task.packed = reach_from(device, task.packed, words * task.word_bytes);
-    task.first = reach_from(device, task.first, task.word_bytes);
-  }
-  for (uint64_t thread = 0; thread < threads; ++thread) {
-    ferry::cuda::run_pack_thread(batch, thread, threads);
+// Backwards, since a GPU promises no order.
+template <typename Arguments, typename Thread>
+void run_threads(const Arguments& arguments, uint32_t blocks, Thread run) {
+  while (blocks-- > 0) {
+    for (uint32_t thread = block_threads; thread-- > 0;) run(arguments, blocks, thread);
   }
 }
 
-void run_grid(KernelArguments job, int device, uint64_t threads) {
+void run_pack_grid(PackArguments batch, int device, uint32_t blocks) {
+  for (ferry::cuda::PackTask& task : std::span(batch.tasks, batch.task_count)) {
+    task.packed = reach_from(device, task.packed, size_t{task.words} * task.word_bytes);
+    task.first = reach_from(device, task.first, task.word_bytes);
+  }
+  run_threads(batch, blocks, ferry::cuda::run_pack_thread);
+}
+
+void run_grid(KernelArguments job, int device, uint32_t blocks) {
   for (Operand* operand : {&job.target, &job.left, &job.right}) {
     if (operand->data == nullptr) continue;
     operand->data = reach_from(device, operand->data, job.bytes * (operand->widened ? 2 : 1));
   }
-  for (uint64_t thread = 0; thread < threads; ++thread) {
-    ferry::cuda::run_thread(job, thread, threads);
-  }
+  run_threads(job, blocks, ferry::cuda::run_thread);
 }
 
 }  // namespace
@@ -87,15 +90,15 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule loaded, const char* 
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                         unsigned block_x, unsigned block_y, unsigned block_z, unsigned,
                         CUstream stream, void** parameters, void**) {
+  count(standin_counters.launches);
   return entry([&] {
     CUcontext context = function->context;
     require(context == current_context() && context == context_of(stream),
             CUDA_ERROR_INVALID_HANDLE);
-    require(grid_x > 0 && block_x > 0 && block_x <= ferry::cuda::block_threads);
+    require(grid_x > 0 && grid_x <= INT32_MAX && block_x == block_threads);
     require(grid_y == 1 && grid_z == 1 && block_y == 1 && block_z == 1);
-    ++standin_counters.launches;
     const auto queue = [&](auto run, const auto* arguments) {
-      submit(stream, std::bind_front(run, *arguments, context->device, uint64_t{grid_x} * block_x));
+      submit(stream, std::bind_front(run, *arguments, context->device, grid_x));
     };
     if (function->packs) return queue(run_pack_grid, static_cast<PackArguments*>(parameters[0]));
     queue(run_grid, static_cast<KernelArguments*>(parameters[0]));

@@ -41,7 +41,8 @@ void remember(Kind kind, void* visible, void* writable, size_t bytes) {
   const auto next = allocations().upper_bound(base);
   require(next == allocations().end() || next->second.base >= base + bytes,
           CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED);
-  allocations()[base + bytes] = {range, base, bytes, ++standin_counters.allocations};
+  static unsigned long long last_id = 0;
+  allocations()[base + bytes] = {range, base, bytes, ++last_id};
 }
 
 void* allocate(Kind kind, size_t bytes) {
@@ -137,24 +138,29 @@ std::byte* reach(CUdeviceptr address, size_t bytes) {
 using namespace standin;
 
 CUresult cuMemAlloc(CUdeviceptr* memory, size_t bytes) {
+  count(standin_counters.allocations);
   return entry([&] { *memory = address_of(allocate(Kind::device, bytes)); });
 }
 
 CUresult cuMemAllocManaged(CUdeviceptr* memory, size_t bytes, unsigned) {
+  count(standin_counters.allocations);
   return entry([&] { *memory = address_of(allocate(Kind::managed, bytes)); });
 }
 
 CUresult cuMemHostAlloc(void** memory, size_t bytes, unsigned) {
+  count(standin_counters.allocations);
   return entry([&] { *memory = allocate(Kind::pinned, bytes); });
 }
 
 CUresult cuMemAllocHost(void** memory, size_t bytes) { return cuMemHostAlloc(memory, bytes, 0); }
 
 CUresult cuMemHostRegister(void* memory, size_t bytes, unsigned) {
+  count(standin_counters.allocations);
   return entry([&] { remember(Kind::registered, memory, memory, bytes); });
 }
 
 CUresult cuMemFree(CUdeviceptr memory) {
+  count(standin_counters.context_synchronizations);
   return entry([&] {
     if (memory != 0) wait_and_release(whole(memory, Kind::device, Kind::managed));
   });
@@ -166,6 +172,7 @@ CUresult cuMemFreeAsync(CUdeviceptr memory, CUstream stream) {
 }
 
 CUresult cuMemFreeHost(void* memory) {
+  count(standin_counters.context_synchronizations);
   return entry([&] { wait_and_release(whole(address_of(memory), Kind::pinned, Kind::pinned)); });
 }
 
@@ -195,14 +202,16 @@ CUresult cuMemGetAddressRange(CUdeviceptr* base, size_t* bytes, CUdeviceptr addr
   });
 }
 
-CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* attributes, void** values,
+CUresult cuPointerGetAttributes(unsigned n, CUpointer_attribute* attributes, void** values,
                                 CUdeviceptr address) {
+  count(standin_counters.pointer_queries);
   return entry([&] {
-    for (unsigned i = 0; i < count; ++i) describe(address, attributes[i], values[i]);
+    for (unsigned i = 0; i < n; ++i) describe(address, attributes[i], values[i]);
   });
 }
 
 CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute, CUdeviceptr address) {
+  count(standin_counters.pointer_queries);
   return entry([&] {
     require(find(address).range.kind != Kind::pageable);
     describe(address, attribute, value);

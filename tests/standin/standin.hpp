@@ -39,6 +39,13 @@ bool initialized();
 CUcontext primary_context(int device);
 CUcontext current_context();  // refuses if there is none
 
+bool is_counted(const void* return_address);
+
+// Inlined into an entry point, so that it sees that one's caller.
+[[gnu::always_inline]] inline void count(StandinCounters::Counter& counter) {
+  if (is_counted(__builtin_return_address(0))) ++counter;
+}
+
 // Runs the body of an entry point.
 template <typename Body>
 CUresult entry(const Body& body) {

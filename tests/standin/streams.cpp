@@ -85,7 +85,6 @@ void synchronize(CUstream stream) {
 }
 
 void synchronize_context(CUcontext context) {
-  ++standin_counters.context_synchronizations;
   Scheduler::Lock held = scheduler().lock();
   std::vector<TaskPointer> ends;
   for (const CUstream_st& stream : streams()) {
@@ -103,13 +102,13 @@ CUcontext context_of(CUstream stream) {
 
 using namespace standin;
 
-CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
-  ++standin_counters.allocations;
+CUresult cuStreamCreateWithPriority(CUstream* stream, unsigned flags, int) {
+  count(standin_counters.allocations);
   return locked_entry([&] { *stream = create((flags & CU_STREAM_NON_BLOCKING) == 0); });
 }
 
-CUresult cuStreamCreateWithPriority(CUstream* stream, unsigned flags, int) {
-  return cuStreamCreate(stream, flags);
+CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
+  return cuStreamCreateWithPriority(stream, flags, 0);
 }
 
 // A stream with work left stays on the list, for those who wait for the whole context.
@@ -121,10 +120,12 @@ CUresult cuStreamDestroy(CUstream stream) {
 }
 
 CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) {
+  count(standin_counters.stream_queries);
   return entry([&] { *context = context_of(stream); });
 }
 
 CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
+  count(standin_counters.stream_queries);
   return entry([&] {
     context_of(stream);
     *status = CU_STREAM_CAPTURE_STATUS_NONE;
@@ -132,11 +133,13 @@ CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
 }
 
 CUresult cuStreamQuery(CUstream stream) {
+  count(standin_counters.stream_queries);
   return locked_entry(
       [&] { require(scheduler().poll(stream_of(stream).last), CUDA_ERROR_NOT_READY); });
 }
 
 CUresult cuStreamSynchronize(CUstream stream) {
+  count(standin_counters.synchronizations);
   return entry([&] { synchronize(stream); });
 }
 
@@ -154,7 +157,7 @@ CUresult cuStreamAddCallback(CUstream stream, CUstreamCallback callback, void* d
 }
 
 CUresult cuEventCreate(CUevent* event, unsigned) {
-  ++standin_counters.allocations;
+  count(standin_counters.allocations);
   return entry([&] { *event = new CUevent_st{current_context(), nullptr}; });
 }
 
@@ -163,6 +166,7 @@ CUresult cuEventDestroy(CUevent event) {
 }
 
 CUresult cuEventRecord(CUevent event, CUstream stream) {
+  count(standin_counters.event_records);
   return locked_entry([&] {
     require(event->context == stream_of(stream).context, CUDA_ERROR_INVALID_HANDLE);
     event->recorded = append(stream, nullptr);
@@ -170,10 +174,14 @@ CUresult cuEventRecord(CUevent event, CUstream stream) {
 }
 
 CUresult cuEventQuery(CUevent event) {
-  return locked_entry([&] { require(scheduler().poll(event->recorded), CUDA_ERROR_NOT_READY); });
+  const CUresult result =
+      locked_entry([&] { require(scheduler().poll(event->recorded), CUDA_ERROR_NOT_READY); });
+  if (result == CUDA_SUCCESS) count(standin_counters.finished_events);
+  return result;
 }
 
 CUresult cuEventSynchronize(CUevent event) {
+  count(standin_counters.synchronizations);
   return entry([&] {
     Scheduler::Lock held = scheduler().lock();
     scheduler().wait(held, event->recorded);

@@ -6,10 +6,14 @@
 
 #ifdef __CUDACC__
 #define FERRY_DEVICE __device__ __forceinline__
+#define FERRY_HOST_DEVICE __host__ __device__
 #define FERRY_UNROLL _Pragma("unroll")
+#define FERRY_DO_NOT_UNROLL _Pragma("unroll 1")
 #else
 #define FERRY_DEVICE inline
+#define FERRY_HOST_DEVICE
 #define FERRY_UNROLL
+#define FERRY_DO_NOT_UNROLL
 #endif
 
 // The GPU faults on a misaligned access; a host that runs this code defines the same check.

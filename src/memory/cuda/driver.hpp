@@ -36,7 +36,6 @@ struct Call<CUresult (*)(Parameters...)> {
 #define FERRY_CUDA_CALLS(X)                            \
   X(error_string, cuGetErrorString, 6000)              \
   X(get_device, cuDeviceGet, 2000)                     \
-  X(device_attribute, cuDeviceGetAttribute, 2000)      \
   X(retain_primary, cuDevicePrimaryCtxRetain, 7000)    \
   X(release_primary, cuDevicePrimaryCtxRelease, 11000) \
   X(push_context, cuCtxPushCurrent, 4000)              \
@@ -49,6 +48,7 @@ struct Call<CUresult (*)(Parameters...)> {
   X(stream_context, cuStreamGetCtx, 9020)              \
   X(stream_capturing, cuStreamIsCapturing, 10000)      \
   X(query_stream, cuStreamQuery, 2000)                 \
+  X(synchronize_stream, cuStreamSynchronize, 2000)     \
   X(create_event, cuEventCreate, 2000)                 \
   X(destroy_event, cuEventDestroy, 4000)               \
   X(record_event, cuEventRecord, 2000)                 \

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/error.hpp"
 #include "memory/cuda/gpu_state.hpp"
 
 namespace ferry {
@@ -29,7 +28,8 @@ Operand advanced(Operand operand, size_t offset) {
 }
 
 void launch(Gpu::State& state, const KernelArguments& job) {
-  state.loaded_launcher().launch(state.flushed_queue(), job);
+  state.flush();
+  state.launcher.launch(job);
 }
 
 void launch_through_temporaries(Gpu& gpu, KernelArguments job, Gpu::Foreign foreign) {
@@ -77,8 +77,26 @@ void Gpu::copy(std::byte* target, const std::byte* source, size_t bytes) {
   if (bytes > 0 && target != source) state_->flushed_queue().copy(target, source, bytes);
 }
 
+void Gpu::copy_within(std::byte* target, const std::byte* source, size_t bytes) {
+  if (bytes == 0 || target == source) return;
+  state_->uploader.flush();
+  state_->packer.gather(target, source, bytes);
+}
+
 void Gpu::upload(std::byte* target, std::span<const std::byte> bytes) {
-  if (!bytes.empty()) state_->uploader.add(target, bytes);
+  if (bytes.empty()) return;
+  state_->packer.flush();
+  state_->uploader.add(target, bytes);
+}
+
+Ticket Gpu::download(std::byte* pinned, std::span<const std::byte> bytes) {
+  state_->queue.copy(pinned, bytes.data(), bytes.size());
+  return state_->queue.mark();
+}
+
+void Gpu::run_pack_jobs(std::span<const PackJob> jobs, Direction direction) {
+  state_->flush();
+  state_->packer.run(jobs, direction);
 }
 
 void Gpu::reduce(const Reduction& reduction, Target target, Source left, Source right, size_t count,
@@ -105,9 +123,7 @@ Ticket Gpu::mark() { return state_->flushed_queue().mark(); }
 
 bool Gpu::reached(Ticket ticket) { return state_->queue.reached(ticket); }
 
-void Gpu::wait(Ticket ticket) { state_->queue.wait(ticket); }
-
-void Gpu::drain() { wait(mark()); }
+void Gpu::drain() { state_->flushed_queue().drain(); }
 
 ChunkPool& Gpu::download_pool() {
   if (!state_->download_pool) {
@@ -117,9 +133,11 @@ ChunkPool& Gpu::download_pool() {
   return *state_->download_pool;
 }
 
-ContextScope::ContextScope(Gpu& gpu) { driver().push_context(gpu.state().context.get()); }
+ContextScope::ContextScope(Gpu& gpu) : pushed_(cuda::enter_context(gpu.state().context.get())) {}
 
-ContextScope::~ContextScope() { cuda::leave_context(); }
+ContextScope::~ContextScope() {
+  if (pushed_) cuda::leave_context();
+}
 
 DeviceBuffer::DeviceBuffer(Gpu& gpu, size_t bytes) : gpu_(gpu) {
   if (bytes == 0) return;

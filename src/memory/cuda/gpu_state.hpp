@@ -1,30 +1,31 @@
-// What a Gpu holds. All but the context and the queue is made on first use.
+// What a Gpu holds. Its memory is allocated on first use.
 #pragma once
 
 #include <optional>
 
-#include "memory/cuda/launcher.hpp"
+#include "memory/cuda/packer.hpp"
 #include "memory/cuda/uploader.hpp"
 
 namespace ferry {
 
 struct Gpu::State {
-  explicit State(int device) : context(device), queue(context.get()), uploader(queue) {}
+  explicit State(int device) : context(device), queue(context.get()) {}
 
-  // The queue, with every earlier upload on it.
-  cuda::Queue& flushed_queue() {
+  // Queues what has been gathered. Only one of the two ever holds anything back.
+  void flush() {
     uploader.flush();
-    return queue;
+    packer.flush();
   }
-
-  const cuda::Launcher& loaded_launcher() {
-    return launcher ? *launcher : launcher.emplace(context);
+  cuda::Queue& flushed_queue() {
+    flush();
+    return queue;
   }
 
   cuda::PrimaryContext context;
   cuda::Queue queue;
-  cuda::Uploader uploader;
-  std::optional<cuda::Launcher> launcher;
+  cuda::Launcher launcher{queue};
+  cuda::Uploader uploader{queue};
+  cuda::Packer packer{launcher, queue};
   cuda::Pinned download_block;
   std::optional<ChunkPool> download_pool;
   std::optional<DeviceBuffer> temporaries;

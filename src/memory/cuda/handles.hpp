@@ -7,6 +7,14 @@
 
 namespace ferry::cuda {
 
+// Returns whether it had to push the context, which the application has mostly made current.
+inline bool enter_context(CUcontext context) {
+  CUcontext current = nullptr;
+  driver().current_context(&current);
+  if (current != context) driver().push_context(context);
+  return current != context;
+}
+
 inline void leave_context() noexcept {
   CUcontext popped = nullptr;
   driver().pop_context.unchecked(&popped);
@@ -15,10 +23,15 @@ inline void leave_context() noexcept {
 // Makes a context current for a scope.
 class Current {
  public:
-  explicit Current(CUcontext context) { driver().push_context(context); }
-  ~Current() { leave_context(); }
+  explicit Current(CUcontext context) : pushed_(enter_context(context)) {}
+  ~Current() {
+    if (pushed_) leave_context();
+  }
   Current(const Current&) = delete;
   Current& operator=(const Current&) = delete;
+
+ private:
+  bool pushed_;
 };
 
 // Runs release with context current, unless that context is gone.
@@ -40,7 +53,6 @@ class PrimaryContext {
   PrimaryContext& operator=(const PrimaryContext&) = delete;
 
   CUcontext get() const { return context_; }
-  CUdevice device() const { return device_; }
 
  private:
   CUdevice device_ = 0;

@@ -1,15 +1,18 @@
 #include "memory/cuda/kernel_thread.hpp"
 #include "memory/cuda/pack_kernel.hpp"
 
-// Four blocks to a multiprocessor keep enough loads in flight, and leave 64 registers a thread.
-extern "C" __global__ void __launch_bounds__(ferry::cuda::block_threads, 4)
+using ferry::cuda::block_threads;
+
+// Neither kernel loops over its grid. Short blocks leave no multiprocessor idle at the end, and
+// share the GPU well with the application's kernels.
+//
+// The bounds ask for room for 1024 threads on a multiprocessor, the most that sm_75 has.
+extern "C" __global__ void __launch_bounds__(block_threads, 4)
     ferry_elementwise(const __grid_constant__ ferry::cuda::KernelArguments job) {
-  ferry::cuda::run_thread(job, uint64_t{blockIdx.x} * blockDim.x + threadIdx.x,
-                          uint64_t{gridDim.x} * blockDim.x);
+  ferry::cuda::run_thread(job, blockIdx.x, threadIdx.x);
 }
 
-extern "C" __global__ void __launch_bounds__(ferry::cuda::block_threads)
+extern "C" __global__ void __launch_bounds__(block_threads, 4)
     ferry_pack_views(const __grid_constant__ ferry::cuda::PackArguments batch) {
-  ferry::cuda::run_pack_thread(batch, uint64_t{blockIdx.x} * blockDim.x + threadIdx.x,
-                               uint64_t{gridDim.x} * blockDim.x);
+  ferry::cuda::run_pack_thread(batch, blockIdx.x, threadIdx.x);
 }

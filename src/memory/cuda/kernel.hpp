@@ -21,6 +21,7 @@ struct KernelArguments {
   Reduction reduction;
   Operand target, left, right;
   uint64_t bytes = 0;  // of an operand that is not widened
+  unsigned skew = 0;   // bytes by which the first thread's share is short of a packet
   Packet fill{};       // what is written if there is no source
 };
 

@@ -163,16 +163,18 @@ struct ReduceBatch {
   Batch left, right;
 };
 
-FERRY_DEVICE void run_thread(const KernelArguments& job, uint64_t thread, uint64_t threads) {
-  for (uint64_t at = thread * sizeof(Packet); at < job.bytes; at += threads * sizeof(Packet)) {
-    const unsigned bytes = packet_bytes(job.bytes - at);
-    Batch batch{job.fill, {}};
-    if (job.left.data != nullptr) {
-      const ReduceBatch reduce{job, load(job.left, at, bytes), load(job.right, at, bytes)};
-      batch = element::with_rule(job.reduction.dtype, job.reduction.op, reduce);
-    }
-    store(job.target, at, bytes, batch);
+FERRY_DEVICE void run_thread(const KernelArguments& job, uint32_t block, uint32_t thread) {
+  const uint64_t slot = (uint64_t{block} * block_threads + thread) * sizeof(Packet);
+  const uint64_t at = slot == 0 ? 0 : slot - job.skew;
+  if (at >= job.bytes) return;
+  const uint64_t end = slot + sizeof(Packet) - job.skew;
+  const auto bytes = static_cast<unsigned>((end < job.bytes ? end : job.bytes) - at);
+  Batch batch{job.fill, {}};
+  if (job.left.data != nullptr) {
+    const ReduceBatch reduce{job, load(job.left, at, bytes), load(job.right, at, bytes)};
+    batch = element::with_rule(job.reduction.dtype, job.reduction.op, reduce);
   }
+  store(job.target, at, bytes, batch);
 }
 
 }  // namespace ferry::cuda

@@ -1,7 +1,5 @@
 #include "memory/cuda/launcher.hpp"
 
-#include <algorithm>
-
 // kernel.cu, as compiled by rules.mk.
 asm(R"(
   .pushsection .rodata
@@ -17,37 +15,37 @@ extern "C" [[gnu::visibility("hidden")]] const unsigned char ferry_kernel_image[
 namespace ferry::cuda {
 namespace {
 
-// Several waves, so that a multiprocessor which the application keeps busy delays little.
-constexpr uint64_t blocks_per_multiprocessor = 16;
+// The L1 cache joins narrow loads, whereas each narrow store goes on to L2. So it is the target's
+// packets that are aligned.
+unsigned skew_of(const KernelArguments& job) {
+  const size_t width = job.target.widened ? 2 : 1;
+  const size_t past = address(job.target.data) % (width * sizeof(Packet));
+  const bool between_elements = past % (width * element_bytes(job.reduction.dtype)) == 0;
+  return between_elements ? static_cast<unsigned>(past / width) : 0;
+}
 
 }  // namespace
 
-Launcher::Launcher(const PrimaryContext& context) {
-  const Current current(context.get());
+void Launcher::launch(KernelArguments job) {
+  constexpr size_t block_bytes = block_threads * sizeof(Packet);
+  job.skew = skew_of(job);
+  launch(elementwise_, (job.skew + job.bytes + block_bytes - 1) / block_bytes, &job);
+}
+
+void Launcher::load() {
   CUmodule image = nullptr;
   driver().load_module(&image, ferry_kernel_image);
-  module_ = Module(image, {context.get()});
+  Module loaded(image, {queue_.context()});
   driver().get_function(&elementwise_, image, kernel_name);
   driver().get_function(&pack_, image, pack_kernel_name);
-  int multiprocessors = 0;
-  driver().device_attribute(&multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
-                            context.device());
-  most_blocks_ = static_cast<uint64_t>(multiprocessors) * blocks_per_multiprocessor;
+  module_ = std::move(loaded);
 }
 
-void Launcher::launch(Queue& queue, KernelArguments arguments) const {
-  launch(queue, elementwise_, (arguments.bytes + sizeof(Packet) - 1) / sizeof(Packet), &arguments);
-}
-
-void Launcher::launch(Queue& queue, PackArguments& arguments) const {
-  launch(queue, pack_, arguments.words, &arguments);
-}
-
-void Launcher::launch(Queue& queue, CUfunction kernel, uint64_t threads, void* arguments) const {
-  const uint64_t blocks = std::min((threads + block_threads - 1) / block_threads, most_blocks_);
-  const Current current(queue.context());
+void Launcher::launch(const CUfunction& kernel, uint64_t blocks, void* arguments) {
+  const Current current(queue_.context());
+  if (!module_) load();
   driver().launch(kernel, static_cast<unsigned>(blocks), 1, 1, block_threads, 1, 1, 0,
-                  queue.append(), &arguments, nullptr);
+                  queue_.append(), &arguments, nullptr);
 }
 
 }  // namespace ferry::cuda

@@ -1,4 +1,4 @@
-// Loads the kernels into a context and launches them.
+// Launches the kernels on a queue. The first launch loads all of their code.
 #pragma once
 
 #include "memory/cuda/kernel.hpp"
@@ -9,19 +9,20 @@ namespace ferry::cuda {
 
 class Launcher {
  public:
-  // Loads all of the code at once, so that no launch has to.
-  explicit Launcher(const PrimaryContext& context);
+  explicit Launcher(Queue& queue) : queue_(queue) {}
 
-  void launch(Queue& queue, KernelArguments arguments) const;
-  void launch(Queue& queue, PackArguments& arguments) const;
+  // Works out the skew itself.
+  void launch(KernelArguments job);
+  void launch(PackArguments& batch) { launch(pack_, batch.blocks, &batch); }
 
  private:
-  void launch(Queue& queue, CUfunction kernel, uint64_t threads, void* arguments) const;
+  void load();
+  void launch(const CUfunction& kernel, uint64_t blocks, void* arguments);
 
+  Queue& queue_;
   Module module_;
   CUfunction elementwise_ = nullptr;
   CUfunction pack_ = nullptr;
-  uint64_t most_blocks_ = 0;
 };
 
 }  // namespace ferry::cuda

@@ -1,25 +1,54 @@
 // The kernel that packs or unpacks all of a batch's views. Also compiles for the host, where tests
 // run it.
 //
-// The views' words are numbered end to end, and each thread moves a word at a time, so that
-// neighbouring threads touch neighbouring packed bytes.
+// A block moves one tile of one view, and neighbouring threads touch neighbouring packed words.
+// Each thread loads several words before it stores any, to keep the memory busy.
 #pragma once
 
+#include <bit>
+
 #include "memory/cuda/device_code.hpp"
-#include "memory/view.hpp"
 
 namespace ferry::cuda {
 
 inline constexpr const char* pack_kernel_name = "ferry_pack_views";
 
+// A GPU has no instruction that divides, so the host works out a reciprocal.
+struct Divisor {
+  // For 1 to 2^26.
+  static constexpr Divisor of(uint32_t value) {
+    const auto shift = static_cast<uint32_t>(std::bit_width(value - 1));
+    return {static_cast<uint32_t>(((uint64_t{1} << (31 + shift)) + value - 1) / value),
+            value & 0x7ffffff, shift & 31};
+  }
+
+  // Divides a number below 2^31, and gives the remainder.
+  FERRY_DEVICE uint32_t divide(uint32_t& number) const {
+    const uint32_t whole = number;
+    number = static_cast<uint32_t>(uint64_t{whole << 1} * reciprocal >> 32) >> shift;
+    return whole - number * value;
+  }
+
+  uint32_t reciprocal;
+  uint32_t value : 27, shift : 5;
+};
+
+struct PackAxis {
+  Divisor extent;
+  ptrdiff_t stride;
+};
+
 struct PackTask {
-  std::byte* first = nullptr;
-  std::byte* packed = nullptr;
-  uint64_t end_word = 0;  // its words follow those of the task before it
-  uint64_t run_words = 0;
-  uint8_t word_bytes = 0;  // a power of two up to a Packet, which divides every address
-  uint8_t first_axis = 0;
-  uint8_t axis_count = 0;
+  static constexpr uint32_t most_words = 1 << 22;
+
+  std::byte* first;
+  std::byte* packed;
+  uint32_t first_block;  // its blocks follow those of the task before it
+  uint32_t words;
+  Divisor run_words;
+  uint8_t word_bytes;  // a power of two up to a Packet, which divides every address
+  uint8_t first_axis;
+  uint8_t axis_count;
 };
 
 // All in the launch's parameters, so that nothing has to be uploaded first.
@@ -28,51 +57,77 @@ struct PackArguments {
   static constexpr unsigned most_axes = 112;
 
   PackTask tasks[most_tasks];
-  Axis axes[most_axes];
+  PackAxis axes[most_axes];
   unsigned task_count = 0;
   unsigned axis_count = 0;
-  uint64_t words = 0;
+  uint32_t blocks = 0;
   bool unpacks = false;
 };
 static_assert(sizeof(PackArguments) <= 4096, "the limit on a kernel's parameters");
 
-// Dividing is much cheaper in 32 bits.
-template <typename Index>
-FERRY_DEVICE ptrdiff_t offset_of_word(const PackArguments& batch, const PackTask& task,
-                                      Index word) {
-  const auto run_words = static_cast<Index>(task.run_words);
-  auto offset = static_cast<ptrdiff_t>(word % run_words) * task.word_bytes;
-  Index rest = word / run_words;
-  const Axis* axis = &batch.axes[task.first_axis];
-  for (unsigned left = task.axis_count; left > 1; --left, ++axis) {
-    const auto extent = static_cast<Index>(axis->extent);
-    offset += static_cast<ptrdiff_t>(rest % extent) * axis->stride;
-    rest /= extent;
-  }
-  return offset + static_cast<ptrdiff_t>(rest) * axis->stride;
+FERRY_HOST_DEVICE constexpr unsigned words_per_thread(size_t word_bytes) {
+  return word_bytes <= 4 ? 8 : 4;
 }
 
-FERRY_DEVICE void move_word(std::byte* to, std::byte* from, unsigned bytes) {
-  switch (bytes) {
-    case 16: word_at<Packet>(to) = word_at<Packet>(from); break;
-    case 8: word_at<uint64_t>(to) = word_at<uint64_t>(from); break;
-    case 4: word_at<uint32_t>(to) = word_at<uint32_t>(from); break;
-    case 2: word_at<uint16_t>(to) = word_at<uint16_t>(from); break;
-    default: *to = *from;
+template <typename Word>
+FERRY_DEVICE void move_tile(const PackArguments& batch, const PackTask& task, uint32_t tile,
+                            uint32_t thread) {
+  constexpr unsigned count = words_per_thread(sizeof(Word));
+  const uint32_t first_word = tile * count * block_threads + thread;
+  if (first_word >= task.words) return;
+
+  uint32_t rest[count];
+  std::byte* strided[count];
+  FERRY_UNROLL
+  for (unsigned i = 0; i < count; ++i) {
+    rest[i] = first_word + i * block_threads;
+    strided[i] = task.first + task.run_words.divide(rest[i]) * sizeof(Word);
+  }
+  FERRY_DO_NOT_UNROLL
+  for (unsigned level = 0; level < task.axis_count; ++level) {
+    const PackAxis axis = batch.axes[task.first_axis + level];
+    FERRY_UNROLL
+    for (unsigned i = 0; i < count; ++i) strided[i] += axis.extent.divide(rest[i]) * axis.stride;
+  }
+
+  const uint32_t left = task.words - first_word;
+  std::byte* const packed = task.packed + first_word * sizeof(Word);
+  const auto move = [&](auto target, auto source) {
+    Word held[count]{};
+    FERRY_UNROLL
+    for (unsigned i = 0; i < count; ++i) {
+      if (i * block_threads < left) held[i] = word_at<Word>(source(i));
+    }
+    FERRY_UNROLL
+    for (unsigned i = 0; i < count; ++i) {
+      if (i * block_threads < left) word_at<Word>(target(i)) = held[i];
+    }
+  };
+  const auto in_view = [&](unsigned i) { return strided[i]; };
+  const auto in_packed = [&](unsigned i) { return packed + i * sizeof(Word) * block_threads; };
+  if (batch.unpacks) {
+    move(in_view, in_packed);
+  } else {
+    move(in_packed, in_view);
   }
 }
 
-FERRY_DEVICE void run_pack_thread(const PackArguments& batch, uint64_t thread, uint64_t threads) {
-  const PackTask* task = batch.tasks;
-  uint64_t first_word = 0;
-  for (uint64_t at = thread; at < batch.words; at += threads) {
-    while (at >= task->end_word) first_word = (task++)->end_word;
-    const uint64_t word = at - first_word;
-    std::byte* packed = task->packed + word * task->word_bytes;
-    std::byte* strided =
-        task->first + (batch.words <= UINT32_MAX ? offset_of_word(batch, *task, uint32_t(word))
-                                                 : offset_of_word(batch, *task, word));
-    move_word(batch.unpacks ? strided : packed, batch.unpacks ? packed : strided, task->word_bytes);
+FERRY_DEVICE void run_pack_thread(const PackArguments& batch, uint32_t block, uint32_t thread) {
+  static_assert(PackArguments::most_tasks <= 64);
+  unsigned index = 0;
+  FERRY_UNROLL
+  for (unsigned step = 32; step > 0; step /= 2) {
+    const unsigned later = index + step;
+    if (later < batch.task_count && batch.tasks[later].first_block <= block) index = later;
+  }
+  const PackTask& task = batch.tasks[index];
+  const uint32_t tile = block - task.first_block;
+  switch (task.word_bytes) {
+    case 16: return move_tile<Packet>(batch, task, tile, thread);
+    case 8: return move_tile<uint64_t>(batch, task, tile, thread);
+    case 4: return move_tile<uint32_t>(batch, task, tile, thread);
+    case 2: return move_tile<uint16_t>(batch, task, tile, thread);
+    default: return move_tile<uint8_t>(batch, task, tile, thread);
   }
 }
 

@@ -16,12 +16,12 @@ void Queue::copy(std::byte* target, const std::byte* source, size_t bytes) {
 Ticket Queue::mark() {
   if (!unmarked_) return issued_;
   const Current current(context_);
-  if (pending_ == most_marks && driver().query_event.finished(marks_[oldest_].event.get())) {
-    retire_oldest();
+  if (pending_ == most_marks && driver().query_event.finished(mark_at(0).event.get())) {
+    retire_through(0);
   }
   // With the ring full the newest mark moves back, and its old ticket is reached a little late.
   const size_t position = std::min(pending_, most_marks - 1);
-  Mark& newest = marks_[(oldest_ + position) % most_marks];
+  Mark& newest = mark_at(position);
   driver().record_event(newest.event.get(), stream_.get());
   newest.ticket = ++issued_;
   pending_ = position + 1;
@@ -29,29 +29,42 @@ Ticket Queue::mark() {
   return issued_;
 }
 
+// Querying an event needs no current context.
 bool Queue::reached(Ticket ticket) {
-  if (ticket <= reached_) return true;
-  const Current current(context_);
-  while (ticket > reached_) {
-    if (!driver().query_event.finished(marks_[oldest_].event.get())) return false;
-    retire_oldest();
-  }
+  if (known_reached(ticket)) return true;
+  const size_t position = position_of(ticket);
+  if (!driver().query_event.finished(mark_at(position).event.get())) return false;
+  retire_through(position);
   return true;
 }
 
 void Queue::wait(Ticket ticket) {
-  if (ticket <= reached_) return;
+  if (known_reached(ticket)) return;
   const Current current(context_);
-  while (ticket > reached_) {
-    driver().synchronize_event(marks_[oldest_].event.get());
-    retire_oldest();
-  }
+  const size_t position = position_of(ticket);
+  driver().synchronize_event(mark_at(position).event.get());
+  retire_through(position);
 }
 
-void Queue::retire_oldest() {
-  reached_ = marks_[oldest_].ticket;
-  oldest_ = (oldest_ + 1) % most_marks;
-  --pending_;
+void Queue::drain() {
+  if (!unmarked_ && pending_ == 0) return;
+  const Current current(context_);
+  driver().synchronize_stream(stream_.get());
+  reached_ = ++issued_;
+  pending_ = 0;
+  unmarked_ = false;
+}
+
+size_t Queue::position_of(Ticket ticket) {
+  size_t position = 0;
+  while (mark_at(position).ticket < ticket) ++position;
+  return position;
+}
+
+void Queue::retire_through(size_t position) {
+  reached_ = mark_at(position).ticket;
+  oldest_ = (oldest_ + position + 1) % most_marks;
+  pending_ -= position + 1;
 }
 
 }  // namespace ferry::cuda

@@ -24,6 +24,11 @@ class Queue {
   Ticket mark();
   bool reached(Ticket ticket);
   void wait(Ticket ticket);
+  void drain();
+
+  // These two do not call the driver. The ticket of the next mark, which may never be made.
+  Ticket upcoming() const { return issued_ + 1; }
+  bool known_reached(Ticket ticket) const { return ticket <= reached_; }
 
  private:
   struct Mark {
@@ -32,7 +37,10 @@ class Queue {
   };
   static constexpr size_t most_marks = 64;
 
-  void retire_oldest();
+  // Positions count from the oldest pending mark.
+  Mark& mark_at(size_t position) { return marks_[(oldest_ + position) % most_marks]; }
+  size_t position_of(Ticket ticket);
+  void retire_through(size_t position);
 
   CUcontext context_;
   Stream stream_;

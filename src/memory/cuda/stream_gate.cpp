@@ -72,7 +72,6 @@ void StreamGate::close_behind(Gpus& gpus, void* stream_handle, int device) {
 }
 
 bool StreamGate::poll() {
-  const cuda::Current current(marker_->context);
   if (!driver().query_event.finished(marker_->event.get())) return false;
   closed_ = false;
   if (!marker_->lasting) marker_.reset();
