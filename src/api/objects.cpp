@@ -15,7 +15,7 @@ namespace {
 Tensor checked_object(const Ranks& ranks, const ferry_object& object, const std::string& name) {
   checked_bytes(object.bytes, 1, (name + ": bytes").c_str());
   check_buffer(object.data, object.bytes, (name + ": data").c_str());
-  return training::locate_tensor(object.data, object.bytes, FERRY_BYTE, ranks.sees_cuda());
+  return locate_tensor(object.data, object.bytes, FERRY_BYTE, ranks.sees_cuda());
 }
 
 // Empty unless this rank is the root.

@@ -1,7 +1,7 @@
 // Parameters and one vector of them, their agreement across ranks, and a recurrent network's.
 #include "api/tensors.hpp"
+#include "memory/mover.hpp"
 #include "training/agreement.hpp"
-#include "training/mover.hpp"
 #include "training/rnn.hpp"
 
 using namespace ferry;
@@ -15,21 +15,21 @@ constexpr auto without_data = TensorList::Data::optional;
 Tensor checked_vector(const TensorList& params, const void* vector, size_t count, ferry_dtype dtype,
                       bool cuda) {
   check_buffer(vector, checked_bytes(count, checked_width(dtype), "count"), "vector");
-  const size_t needed = training::total_count(params.tensors());
+  const size_t needed = total_count(params.tensors());
   if (count < needed) {
     fail(FERRY_ERR_INVALID, "count is ", count, ", but params have ", needed, " elements");
   }
-  return training::locate_tensor(vector, needed, dtype, cuda);
+  return locate_tensor(vector, needed, dtype, cuda);
 }
 
 // A parameter may be a view of its own part, and is then left alone.
 void check_copyable(const TensorList& params, const Tensor& vector) {
   const std::less<> before;
-  training::Slicer parts(vector);
+  Slicer parts(vector);
   for (size_t i = 0; i < params.size(); ++i) {
     const Tensor& param = params[i];
     const bool same_type = param.dtype == vector.dtype;
-    if (!same_type && !(training::is_real(param.dtype) && training::is_real(vector.dtype))) {
+    if (!same_type && !(is_real(param.dtype) && is_real(vector.dtype))) {
       fail(FERRY_ERR_INVALID, params.title(i), " is ", dtype_name(param.dtype), ", but dtype is ",
            dtype_name(vector.dtype), "; only real floating-point types are converted");
     }
@@ -55,11 +55,11 @@ ferry_status copy_params(const char* function, ferry_comm comm, const ferry_tens
     overlaps.add(params, toward == Toward::params);
     overlaps.run();
 
-    training::StreamWait stream(ranks);
+    StreamWait stream = ranks.stream_wait();
     stream.before_touching(whole);
     for (const Tensor& param : params.tensors()) stream.before_touching(param);
-    training::Mover mover(ranks.gpus());
-    training::Slicer parts(whole);
+    Mover mover(ranks.gpus());
+    Slicer parts(whole);
     for (const Tensor& param : params.tensors()) {
       const Tensor part = parts.next(param.count);
       toward == Toward::vector ? mover.copy(part, param) : mover.copy(param, part);
@@ -88,7 +88,7 @@ ferry_status ferry_params_count(const ferry_tensor* params, size_t n, size_t* co
   return guarded(__func__, [&] {
     const TensorList list(params, n, "params", false, without_data);
     list.require_some();
-    required(count, "count") = training::total_count(list.tensors());
+    required(count, "count") = total_count(list.tensors());
   });
 }
 
@@ -115,7 +115,7 @@ ferry_status ferry_params_view(ferry_tensor* params, size_t n, void* vector, siz
   return guarded(__func__, [&] {
     const TensorList list(params, n, "params", false, without_data);
     list.require_some();
-    training::Slicer parts(checked_vector(list, vector, count, dtype, false));
+    Slicer parts(checked_vector(list, vector, count, dtype, false));
     list.require_type(dtype, "dtype");
     for (ferry_tensor& param : std::span(params, n)) param.data = parts.next(param.count).data;
   });

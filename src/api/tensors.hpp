@@ -11,8 +11,6 @@
 namespace ferry::api {
 
 using training::Ranks;
-using training::Tensor;
-using training::Tensors;
 
 // For calls on a communicator that must still work.
 template <typename Body>

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "training/tensor.hpp"
+#include "memory/tensor.hpp"
 
 namespace ferry::training {
 

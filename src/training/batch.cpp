@@ -110,7 +110,7 @@ Signature signature_of(const Stage& stage, uint64_t digest) {
 Batch::Batch(const Ranks& ranks, uint64_t digest)
     : ranks_(ranks),
       digest_(digest),
-      stream_(ranks),
+      stream_(ranks.stream_wait()),
       mover_(ranks.gpus()),
       remainder_(&Remainder::take(ranks.engine())) {}
 
@@ -202,6 +202,11 @@ void Batch::post(const Stage& stage) {
   arguments.reduction = stage.reduction;
   arguments.in.data = stage.in;
   arguments.out.data = stage.out;
+  // Stages run in order, so only the first on a device has to follow the stream.
+  if (stage.location.on_device() && (skips_stream_ || stream_.has_awaited(stage.location) ||
+                                     std::exchange(followed_, stage.location) == stage.location)) {
+    arguments.in.location = arguments.out.location = stage.location;
+  }
 
   // A request that has been posted must not be lost for want of room.
   std::vector<Request*>& requests = remainder_->requests;

@@ -4,7 +4,7 @@
 // Packing happens as they are posted, and unpacking when the request concludes.
 #pragma once
 
-#include "training/mover.hpp"
+#include "memory/mover.hpp"
 #include "training/ranks.hpp"
 
 namespace ferry::training {
@@ -21,33 +21,38 @@ struct Stage {
   Reduction reduction{};
   std::span<const Block> in_blocks{};
   std::span<const Block> out_blocks{};
+  Location location{};  // optional: the device that holds both buffers
 };
 
-inline Stage all_reduce_stage(const Tensor& tensor, Reduction reduction) {
-  reduction.dtype = tensor.dtype;
-  return {Operation::all_reduce,
-          tensor.dtype,
-          tensor.count,
-          tensor.data,
-          tensor.data,
-          true,
-          0,
-          reduction};
+inline Stage in_place_stage(Operation operation, const Tensor& tensor) {
+  return {.operation = operation,
+          .dtype = tensor.dtype,
+          .count = tensor.count,
+          .in = tensor.data,
+          .out = tensor.data,
+          .in_place = true,
+          .location = tensor.count > 0 ? tensor.location : Location{}};
+}
+
+inline Stage all_reduce_stage(const Tensor& tensor, const Reduction& reduction) {
+  Stage stage = in_place_stage(Operation::all_reduce, tensor);
+  stage.reduction = reduction;
+  stage.reduction.dtype = tensor.dtype;
+  return stage;
 }
 
 inline Stage broadcast_stage(const Tensor& tensor, int root) {
-  return {Operation::broadcast, tensor.dtype, tensor.count, tensor.data, tensor.data, true, root};
+  Stage stage = in_place_stage(Operation::broadcast, tensor);
+  stage.root = root;
+  return stage;
 }
 
-// In place: `whole` has a block for each rank.
+// `whole` has a block for each rank.
 inline Stage all_gather_stage(const Ranks& ranks, const Tensor& whole) {
-  const size_t count = whole.count / ranks.size();
-  return {Operation::all_gather,
-          whole.dtype,
-          count,
-          whole.part(ranks.own() * count, count).data,
-          whole.data,
-          true};
+  Stage stage = in_place_stage(Operation::all_gather, whole);
+  stage.count = whole.count / ranks.size();
+  stage.in = whole.part(ranks.own() * stage.count, stage.count).data;
+  return stage;
 }
 
 // A list with a tensor for each rank, as one buffer of a v-form.
@@ -106,6 +111,7 @@ class Batch {
   StreamWait stream_;
   Mover mover_;
   Remainder* remainder_;
+  Location followed_;  // a stage that is posted already waits for its stream
   bool skips_stream_ = false;
 };
 

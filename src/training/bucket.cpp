@@ -24,10 +24,13 @@ Bucket::Bucket(Gpus& gpus, const Rules& rules, std::span<Gradient> gradients,
     gradient.backup = {};
   });
   const bool compresses = travelling_type() != flat_.dtype;
-  if (!compresses && (rules_.views || indices_.size() == 1)) {
-    place_in_vector();
+  const bool end_to_end = rules_.views || indices_.size() == 1;
+  if (end_to_end && !compresses) {
+    flat_ = as_one_vector();
+    stretches_ = {flat_};
   } else {
     place_apart();
+    if (end_to_end) cast_whole_ = as_one_vector();
   }
   for_each([&](const Gradient& gradient) {
     const Tensor& tensor = gradient.tensor;
@@ -45,11 +48,12 @@ ferry_dtype Bucket::travelling_type() const {
   return rules_.hook == FERRY_HOOK_BF16_COMPRESS ? FERRY_BFLOAT16 : flat_.dtype;
 }
 
-void Bucket::place_in_vector() {
+Tensor Bucket::as_one_vector() const {
+  Tensor vector = flat_;
   for_each([&](const Gradient& gradient) {
-    if (flat_.data == nullptr) flat_.data = gradient.tensor.data;
+    if (vector.data == nullptr) vector.data = gradient.tensor.data;
   });
-  stretches_ = {flat_};
+  return vector;
 }
 
 void Bucket::place_apart() {
@@ -96,14 +100,17 @@ void Bucket::follow_stream(void* stream) {
       [&](const Gradient& gradient) { gates_.cover(gpus_, stream, gradient.tensor.location); });
 }
 
-bool Bucket::needs_filling() const {
-  return copy_bytes() > 0 || std::any_of(indices_.begin(), indices_.end(), [&](size_t index) {
-           return gradients_[index].mark == Mark::unused;
-         });
+bool Bucket::all_ready() const {
+  return std::all_of(indices_.begin(), indices_.end(),
+                     [&](size_t index) { return gradients_[index].mark == Mark::ready; });
 }
 
 void Bucket::fill() {
   Mover mover(gpus_);
+  if (casts_whole()) {
+    mover.copy(copy_.tensor(), cast_whole_);
+    return mover.drain();
+  }
   for_each([&](Gradient& gradient) {
     const Tensor& tensor = gradient.tensor;
     const bool skipped = gradient.mark == Mark::unused;
@@ -121,6 +128,10 @@ void Bucket::fill() {
 
 void Bucket::empty(const Tensor& elsewhere, std::span<const uint8_t> used) {
   Mover mover(gpus_);
+  if (casts_whole()) {
+    mover.copy(cast_whole_, copy_.tensor());
+    return mover.drain();
+  }
   Slicer parts(elsewhere);
   for (const size_t index : indices_) {
     const Gradient& gradient = gradients_[index];

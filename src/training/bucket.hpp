@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "engine/gates.hpp"
-#include "training/mover.hpp"
+#include "memory/mover.hpp"
 
 namespace ferry::training {
 
@@ -72,7 +72,7 @@ class Bucket {
   void follow_stream(void* stream);
   Gates& gates() { return gates_; }
 
-  bool needs_filling() const;
+  bool needs_filling() const { return copy_bytes() > 0 || !all_ready(); }
   void fill();
   // `elsewhere`, unless it is empty, holds the flat result. `used` has an entry for each gradient.
   void empty(const Tensor& elsewhere, std::span<const uint8_t> used);
@@ -83,14 +83,17 @@ class Bucket {
     for (const size_t index : indices_) visit(gradients_[index]);
   }
   ferry_dtype travelling_type() const;
-  void place_in_vector();
+  bool all_ready() const;
+  bool casts_whole() const { return cast_whole_.count > 0 && all_ready(); }
+  Tensor as_one_vector() const;
   void place_apart();
 
   Gpus& gpus_;
   Rules rules_;
   std::span<Gradient> gradients_;
   std::vector<size_t> indices_;
-  Tensor flat_;  // its data is null unless the slots lie end to end, uncompressed
+  Tensor flat_;        // its data is null unless the slots lie end to end, uncompressed
+  Tensor cast_whole_;  // the gradients, if they are compressed and lie end to end
   Storage copy_;
   std::vector<Tensor> stretches_;
   std::vector<ferry_tensor> shown_slots_, shown_gradients_;

@@ -1,11 +1,9 @@
 // A communicator, with what training needs from around it. Every call needs the lock.
 #pragma once
 
-#include <optional>
-
-#include "comm/requests.hpp"
 #include "comm/runtime.hpp"
-#include "training/tensor.hpp"
+#include "comm/stream_wait.hpp"
+#include "memory/tensor.hpp"
 
 namespace ferry::training {
 
@@ -28,8 +26,8 @@ class Ranks {
   size_t large_bytes() const;
 
   void finish(Request& request) const { ferry::finish(engine_, request); }
-  // Waits, within the communicator's deadline, until they are open.
-  void await(Gates& gates) const;
+  void await(Gates& gates) const { await_gates(engine_, communicator_, gates); }
+  StreamWait stream_wait() const { return {engine_, communicator_, sees_cuda_}; }
 
   // Ends the communicator on every member, unless it has failed already.
   void end(const Failure& cause) const;
@@ -42,23 +40,6 @@ class Ranks {
   Engine& engine_;
   Communicator& communicator_;
   bool sees_cuda_;
-};
-
-// Lets the work on a communicator's stream go before local work.
-class StreamWait {
- public:
-  explicit StreamWait(const Ranks& ranks) : ranks_(ranks) {}
-
-  // Returns once that work has finished with the tensor.
-  void before_touching(const Tensor& tensor) {
-    if (ranks_.sees_cuda() && tensor.count > 0) await(tensor.location);
-  }
-
- private:
-  void await(const Location& location);
-
-  const Ranks& ranks_;
-  std::optional<Draft> lender_;  // of its gates, which are pooled
 };
 
 }  // namespace ferry::training

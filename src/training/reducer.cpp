@@ -202,7 +202,7 @@ Tensor Reducer::result_of_hooks(size_t index) {
   const Tensor result = locate_tensor(shown.buffer, own.count, own.dtype, all.sees_cuda());
   const bool moved = shown.buffer != own.buffer;
   // The hooks may have queued work of their own.
-  if (moved || buckets_[index].needs_filling()) StreamWait(all).before_touching(result);
+  if (moved || buckets_[index].needs_filling()) all.stream_wait().before_touching(result);
   return moved ? result : Tensor{};
 }
 

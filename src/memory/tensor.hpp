@@ -6,7 +6,7 @@
 #include "base/types.hpp"
 #include "memory/locate.hpp"
 
-namespace ferry::training {
+namespace ferry {
 
 struct Tensor {
   std::byte* data = nullptr;  // null if it is empty
@@ -58,4 +58,4 @@ class Slicer {
   size_t taken_ = 0;
 };
 
-}  // namespace ferry::training
+}  // namespace ferry

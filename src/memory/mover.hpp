@@ -4,9 +4,9 @@
 
 #include "base/bytes.hpp"
 #include "memory/gpu.hpp"
-#include "training/tensor.hpp"
+#include "memory/tensor.hpp"
 
-namespace ferry::training {
+namespace ferry {
 
 constexpr bool is_real(ferry_dtype dtype) {
   return dtype >= FERRY_FLOAT16 && dtype <= FERRY_FLOAT64;
@@ -30,10 +30,11 @@ class Mover {
   void copy(const Tensor& target, const Tensor& source) {
     if (target.dtype != source.dtype) return cast(target, source);
     if (target.data == source.data) return;
-    if (Gpu* gpu = turn_to(target, source))
-      return gpu->copy(target.data, source.data, source.bytes());
+    if (turn_to(target, source) != nullptr) return copy_on_gpu(target, source);
     copy_bytes(target.data, source.data, source.bytes());
   }
+  // Both sides are in the memory of `packed`.
+  void run_pack_job(const View& view, std::byte* first, const Tensor& packed, Direction direction);
   void zero(const Tensor& target);
   // As in memory/reduce.hpp.
   void convert(const Reduction& reduction, const Term& target, const Term& source);
@@ -50,6 +51,7 @@ class Mover {
   }
   void switch_to(int device);
   bool is_foreign(const Tensor& tensor) const { return tensor.location.device != device_; }
+  void copy_on_gpu(const Tensor& target, const Tensor& source);
   void cast(const Tensor& target, const Tensor& source);
   void cast_on_host(const Tensor& target, const Tensor& source);
 
@@ -58,4 +60,4 @@ class Mover {
   Gpu* gpu_ = nullptr;
 };
 
-}  // namespace ferry::training
+}  // namespace ferry

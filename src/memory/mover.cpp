@@ -1,12 +1,11 @@
-#include "training/mover.hpp"
+#include "memory/mover.hpp"
 
 #include <array>
 #include <utility>
 
-#include "base/error.hpp"
 #include "memory/numbers.hpp"
 
-namespace ferry::training {
+namespace ferry {
 namespace {
 
 template <typename Visit>
@@ -32,10 +31,7 @@ void cast_elements(std::byte* target, const std::byte* source, size_t count) {
 }  // namespace
 
 Mover::~Mover() {
-  try {
-    drain();
-  } catch (const Error&) {  // a stream that has failed runs nothing more
-  }
+  if (gpu_ != nullptr) drain_quietly(*gpu_);
 }
 
 void Mover::drain() {
@@ -47,6 +43,21 @@ void Mover::switch_to(int device) {
   drain();
   if (device != Location::host) gpu_ = &gpus_[device];
   device_ = device;
+}
+
+void Mover::copy_on_gpu(const Tensor& target, const Tensor& source) {
+  if (is_foreign(target) || is_foreign(source)) {
+    gpu_->copy(target.data, source.data, source.bytes());
+  } else {
+    gpu_->copy_within(target.data, source.data, source.bytes());
+  }
+}
+
+void Mover::run_pack_job(const View& view, std::byte* first, const Tensor& packed,
+                         Direction direction) {
+  const PackJob job{&view, first, packed.data, packed.bytes()};
+  if (Gpu* gpu = turn_to(packed, packed)) return gpu->run_pack_jobs({&job, 1}, direction);
+  run_pack_jobs({&job, 1}, direction);
 }
 
 void Mover::zero(const Tensor& target) {
@@ -111,4 +122,4 @@ void Mover::cast_on_host(const Tensor& target, const Tensor& source) {
   }
 }
 
-}  // namespace ferry::training
+}  // namespace ferry
