@@ -24,6 +24,12 @@ path_cases() {
   device_case "$1" ucx mixed 3 "${@:2}"
 }
 
+# driver_calls_case staged|ucx-cuda [VARIABLE=VALUE...]: needs the stand-in.
+driver_calls_case() {
+  check "device/$1/driver-calls" "${driver[@]}" "${@:2}" \
+    "$LAUNCH" -n 2 "$TESTS/driver-calls-test" --memory=device "--expect-path=$1"
+}
+
 # example_case staged|ucx-cuda [VARIABLE=VALUE...]
 example_case() { check "device/$1/example" "${driver[@]}" "${@:2}" "$LAUNCH" -n 3 "$BUILT/bin/device-ring"; }
 
