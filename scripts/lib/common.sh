@@ -43,6 +43,10 @@ find_launcher() {
   command -v "${launcher:=mpiexec}" || die "cannot find $launcher; set LAUNCHER"
 }
 
+# Goes before a rank's command where the others must outlive it. A launcher ends the job at the
+# first bad exit status, and Hydra sends survivors SIGUSR1.
+SURVIVING=(sh -c 'trap "" USR1; "$@"; exit 0' sh)
+
 # declared_functions PREFIX: those whose declarations in the C headers begin so, sorted.
 declared_functions() {
   grep -rhzoP --include='*.h' "(?m)^$1\s[^(]*?\K\w+(?=\()" "$ROOT/include" | tr '\0' '\n' | sort
