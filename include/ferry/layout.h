@@ -30,8 +30,9 @@ FERRY_API ferry_status ferry_layout_subarray(int dims, const size_t *sizes, cons
 /* Calls that are already posted with layout are not affected. NULL is ignored. */
 FERRY_API ferry_status ferry_layout_destroy(ferry_layout *layout);
 
-/* The elements in the view, which is the count that goes with it; 0 if it is not a layout. */
+/* The count and the type that go with the view; both are 0 if it is not a layout. */
 FERRY_API size_t ferry_layout_count(const ferry_layout *layout);
+FERRY_API ferry_dtype ferry_layout_dtype(const ferry_layout *layout);
 
 /* Local copies between a view and packed elements, each in host or device memory. They start after
  * the work on comm's stream, and are complete on return. */

@@ -3,8 +3,11 @@
 
 #include <ferry/layout.h>
 
+#include <optional>
+
 #include "api/arguments.hpp"
 #include "api/entry.hpp"
+#include "api/handle_table.hpp"
 
 using namespace ferry;
 using namespace ferry::api;
@@ -13,54 +16,8 @@ namespace {
 
 static_assert(FERRY_MAX_DIMS == View::most_axes);
 
-// A handle is a place in the table and, above that, how often that place has been used.
-class LayoutTable {
- public:
-  ferry_layout* add(const Layout& layout) {
-    if (free_.empty()) {
-      free_.reserve(std::bit_ceil(entries_.size() + 1));
-      entries_.push_back({entries_.size(), false, {}});
-      free_.push_back(entries_.size() - 1);
-    }
-    Entry& entry = entries_[free_.back()];
-    free_.pop_back();
-    const auto uses = std::max<uint32_t>(static_cast<uint32_t>(entry.handle >> 32) + 1, 1);
-    entry = {uint64_t{uses} << 32 | static_cast<uint32_t>(entry.handle), true, layout};
-    return reinterpret_cast<ferry_layout*>(entry.handle);
-  }
-
-  const Layout* find(const ferry_layout* handle) const {
-    const size_t place = place_of(handle);
-    if (place >= entries_.size()) return nullptr;
-    const Entry& entry = entries_[place];
-    return entry.live && entry.handle == reinterpret_cast<uint64_t>(handle) ? &entry.layout
-                                                                            : nullptr;
-  }
-
-  void remove(const ferry_layout* handle) {
-    entries_[place_of(handle)].live = false;
-    free_.push_back(place_of(handle));
-  }
-
- private:
-  struct Entry {
-    uint64_t handle;
-    bool live;
-    Layout layout;
-  };
-
-  static size_t place_of(const ferry_layout* handle) {
-    return static_cast<uint32_t>(reinterpret_cast<uint64_t>(handle));
-  }
-
-  std::vector<Entry> entries_;
-  std::vector<size_t> free_;
-};
-
-LayoutTable& layout_table() {
-  static auto& table = *new LayoutTable;  // never destroyed, so that a call during exit finds it
-  return table;
-}
+// Held in place, because Fortran makes a layout for each section in each call.
+using Layouts = HandleTable<ferry_layout*, Layout, std::optional<Layout>>;
 
 // The caller's dimensions, from the one that varies fastest.
 class Dimensions {
@@ -96,7 +53,7 @@ ferry_layout* make_layout(std::span<const Axis> axes, size_t start, ferry_dtype 
   for (const Axis& axis : layout.view.axes()) {
     layout.digest = mix(mix(layout.digest, axis.extent), static_cast<uint64_t>(axis.stride));
   }
-  return layout_table().add(layout);
+  return Layouts::instance().add(layout);
 }
 
 ferry_status pack_by_layout(const char* function, ferry_comm comm, const void* buffer,
@@ -119,12 +76,7 @@ ferry_status pack_by_layout(const char* function, ferry_comm comm, const void* b
 }  // namespace
 
 const Layout& api::layout_of(const ferry_layout* handle) {
-  const Layout* layout = layout_table().find(handle);
-  if (layout == nullptr) {
-    fail(FERRY_ERR_INVALID, "layout",
-         handle == nullptr ? " is NULL" : " is not a layout, or has been destroyed");
-  }
-  return *layout;
+  return Layouts::instance().find(handle, "layout");
 }
 
 void api::check_writable(const Layout& layout) {
@@ -177,9 +129,7 @@ ferry_status ferry_layout_subarray(int dims, const size_t* sizes, const size_t* 
 
 ferry_status ferry_layout_destroy(ferry_layout* layout) {
   return guarded(__func__, [&] {
-    if (layout == nullptr) return;
-    layout_of(layout);
-    layout_table().remove(layout);
+    if (layout != nullptr) Layouts::instance().take(layout, "layout");
   });
 }
 
@@ -187,6 +137,12 @@ size_t ferry_layout_count(const ferry_layout* layout) {
   size_t count = 0;
   guarded(__func__, [&] { count = layout_of(layout).count; });
   return count;
+}
+
+ferry_dtype ferry_layout_dtype(const ferry_layout* layout) {
+  ferry_dtype dtype = 0;
+  guarded(__func__, [&] { dtype = layout_of(layout).dtype; });
+  return dtype;
 }
 
 ferry_status ferry_pack(ferry_comm comm, const void* buffer, const ferry_layout* layout,

@@ -3,9 +3,10 @@
 
 #include <pthread.h>
 
-#include <cmath>
 #include <cstdlib>
 
+#include "api/seconds.hpp"
+#include "api/sized_struct.hpp"
 #include "base/log.hpp"
 #include "base/parse.hpp"
 #include "bootstrap/mpi_bootstrap.hpp"
@@ -83,22 +84,6 @@ void disown_in_child() {
   Heap::of_this_process().disown();
 }
 
-// Fields that the caller's version lacks are zero.
-ferry_options copy_of_options(const ferry_options* given) {
-  ferry_options options = FERRY_OPTIONS_INIT;
-  if (given == nullptr) return options;
-  if (given->size < offsetof(ferry_options, arrival_seconds) || given->size > 4 * KiB) {
-    fail(FERRY_ERR_INVALID, "options->size is not set; start from FERRY_OPTIONS_INIT");
-  }
-  const size_t known = std::min(given->size, sizeof options);
-  const Bytes newer = Bytes(reinterpret_cast<const std::byte*>(given), given->size).subspan(known);
-  if (std::any_of(newer.begin(), newer.end(), [](std::byte b) { return b != std::byte{}; })) {
-    fail(FERRY_ERR_INVALID, "options sets a field that this version of Ferry does not know");
-  }
-  std::memcpy(&options, given, known);
-  return options;
-}
-
 // A bad setting is passed over here, so that start-up can tell all ranks of it.
 Duration timeout_setting() {
   return parse_duration(canonical_setting("FERRY_TIMEOUT").value_or(""))
@@ -116,12 +101,6 @@ Job& running_job() { return *current_job; }
 const char* running_method() { return current_method; }
 const char* running_transport() { return current_transport; }
 
-std::optional<Duration> chosen_limit(double seconds, const char* name) {
-  if (std::isnan(seconds)) fail(FERRY_ERR_INVALID, name, " is not a number");
-  if (seconds == 0) return std::nullopt;
-  return seconds < 0 ? forever : from_seconds(seconds);
-}
-
 void meet(Rendezvous& rendezvous, const Deadline& deadline) {
   static std::atomic<bool> has_met = false;
   rendezvous.meet(deadline, has_met);
@@ -132,7 +111,10 @@ Start::Start(const ferry_options* options, ferry_comm* world) : world_(required(
   check_not_running();
   world_ = nullptr;
   try {
-    const ferry_options given = copy_of_options(options);
+    constexpr size_t oldest = offsetof(ferry_options, arrival_seconds);
+    const ferry_options given = options != nullptr
+                                    ? understood(options, "options", "ferry_options", oldest)
+                                    : ferry_options{};
     options_.timeout = chosen_limit(given.timeout_seconds, "options->timeout_seconds");
     options_.hook = {given.progress, given.progress_context};
     arrival_limit_ = chosen_limit(given.arrival_seconds, "options->arrival_seconds");

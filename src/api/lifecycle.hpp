@@ -64,7 +64,5 @@ Destination resolve_url(const char* url, const PartialIdentity& given, const Dea
 
 // FERRY_DETECT leaves a gap.
 std::optional<int> given_count(int count, const char* name);
-// 0 leaves the choice to Ferry, and a negative value means no limit.
-std::optional<Duration> chosen_limit(double seconds, const char* name);
 
 }  // namespace ferry::api

@@ -2,6 +2,7 @@
 #include <map>
 
 #include "api/lifecycle.hpp"
+#include "api/seconds.hpp"
 #include "api/store_handle.hpp"
 #include "base/parse.hpp"
 

@@ -1,9 +1,9 @@
 // Opening and closing stores.
 #include <unistd.h>
 
-#include <cmath>
 #include <cstring>
 
+#include "api/seconds.hpp"
 #include "api/sized_struct.hpp"
 #include "api/store_handle.hpp"
 #include "store/custom_store.hpp"
@@ -12,11 +12,6 @@
 
 namespace ferry::api {
 namespace {
-
-Duration store_timeout(double seconds, const char* name) {
-  if (std::isnan(seconds)) fail(FERRY_ERR_INVALID, name, " is not a number");
-  return seconds < 0 ? forever : from_seconds(seconds);
-}
 
 struct StoreOptions {
   Duration timeout = default_store_timeout;
@@ -36,8 +31,7 @@ struct StoreOptions {
     if (given.token != nullptr && *given.token == '\0') {
       fail(FERRY_ERR_INVALID, "options->token is empty, but NULL means none");
     }
-    if (given.timeout_seconds != 0)
-      timeout = store_timeout(given.timeout_seconds, "options->timeout_seconds");
+    timeout = chosen_limit(given.timeout_seconds, "options->timeout_seconds").value_or(timeout);
     workers = given.workers;
     flags = given.flags;
     if (given.token != nullptr) token = given.token;
@@ -192,7 +186,7 @@ ferry_status ferry_store_linger(ferry_store store) {
 
 ferry_status ferry_store_set_timeout(ferry_store store, double seconds) {
   return without_lock(__func__,
-                      [&] { open_store_of(store)->timeout = store_timeout(seconds, "seconds"); });
+                      [&] { open_store_of(store)->timeout = given_limit(seconds, "seconds"); });
 }
 
 ferry_status ferry_store_get_timeout(ferry_store store, double* seconds) {

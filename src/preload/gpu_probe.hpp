@@ -1,4 +1,5 @@
 // Tells which addresses the CPU must not touch. Lasts for one call, as memory may be freed.
+// It asks the driver itself: ferry_params_device would take a lock and allocate for each piece.
 #pragma once
 
 #include <cstdint>

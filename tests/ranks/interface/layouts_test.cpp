@@ -83,7 +83,7 @@ ferry_p2p strided_op(ferry_p2p_kind kind, const Buffer& buffer, const Strided& v
   return {kind,
           buffer.data(view.first),
           ferry_layout_count(layout.get()),
-          view.dtype,
+          ferry_layout_dtype(layout.get()),
           peer,
           0,
           layout.get(),
