@@ -3,6 +3,7 @@
 #define FERRY_FERRY_HPP
 
 #include <ferry.h>
+#include <ferry/cxx/allocator.hpp>
 #include <ferry/cxx/buffers.hpp>
 
 #include <exception>
@@ -276,6 +277,19 @@ class communicator : public detail::calls<false> {
     return found != 0 ? std::optional(got) : std::nullopt;
   }
 
+  template <element T>
+  void pack(const T *origin, const layout<T> &view,
+            std::type_identity_t<std::span<T>> packed) const {
+    detail::expect("packed", packed.size(), view.count());
+    check(ferry_pack(get(), origin, view.get(), packed.data()));
+  }
+  template <element T>
+  void unpack(std::type_identity_t<std::span<const T>> packed, T *origin,
+              const layout<T> &view) const {
+    detail::expect("packed", packed.size(), view.count());
+    check(ferry_unpack(get(), packed.data(), origin, view.get()));
+  }
+
   void set_stream(void *cuda_stream) { check(ferry_comm_set_stream(get(), cuda_stream)); }
   void set_timeout(double seconds) { check(ferry_comm_set_timeout(get(), seconds)); }
   void set_name(const std::string &text) { check(ferry_comm_set_name(get(), text.c_str())); }
@@ -284,8 +298,12 @@ class communicator : public detail::calls<false> {
     return text != nullptr ? text : "";
   }
   ferry_status status() const { return ferry_comm_status(get()); }
-  void abort(const std::string &reason) const { check(ferry_comm_abort(get(), reason.c_str())); }
-  void monitored_barrier(double seconds) const { check(ferry_monitored_barrier(get(), seconds)); }
+  void abort(const std::string &reason = "") const {
+    check(ferry_comm_abort(get(), reason.c_str()));
+  }
+  void monitored_barrier(double seconds = 0) const {
+    check(ferry_monitored_barrier(get(), seconds));
+  }
 
  private:
   communicator(ferry_comm comm, bool owned)

@@ -171,7 +171,31 @@ TEST_F(Cxx, SendsViews) {
       {backwards.p2p_send(&mine[2], next, 0), column.p2p_recv(nine.data(), previous, 0)});
   const int base = 10 * previous;
   expect_ints(nine, {0, base + 2, 0, 0, base + 1, 0, 0, base, 0});
+  world.pack(nine.data(), column, three);
+  expect_ints(three, {base + 2, base + 1, base});
+  world.unpack(mine, &three[2], backwards);
+  expect_ints(three, {mine[2], mine[1], mine[0]});
+  expect_throws(FERRY_ERR_INVALID, "packed has 1 ", [&] { world.pack(nine.data(), column, one); });
   expect_throws(FERRY_ERR_INVALID, "starts", [] { ferry::layout<int>::subarray({3}, {1}, {}); });
+}
+
+TEST_F(Cxx, AllocatesMemoryThatNeighboursMap) {
+  using Shared = std::vector<int, ferry::allocator<int>>;
+  Shared sent, received(100'000);
+  for (int i = 0; i < 100'000; ++i) sent.push_back(3 * i + rank);
+  world.batch_isend_irecv({ferry::p2p_send(sent, next, 0), ferry::p2p_recv(received, previous, 0)});
+  for (int& value : sent) value += previous - rank;
+  EXPECT_TRUE(received == sent);
+
+  int* const memory = sent.data();
+  sent = Shared();
+  EXPECT_EQ(ferry_free(memory), FERRY_ERR_INVALID) << "the vector has freed it";
+  EXPECT_EQ(ferry_free(ferry::allocator<double>(sent.get_allocator()).allocate(1)), FERRY_OK);
+  EXPECT_THROW((void)sent.get_allocator().allocate(SIZE_MAX / 4 + 2), std::bad_array_new_length);
+
+  session.finalize();
+  EXPECT_EQ(received.back(), 3 * 99'999 + previous);
+  expect_throws(FERRY_ERR_INVALID, "not running", [&] { sent.resize(1); });
 }
 
 TEST_F(Cxx, WaitsForSeveralRequests) {

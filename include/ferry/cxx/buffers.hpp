@@ -2,8 +2,8 @@
 #ifndef FERRY_CXX_BUFFERS_HPP
 #define FERRY_CXX_BUFFERS_HPP
 
-#include <ferry.h>
 #include <ferry/layout.h>
+#include <ferry/cxx/error.hpp>
 
 #include <bit>
 #include <complex>
@@ -12,26 +12,11 @@
 #include <memory>
 #include <ranges>
 #include <span>
-#include <stdexcept>
 #include <string>
 #include <type_traits>
 #include <vector>
 
 namespace ferry {
-
-class error : public std::runtime_error {
- public:
-  error(ferry_status status, const std::string &text) : std::runtime_error(text), status_(status) {}
-  ferry_status status() const noexcept { return status_; }
-
- private:
-  ferry_status status_;
-};
-
-// For calls to the C interface.
-inline void check(ferry_status status) {
-  if (status != FERRY_OK) throw error(status, ferry_last_error());
-}
 
 // ---- Elements and buffers ----
 
@@ -105,6 +90,12 @@ inline const size_t *fit(const char *name, size_t length, const blocks &parts, s
   return parts.offsets.empty() ? nullptr : parts.offsets.data();
 }
 
+template <typename T>
+ferry_p2p p2p(ferry_p2p_kind kind, const T *buffer, size_t elements, int peer, int tag,
+              const ferry_layout *view = nullptr, ferry_message *got = nullptr) {
+  return {kind, const_cast<T *>(buffer), elements, dtype_of<T>, peer, tag, view, got, {}};
+}
+
 }  // namespace detail
 
 // ---- Layouts and batches ----
@@ -133,12 +124,11 @@ class layout {
   // Entries of a batch, for the view that begins at `origin`. The layout must last until it is
   // posted.
   [[nodiscard]] ferry_p2p p2p_send(const T *origin, int peer, int tag) const & {
-    return {FERRY_SEND, const_cast<T *>(origin), count(), dtype_of<T>, peer, tag, get(), nullptr,
-            {}};
+    return detail::p2p(FERRY_SEND, origin, count(), peer, tag, get());
   }
   [[nodiscard]] ferry_p2p p2p_recv(T *origin, int peer, int tag,
                                    ferry_message *got = nullptr) const & {
-    return {FERRY_RECV, origin, count(), dtype_of<T>, peer, tag, get(), got, {}};
+    return detail::p2p(FERRY_RECV, origin, count(), peer, tag, get(), got);
   }
   void p2p_send(const T *, int, int) const && = delete;
   void p2p_recv(T *, int, int, ferry_message * = nullptr) const && = delete;
@@ -161,28 +151,11 @@ class layout {
 // Entries of a batch, for whole buffers.
 template <input<true> In>
 [[nodiscard]] ferry_p2p p2p_send(In &&in, int peer, int tag) {
-  const void *buffer = detail::data(in);
-  return {FERRY_SEND,
-          const_cast<void *>(buffer),
-          detail::count(in),
-          detail::dtype<In>,
-          peer,
-          tag,
-          nullptr,
-          nullptr,
-          {}};
+  return detail::p2p(FERRY_SEND, detail::data(in), detail::count(in), peer, tag);
 }
 template <output Out>
 [[nodiscard]] ferry_p2p p2p_recv(Out &&out, int peer, int tag, ferry_message *got = nullptr) {
-  return {FERRY_RECV,
-          detail::data(out),
-          detail::count(out),
-          detail::dtype<Out>,
-          peer,
-          tag,
-          nullptr,
-          got,
-          {}};
+  return detail::p2p(FERRY_RECV, detail::data(out), detail::count(out), peer, tag, nullptr, got);
 }
 
 }  // namespace ferry
