@@ -31,7 +31,7 @@ TEMPLATE_NAMES = prefix bindir libdir includedir mandir version soversion
 version = $(PACKAGE_VERSION)
 space = $(subst ,, )
 # For sed; and pkg-config wants a backslash before a space.
-escaped = $(subst $(space),$(if $(filter %.pc.in,$(1)),\\) ,$(subst &,\&,$(2)))
+escaped = $(subst $(space),$(if $(filter %.pc.in,$(1)),\\) ,$(subst |,\|,$(subst &,\&,$(subst \,\\,$(2)))))
 fill_in = sed $(foreach name,$(TEMPLATE_NAMES), \
             -e $(call quoted,s|@$(name)@|$(call escaped,$(1),$($(name)))|g)) $(1)
 

@@ -1,7 +1,7 @@
 # libferry_mpi.so holds a hidden copy of Ferry, so that it shares no lock, deadline or lifetime with
 # a program that uses libferry.so too, and reaches Ferry by direct calls.
 PRELOAD = $(BUILD)/lib/libferry_mpi.so
-PRELOAD_SONAME = libferry_mpi.so.0
+PRELOAD_SONAME = libferry_mpi.so.$(soversion)
 PRELOAD_FILE = libferry_mpi.so.$(PACKAGE_VERSION)
 
 .PHONY: preload
