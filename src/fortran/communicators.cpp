@@ -1,35 +1,7 @@
-// The calls of communicators.f90 and mpi.f90.
-#include <ferry/mpi.h>
-
+// The calls of communicators.f90.
 #include "staging.hpp"
 
 namespace ferry::fortran {
-
-FERRY_FORTRAN void ferry_f_init(ferry_comm* world, int* ierr) { conclude(ferry_init(world), ierr); }
-
-FERRY_FORTRAN void ferry_f_init_mpi(int comm, ferry_comm* world, const double* timeout_seconds,
-                                    void (*progress)(void*), void* const* progress_context,
-                                    int* ierr) {
-  ferry_options options = FERRY_OPTIONS_INIT;
-  options.timeout_seconds = value_or(timeout_seconds, 0.0);
-  options.progress = progress;
-  options.progress_context = value_or<void*>(progress_context, nullptr);
-  conclude(ferry_init_mpi_handle(comm, &options, world), ierr);
-}
-
-FERRY_FORTRAN void ferry_f_finalize(int* ierr) {
-  guarded("ferry_finalize", ierr, [] {
-    const ferry_status status = ferry_finalize();
-    if (status != FERRY_ERR_INVALID) end_staging(status != FERRY_ERR_TIMEOUT);
-    check(status);
-  });
-}
-
-FERRY_FORTRAN void ferry_f_comm_from_mpi(int comm, ferry_comm* mirror, int* ierr) {
-  conclude(ferry_comm_from_mpi_handle(comm, mirror), ierr);
-}
-
-FERRY_FORTRAN int ferry_f_peer_from_mpi(int mpi_peer) { return ferry_peer_from_mpi(mpi_peer); }
 
 FERRY_FORTRAN int ferry_f_rank(const ferry_comm& comm) { return ferry_rank(comm); }
 
@@ -58,13 +30,14 @@ FERRY_FORTRAN void ferry_f_comm_shrink(const ferry_comm& parent, ferry_comm* chi
   conclude(ferry_comm_shrink(parent, child), ierr);
 }
 
-FERRY_FORTRAN void ferry_f_comm_destroy(const ferry_comm& comm, int* ierr) {
+FERRY_FORTRAN void ferry_f_comm_destroy(ferry_comm& comm, int* ierr) {
   guarded("ferry_comm_destroy", ierr, [&] {
     if (has_section_to_unpack(comm)) {
       refuse("a request on comm has yet to fill its array section: wait for it first");
     }
-    check(ferry_comm_destroy(comm));
-    free_staging_of(comm);
+    ferry_comm destroyed = comm;
+    check(destroy(ferry_comm_destroy, comm));
+    free_staging_of(destroyed);
   });
 }
 

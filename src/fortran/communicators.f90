@@ -1,11 +1,11 @@
-! Starting and stopping; making, naming and ending communicators.
+! Making, naming and ending communicators.
 module ferry_part_communicators
   use, intrinsic :: iso_c_binding
   use ferry_part_strings
   use ferry_part_types
   implicit none
   private
-  public :: ferry_init, ferry_finalize, ferry_version, ferry_rank, ferry_size
+  public :: ferry_rank, ferry_size
   public :: ferry_comm_split, ferry_comm_dup, ferry_comm_subgroup, ferry_comm_split_blocks
   public :: ferry_comm_destroy, ferry_comm_translate_rank, ferry_comm_set_stream
   public :: ferry_comm_set_name, ferry_comm_name, ferry_comm_set_timeout
@@ -24,21 +24,6 @@ module ferry_part_communicators
   end interface
 
   interface
-    subroutine ferry_init(world, ierr) bind(c, name='ferry_f_init')
-      import
-      type(ferry_comm), intent(out) :: world
-      integer(c_int), intent(out), optional :: ierr
-    end subroutine
-
-    subroutine ferry_finalize(ierr) bind(c, name='ferry_f_finalize')
-      import
-      integer(c_int), intent(out), optional :: ierr
-    end subroutine
-
-    type(c_ptr) function c_version() bind(c, name='ferry_version')
-      import
-    end function
-
     pure integer(c_int) function ferry_rank(comm) bind(c, name='ferry_f_rank')
       import
       type(ferry_comm), intent(in) :: comm
@@ -75,7 +60,9 @@ module ferry_part_communicators
     end subroutine
 
     subroutine ferry_comm_destroy(comm, ierr) bind(c, name='ferry_f_comm_destroy')
-      include 'comm.inc'
+      import
+      type(ferry_comm), intent(inout) :: comm
+      integer(c_int), intent(out), optional :: ierr
     end subroutine
 
     subroutine ferry_comm_translate_rank(from, rank, to, translated, ierr) &
@@ -120,11 +107,6 @@ module ferry_part_communicators
   end interface
 
 contains
-
-  function ferry_version() result(version)
-    character(:), allocatable :: version
-    version = string_at(c_version())
-  end function
 
   subroutine ferry_comm_subgroup(parent, ranks, child, ierr)
     type(ferry_comm), intent(in) :: parent

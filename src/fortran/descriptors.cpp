@@ -103,7 +103,7 @@ bool is_address(Descriptor argument) {
   return argument->type == CFI_type_cptr && argument->rank == 0;
 }
 
-// An assumed size shows as a last extent of -1.
+// An assumed size shows as a last extent of -1, and under gfortran so does a(3:1).
 size_t elements_of(Descriptor array, const char* name) {
   if (array == nullptr) [[unlikely]]
     refuse(name, " is absent or not allocated");
@@ -115,7 +115,8 @@ size_t elements_of(Descriptor array, const char* name) {
   if (array->base_addr == nullptr && !empty) [[unlikely]]
     refuse(name, " is absent or not allocated");
   if (array->rank > 0 && array->dim[array->rank - 1].extent == -1) [[unlikely]] {
-    refuse(name, " is an assumed-size array, whose size is unknown: pass a section of it");
+    refuse(name, " is an assumed-size array, whose size is unknown: pass a section of it. ",
+           "If it is an empty one such as a(3:1), which gfortran describes alike, write a(3:2)");
   }
   return elements;
 }

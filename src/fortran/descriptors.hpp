@@ -27,6 +27,11 @@ Array array_of(Descriptor array, const char* name);
 // The same, for an argument that cannot be a section.
 Array contiguous_array_of(Descriptor array, const char* name);
 
+// A type(ferry_dtype), as a function's result.
+struct WrappedDtype {
+  ferry_dtype code;
+};
+
 ferry_dtype dtype_of(Descriptor array);
 bool is_address(Descriptor argument);
 

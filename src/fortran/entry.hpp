@@ -58,6 +58,14 @@ inline void conclude(ferry_status status, int* ierr) {
   report(status, ierr);
 }
 
+// Leaves the handle null, unless the C call refuses it.
+template <typename Handle>
+ferry_status destroy(ferry_status (*function)(Handle), Handle& handle) {
+  const ferry_status status = function(handle);
+  if (status != FERRY_ERR_INVALID) handle = {};
+  return status;
+}
+
 template <typename Body>
 void guarded(const char* function, int* ierr, Body body) {
   ferry_status status = FERRY_OK;

@@ -8,6 +8,8 @@
 include 'types.f90'
 include 'strings.f90'
 include 'errors.f90'
+include 'options.f90'
+include 'start.f90'
 include 'communicators.f90'
 include 'mpi.f90'
 include 'collectives.f90'
@@ -15,6 +17,7 @@ include 'collectives_v.f90'
 include 'point_to_point.f90'
 include 'requests.f90'
 include 'layouts.f90'
+include 'alloc.f90'
 include 'placement.f90'
 include 'debug.f90'
 include 'preempt.f90'
@@ -25,6 +28,7 @@ include 'reducer.f90'
 module ferry
   use ferry_part_types
   use ferry_part_errors
+  use ferry_part_start
   use ferry_part_communicators
   use ferry_part_mpi
   use ferry_part_collectives
@@ -32,6 +36,7 @@ module ferry
   use ferry_part_point_to_point
   use ferry_part_requests
   use ferry_part_layouts
+  use ferry_part_alloc
   use ferry_part_placement
   use ferry_part_debug
   use ferry_part_preempt

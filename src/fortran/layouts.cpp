@@ -1,6 +1,6 @@
 // The calls of layouts.f90.
+#include <algorithm>
 #include <array>
-#include <utility>
 
 #include "sections.hpp"
 
@@ -48,7 +48,9 @@ void* start_of(Descriptor buffer) { return array_to_copy(buffer, "buffer").data;
 void* start_of_packed(Descriptor packed, const ferry_layout* layout) {
   const Array room = array_to_copy(packed, "packed");
   const size_t count = ferry_layout_count(layout);
-  if (room.count < count) refuse("packed has ", room.count, " elements, but layout has ", count);
+  const size_t fit = room.count * ferry_dtype_size(room.dtype) /
+                     std::max<size_t>(ferry_dtype_size(ferry_layout_dtype(layout)), 1);
+  if (fit < count) refuse("packed has room for ", fit, " elements, but layout has ", count);
   return room.data;
 }
 
@@ -80,11 +82,15 @@ FERRY_FORTRAN void ferry_f_layout_subarray(Descriptor sizes, Descriptor extents,
 }
 
 FERRY_FORTRAN void ferry_f_layout_destroy(ferry_layout*& layout, int* ierr) {
-  conclude(ferry_layout_destroy(std::exchange(layout, nullptr)), ierr);
+  conclude(destroy(ferry_layout_destroy, layout), ierr);
 }
 
 FERRY_FORTRAN size_t ferry_f_layout_count(ferry_layout* const& layout) {
   return ferry_layout_count(layout);
+}
+
+FERRY_FORTRAN WrappedDtype ferry_f_layout_dtype(ferry_layout* const& layout) {
+  return {ferry_layout_dtype(layout)};
 }
 
 FERRY_FORTRAN void ferry_f_pack(const ferry_comm& comm, Descriptor buffer,

@@ -5,7 +5,7 @@ module ferry_part_layouts
   implicit none
   private
   public :: ferry_layout_strided, ferry_layout_subarray, ferry_layout_destroy, ferry_layout_count
-  public :: ferry_pack, ferry_unpack
+  public :: ferry_layout_dtype, ferry_pack, ferry_unpack
 
   integer(c_int), public, parameter :: FERRY_MAX_DIMS = 16
   integer(c_int), public, parameter :: FERRY_ORDER_C = 1, FERRY_ORDER_FORTRAN = 2
@@ -39,6 +39,11 @@ module ferry_part_layouts
     end subroutine
 
     pure integer(c_size_t) function ferry_layout_count(layout) bind(c, name='ferry_f_layout_count')
+      import
+      type(ferry_layout), intent(in) :: layout
+    end function
+
+    pure type(ferry_dtype) function ferry_layout_dtype(layout) bind(c, name='ferry_f_layout_dtype')
       import
       type(ferry_layout), intent(in) :: layout
     end function

@@ -7,10 +7,6 @@
 
 namespace ferry::fortran {
 
-struct WrappedDtype {
-  ferry_dtype code;
-};
-
 FERRY_FORTRAN WrappedDtype ferry_f_dtype_of(Descriptor array) { return {dtype_of(array)}; }
 
 FERRY_FORTRAN int ferry_f_dtype_size(const ferry_dtype& dtype) {
@@ -21,8 +17,8 @@ FERRY_FORTRAN void ferry_f_op_scaled_sum(double scale, ferry_op* op, int* ierr) 
   conclude(ferry_op_scaled_sum(scale, op), ierr);
 }
 
-FERRY_FORTRAN void ferry_f_op_destroy(const ferry_op& op, int* ierr) {
-  conclude(ferry_op_destroy(op), ierr);
+FERRY_FORTRAN void ferry_f_op_destroy(ferry_op& op, int* ierr) {
+  conclude(destroy(ferry_op_destroy, op), ierr);
 }
 
 FERRY_FORTRAN void ferry_f_get_placement(ferry_placement* placement, int* ierr) {

@@ -138,10 +138,10 @@ FERRY_FORTRAN void ferry_f_params_to_vector(const ferry_comm& comm, Descriptor p
 }
 
 FERRY_FORTRAN void ferry_f_params_to_vector_at(const ferry_comm& comm, Descriptor params,
-                                               void* buffer, Descriptor count,
+                                               void* vector, Descriptor count,
                                                const ferry_dtype& dtype, int* ierr) {
   copy_params("ferry_params_to_vector", ferry_params_to_vector, comm, params,
-              array_at(buffer, count, dtype), ierr);
+              array_at(vector, count, dtype), ierr);
 }
 
 FERRY_FORTRAN void ferry_f_params_from_vector(const ferry_comm& comm, Descriptor params,
@@ -151,19 +151,19 @@ FERRY_FORTRAN void ferry_f_params_from_vector(const ferry_comm& comm, Descriptor
 }
 
 FERRY_FORTRAN void ferry_f_params_from_vector_at(const ferry_comm& comm, Descriptor params,
-                                                 void* buffer, Descriptor count,
+                                                 void* vector, Descriptor count,
                                                  const ferry_dtype& dtype, int* ierr) {
   copy_params("ferry_params_from_vector", ferry_params_from_vector, comm, params,
-              array_at(buffer, count, dtype), ierr);
+              array_at(vector, count, dtype), ierr);
 }
 
 FERRY_FORTRAN void ferry_f_params_view(Descriptor params, Descriptor vector, int* ierr) {
   view_params(params, vector_in(vector), ierr);
 }
 
-FERRY_FORTRAN void ferry_f_params_view_at(Descriptor params, void* buffer, Descriptor count,
+FERRY_FORTRAN void ferry_f_params_view_at(Descriptor params, void* vector, Descriptor count,
                                           const ferry_dtype& dtype, int* ierr) {
-  view_params(params, array_at(buffer, count, dtype), ierr);
+  view_params(params, array_at(vector, count, dtype), ierr);
 }
 
 FERRY_FORTRAN int ferry_f_rnn_params(const ferry_rnn* rnn, ferry_rnn_param* params, size_t capacity,

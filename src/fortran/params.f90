@@ -45,10 +45,10 @@ module ferry_part_params
       type(*), intent(inout), asynchronous, target :: vector(..)
     end subroutine
 
-    subroutine to_vector_at(comm, params, buffer, count, dtype, ierr) &
+    subroutine to_vector_at(comm, params, vector, count, dtype, ierr) &
         bind(c, name='ferry_f_params_to_vector_at')
       include 'comm.inc'
-      include 'address.inc'
+      include 'vector.inc'
       type(ferry_tensor), intent(in), target :: params(:)
     end subroutine
   end interface
@@ -60,10 +60,10 @@ module ferry_part_params
       type(*), intent(in), asynchronous, target :: vector(..)
     end subroutine
 
-    subroutine from_vector_at(comm, params, buffer, count, dtype, ierr) &
+    subroutine from_vector_at(comm, params, vector, count, dtype, ierr) &
         bind(c, name='ferry_f_params_from_vector_at')
       include 'comm.inc'
-      include 'address.inc'
+      include 'vector.inc'
       type(ferry_tensor), intent(in), target :: params(:)
     end subroutine
   end interface
@@ -76,9 +76,9 @@ module ferry_part_params
       integer(c_int), intent(out), optional :: ierr
     end subroutine
 
-    subroutine view_at(params, buffer, count, dtype, ierr) bind(c, name='ferry_f_params_view_at')
+    subroutine view_at(params, vector, count, dtype, ierr) bind(c, name='ferry_f_params_view_at')
       import
-      include 'address.inc'
+      include 'vector.inc'
       type(ferry_tensor), intent(inout) :: params(:)
       integer(c_int), intent(out), optional :: ierr
     end subroutine

@@ -37,8 +37,8 @@ FERRY_FORTRAN void ferry_f_reducer_create(const ferry_comm& comm, Descriptor gra
   });
 }
 
-FERRY_FORTRAN void ferry_f_reducer_destroy(const ferry_reducer& reducer, int* ierr) {
-  conclude(ferry_reducer_destroy(reducer), ierr);
+FERRY_FORTRAN void ferry_f_reducer_destroy(ferry_reducer& reducer, int* ierr) {
+  conclude(destroy(ferry_reducer_destroy, reducer), ierr);
 }
 
 FERRY_FORTRAN void ferry_f_reducer_begin(const ferry_reducer& reducer, int* ierr) {

@@ -26,10 +26,6 @@ module ferry_part_reducer
     FERRY_UNUSED_ADDS_ITSELF = 1, &
     FERRY_UNUSED_ADDS_ZERO = 2
 
-  type, public, bind(c) :: ferry_reducer
-    type(c_ptr) :: handle = c_null_ptr
-  end type
-
   ! What C counts from 0 is private: see ferry_bucket_index and ferry_bucket_members.
   type, public, bind(c) :: ferry_bucket
     integer(c_size_t), private :: size = 0, index = 0
@@ -111,7 +107,9 @@ module ferry_part_reducer
     end subroutine
 
     subroutine ferry_reducer_destroy(reducer, ierr) bind(c, name='ferry_f_reducer_destroy')
-      include 'reducer.inc'
+      import
+      type(ferry_reducer), intent(inout) :: reducer
+      integer(c_int), intent(out), optional :: ierr
     end subroutine
 
     subroutine ferry_reducer_begin(reducer, ierr) bind(c, name='ferry_f_reducer_begin')

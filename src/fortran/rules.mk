@@ -1,5 +1,5 @@
 ifeq ($(HAVE_FORTRAN),yes)
-FORTRAN_SONAME = libferry_fortran.so.0
+FORTRAN_SONAME = libferry_fortran.so.$(soversion)
 FORTRAN_LIBRARY_FILE = libferry_fortran.so.$(PACKAGE_VERSION)
 FORTRAN_LIBRARY = $(BUILD)/lib/libferry_fortran.so
 FORTRAN_MODULES = $(BUILD)/obj/src/fortran
@@ -19,6 +19,9 @@ $(BUILD)/obj/%.o: %.f90 $(FORTRAN_MODULES)/ferry.o
 
 $(FORTRAN_MODULES)/ferry.o: src/fortran/ferry.f90 $(FORTRAN_SOURCES) $(BUILD)/config.mk
 	$(compile_fortran)
+
+# Its procedures only pass arguments on, and optimising them for every type and rank takes long.
+$(FORTRAN_MODULES)/ferry.o: private ALL_FCFLAGS += -O0
 
 $(FORTRAN_MODULES)/ferry.mod: $(FORTRAN_MODULES)/ferry.o ;
 
@@ -43,6 +46,7 @@ $(call installs_template,src/fortran/ferry-fortran.pc.in,$(libdir)/pkgconfig/fer
 $(call installs,644,$(FORTRAN_MODULES)/ferry.mod,$(includedir)/ferry/fortran/ferry.mod)
 endif
 
-# For other compilers, so even where there is no gfortran.
+# For other compilers, so even where there is no gfortran. Not beside ferry.mod, whose folder is on
+# the program's include path, where a name such as comm.inc could hide its own.
 $(foreach source,$(wildcard $(addprefix src/fortran/*.,f90 inc cpp hpp)), \
-  $(call installs,644,$(source),$(includedir)/ferry/fortran/$(notdir $(source))))
+  $(call installs,644,$(source),$(includedir)/ferry/fortran/source/$(notdir $(source))))

@@ -58,7 +58,7 @@ class Staging {
   // With the status of the C call, which throws if it is a failure. request is null if it blocked.
   void posted(ferry_status status, const ferry_request* request) {
     if (held_.empty()) return check(status);
-    if (status != FERRY_OK || request == nullptr) return finish(status);
+    if (status != FERRY_OK || request == nullptr || *request == nullptr) return finish(status);
     leave_to(*request);
   }
 

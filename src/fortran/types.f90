@@ -18,6 +18,10 @@ module ferry_part_types
     type(c_ptr) :: handle = c_null_ptr
   end type
 
+  type, public, bind(c) :: ferry_reducer
+    type(c_ptr) :: handle = c_null_ptr
+  end type
+
   type, public, bind(c) :: ferry_dtype
     integer(c_int32_t) :: code = 0
   end type
@@ -70,7 +74,7 @@ module ferry_part_types
     FERRY_MAXLOC = ferry_op(110)
 
   interface ferry_is_null
-    module procedure comm_is_null, request_is_null, layout_is_null
+    module procedure comm_is_null, request_is_null, layout_is_null, reducer_is_null
   end interface
 
   interface
@@ -94,7 +98,7 @@ module ferry_part_types
 
     subroutine ferry_op_destroy(op, ierr) bind(c, name='ferry_f_op_destroy')
       import
-      type(ferry_op), intent(in) :: op
+      type(ferry_op), intent(inout) :: op
       integer(c_int), intent(out), optional :: ierr
     end subroutine
   end interface
@@ -114,5 +118,10 @@ contains
   elemental logical function layout_is_null(layout)
     type(ferry_layout), intent(in) :: layout
     layout_is_null = .not. c_associated(layout%handle)
+  end function
+
+  elemental logical function reducer_is_null(reducer)
+    type(ferry_reducer), intent(in) :: reducer
+    reducer_is_null = .not. c_associated(reducer%handle)
   end function
 end module

@@ -16,7 +16,7 @@ contains
   end subroutine
 
   subroutine check_groups()
-    type(ferry_comm) :: child
+    type(ferry_comm) :: child, stale
     integer :: translated
 
     call ferry_comm_split(world, color=0, key=-me, child=child)
@@ -24,8 +24,9 @@ contains
     call expect(ferry_rank(child) == last - me .and. translated == last, 'split and translate')
     call ferry_comm_set_stream(child, c_null_ptr)
     call ferry_comm_set_stream(child, 0_c_intptr_t)
+    stale = child
     call ferry_comm_destroy(child)
-    call expect(ferry_size(child) == -1, 'a destroyed communicator')
+    call expect(ferry_is_null(child) .and. ferry_size(stale) == -1, 'a destroyed communicator')
 
     call ferry_comm_split(world, FERRY_NO_COLOR, 0, child)
     call expect(ferry_is_null(child), 'FERRY_NO_COLOR')

@@ -4,9 +4,11 @@ program fortran_test
   use collectives
   use communicators
   use kinds
+  use memory
   use messages
   use refusals
   use sections
+  use starting
   use training
   implicit none
   type(ferry_comm) :: everyone
@@ -14,6 +16,7 @@ program fortran_test
 
   call ferry_barrier(everyone, ierr=ierr)
   call expect_error(ierr, 'call ferry_init first')
+  call check_starting()
   call ferry_init(everyone)
   call begin_checks(everyone)
   if (command_argument_count() > 0) call ferry_broadcast(world, ierr, root=99)
@@ -22,6 +25,7 @@ program fortran_test
   call check_sections()
   call check_kinds()
   call check_messages()
+  call check_memory()
   call check_refusals()
   call check_training()
   call check_communicators()

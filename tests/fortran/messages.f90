@@ -130,7 +130,7 @@ contains
     call ferry_unpack(world, packed, a(5), backwards)
     call expect(all(a == [2, 2, 4, 4, 6, 6]), 'unpack')
     call ferry_pack(world, a(6), backwards, packed(:2), ierr)
-    call expect_error(ierr, 'packed has 2 elements, but layout has 3')
+    call expect_error(ierr, 'packed has room for 2 elements, but layout has 3')
     call ferry_pack(world, c_loc(a), backwards, packed, ierr)
     call expect_error(ierr, 'make an array of it with c_f_pointer')
     call ferry_layout_destroy(backwards)

@@ -116,6 +116,8 @@ contains
 
   subroutine check_layouts()
     type(ferry_layout) :: layout
+    double precision :: wide(2)
+    real :: narrow(2)
 
     call ferry_layout_strided([2, 2], [4], FERRY_INT32, layout, ierr=ierr)
     call expect_error(ierr, 'byte_strides has 1 entries, but needs 2')
@@ -123,6 +125,13 @@ contains
     call expect_error(ierr, 'extents has 17 entries')
     call ferry_layout_subarray([4], [2], [0], FERRY_INT32, layout, order=7, ierr=ierr)
     call expect_error(ierr, 'order is neither')
+
+    call ferry_layout_strided([2], [8], FERRY_FLOAT64, layout)
+    call expect(ferry_dtype_size(ferry_layout_dtype(layout)) == 8, "a layout's type")
+    wide = 0
+    call ferry_pack(world, wide, layout, narrow, ierr)
+    call expect_error(ierr, 'packed has room for 1 elements, but layout has 2')
+    call ferry_layout_destroy(layout)
   end subroutine
 
   subroutine check_requests()

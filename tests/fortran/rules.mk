@@ -1,6 +1,6 @@
 ifeq ($(HAVE_FORTRAN),yes)
 fortran_tests = $(patsubst %,$(BUILD)/obj/tests/fortran/%.o,$(1))
-FORTRAN_SUITES = collectives communicators kinds messages refusals sections training
+FORTRAN_SUITES = collectives communicators kinds memory messages refusals sections starting training
 
 $(call fortran_tests,$(FORTRAN_SUITES) failures on_device): $(call fortran_tests,checks)
 $(call fortran_tests,main): $(call fortran_tests,$(FORTRAN_SUITES))

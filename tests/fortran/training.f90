@@ -182,6 +182,7 @@ contains
                 statistics%unused_count == 1, 'the statistics')
     call expect(ferry_size(ferry_reducer_comm(reducer)) == 3, "the reducer's communicator")
     call ferry_reducer_destroy(reducer)
+    call expect(ferry_is_null(reducer), 'a destroyed reducer')
   end subroutine
 
   subroutine reduce_once(reducer, gradients)

@@ -31,11 +31,11 @@ module new_mpi
 contains
 
   ! Lets rank 1 go on, so rank 0's wait ends only if this is called.
-  subroutine release_peer(argument) bind(c)
-    type(c_ptr), value :: argument
+  subroutine release_peer(context) bind(c)
+    type(c_ptr), value :: context
     logical, pointer :: armed
 
-    call c_f_pointer(argument, armed)
+    call c_f_pointer(context, armed)
     if (armed) call MPI_Send(0, 1, MPI_INTEGER, 1, 0, MPI_COMM_WORLD)
     armed = .false.
   end subroutine
@@ -48,8 +48,8 @@ contains
     integer :: neighbours(2)
 
     call MPI_Comm_rank(MPI_COMM_WORLD, rank)
-    call ferry_init_mpi(MPI_COMM_WORLD, everyone, timeout_seconds=120.0_c_double, &
-                        progress=release_peer, progress_context=c_loc(armed))
+    call ferry_init_mpi(MPI_COMM_WORLD, everyone, &
+                        ferry_options(120, progress=release_peer, progress_context=c_loc(armed)))
     call begin_checks(everyone)
     call expect(me == rank, 'ranks are those of MPI')
     armed = me == 0
@@ -58,7 +58,7 @@ contains
 
     call MPI_Cart_create(MPI_COMM_WORLD, 1, [ranks], [.false.], .false., line)
     call MPI_Cart_shift(line, 0, 1, neighbours(1), neighbours(2))
-    call ferry_comm_from_mpi(line, mirror)
+    call ferry_comm_from_mpi(mpi_comm=line, comm=mirror)
     neighbours = ferry_peer_from_mpi(neighbours)
     found = -1
     call ferry_batch_isend_irecv(mirror, [ferry_p2p_recv(found, neighbours(1)), &
