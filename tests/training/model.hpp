@@ -9,8 +9,7 @@ namespace ranks {
 
 inline ferry_reducer_options reducer_options(size_t first_bucket_bytes = 0,
                                              size_t bucket_bytes = 0) {
-  ferry_reducer_options options{};
-  options.size = sizeof options;
+  ferry_reducer_options options = FERRY_REDUCER_OPTIONS_INIT;
   options.first_bucket_bytes = first_bucket_bytes;
   options.bucket_bytes = bucket_bytes;
   return options;
