@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034
 # The tables that scripts/compare prints.
 
 figures_cases() {
