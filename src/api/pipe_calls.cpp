@@ -5,8 +5,8 @@
 #include "api/pipe_handles.hpp"
 #include "api/store_handle.hpp"
 #include "api/tensors.hpp"
-#include "training/pipe_local.hpp"
-#include "training/pipe_rank.hpp"
+#include "training/pipes/local.hpp"
+#include "training/pipes/rank.hpp"
 
 using namespace ferry;
 using namespace ferry::api;

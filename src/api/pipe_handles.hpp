@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "training/pipe_client.hpp"
+#include "training/pipes/client.hpp"
 
 namespace ferry::api {
 

@@ -4,9 +4,9 @@
 #include <memory>
 #include <span>
 
-#include "training/pipe_delivery.hpp"
-#include "training/pipe_protocol.hpp"
-#include "training/pipe_queue.hpp"
+#include "training/pipes/delivery.hpp"
+#include "training/pipes/protocol.hpp"
+#include "training/pipes/queue.hpp"
 
 namespace ferry::pipes {
 

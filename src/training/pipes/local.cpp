@@ -1,14 +1,14 @@
 // Either kind has a thread: one serves, and the other forks the child and waits for it. Linux ties
 // a child's life to the thread that forked it, and the application's threads may come and go.
-#include "training/pipe_local.hpp"
+#include "training/pipes/local.hpp"
 
 #include <array>
 #include <thread>
 
 #include "base/signals_blocked.hpp"
-#include "training/pipe_child.hpp"
-#include "training/pipe_mailbox.hpp"
-#include "training/pipe_server.hpp"
+#include "training/pipes/child.hpp"
+#include "training/pipes/mailbox.hpp"
+#include "training/pipes/server.hpp"
 
 namespace ferry::pipes {
 namespace {

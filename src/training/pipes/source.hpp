@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.hpp"
-#include "training/pipe_protocol.hpp"
+#include "training/pipes/protocol.hpp"
 
 namespace ferry::pipes {
 

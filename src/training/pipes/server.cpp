@@ -1,8 +1,8 @@
-#include "training/pipe_server.hpp"
+#include "training/pipes/server.hpp"
 
 #include <map>
 
-#include "training/pipe_queue.hpp"
+#include "training/pipes/queue.hpp"
 
 namespace ferry::pipes {
 namespace {

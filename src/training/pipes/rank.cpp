@@ -1,13 +1,13 @@
 // The client posts a slot's receive along with its request, so a response crosses while the client
 // computes. One that is too large for that receive comes twice: first its head alone, then whole.
-#include "training/pipe_rank.hpp"
+#include "training/pipes/rank.hpp"
 
 #include <array>
 #include <map>
 #include <tuple>
 #include <vector>
 
-#include "training/pipe_server.hpp"
+#include "training/pipes/server.hpp"
 
 namespace ferry::pipes {
 namespace {

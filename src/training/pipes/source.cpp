@@ -1,4 +1,4 @@
-#include "training/pipe_source.hpp"
+#include "training/pipes/source.hpp"
 
 #include <array>
 #include <cstdio>

@@ -6,7 +6,7 @@
 
 #include "base/descriptor.hpp"
 #include "base/error.hpp"
-#include "training/pipe_protocol.hpp"
+#include "training/pipes/protocol.hpp"
 
 namespace ferry::pipes {
 

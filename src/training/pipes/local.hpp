@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "training/pipe_source.hpp"
+#include "training/pipes/source.hpp"
 
 namespace ferry::pipes {
 

@@ -1,4 +1,4 @@
-#include "training/pipe_client.hpp"
+#include "training/pipes/client.hpp"
 
 #include <array>
 

@@ -1,4 +1,4 @@
-#include "training/pipe_child.hpp"
+#include "training/pipes/child.hpp"
 
 #include <fcntl.h>
 #include <stdio_ext.h>

@@ -1,4 +1,4 @@
-#include "training/pipe_mailbox.hpp"
+#include "training/pipes/mailbox.hpp"
 
 #include <fcntl.h>
 #include <linux/futex.h>
