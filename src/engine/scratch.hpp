@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/list.hpp"
-#include "memory/gpu.hpp"
+#include "memory/storage.hpp"
 
 namespace ferry {
 
@@ -17,8 +17,7 @@ class ScratchPool {
     size_t bytes = 0;
     int device = Location::host;
     ScratchPool* pool = nullptr;
-    std::unique_ptr<std::byte[]> on_host;
-    std::unique_ptr<DeviceBuffer> on_device;
+    Storage storage;
   };
 
   explicit ScratchPool(Gpus& gpus) : gpus_(gpus) {}
@@ -42,26 +41,16 @@ class ScratchPool {
   static void give_back(Block& block) { block.pool->idle_.push_front(block); }
 
   // For memory that a peer may yet write to.
-  static void abandon(Block& block) {
-    [[maybe_unused]] const std::byte* host = block.on_host.release();
-    [[maybe_unused]] const DeviceBuffer* device = block.on_device.release();
-  }
+  static void abandon(Block& block) { block.storage.abandon(); }
 
  private:
   std::unique_ptr<Block> make(int device, size_t bytes) {
-    constexpr size_t alignment = 64;
     auto block = std::make_unique<Block>();
     block->pool = this;
     block->bytes = bytes;
     block->device = device;
-    if (device == Location::host) {
-      block->on_host = std::make_unique_for_overwrite<std::byte[]>(block->bytes + alignment);
-      block->data =
-          block->on_host.get() + -reinterpret_cast<uintptr_t>(block->on_host.get()) % alignment;
-    } else {
-      block->on_device = std::make_unique<DeviceBuffer>(gpus_[device], block->bytes);
-      block->data = block->on_device->data();
-    }
+    block->storage = Storage(gpus_, device, bytes, FERRY_BYTE);
+    block->data = block->storage.tensor().data;
     return block;
   }
 

@@ -2,18 +2,6 @@
 
 namespace ferry::training {
 
-Storage::Storage(Gpus& gpus, int device, size_t count, ferry_dtype dtype)
-    : tensor_{nullptr, count, dtype, {device}} {
-  if (count == 0) return;
-  if (device == Location::host) {
-    on_host_ = std::make_unique_for_overwrite<std::byte[]>(tensor_.bytes());
-    tensor_.data = on_host_.get();
-  } else {
-    on_device_ = std::make_unique<DeviceBuffer>(gpus[device], tensor_.bytes());
-    tensor_.data = on_device_->data();
-  }
-}
-
 Bucket::Bucket(Gpus& gpus, const Rules& rules, std::span<Gradient> gradients,
                std::vector<size_t> indices)
     : gpus_(gpus), rules_(rules), gradients_(gradients), indices_(std::move(indices)) {

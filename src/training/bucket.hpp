@@ -6,28 +6,14 @@
 
 #include <ferry/reducer.h>
 
-#include <memory>
 #include <string>
 #include <vector>
 
 #include "engine/gates.hpp"
 #include "memory/mover.hpp"
+#include "memory/storage.hpp"
 
 namespace ferry::training {
-
-// Memory on the host or a GPU, of exactly the size asked for.
-class Storage {
- public:
-  Storage() = default;
-  Storage(Gpus& gpus, int device, size_t count, ferry_dtype dtype);
-
-  const Tensor& tensor() const { return tensor_; }
-
- private:
-  std::unique_ptr<std::byte[]> on_host_;
-  std::unique_ptr<DeviceBuffer> on_device_;
-  Tensor tensor_;
-};
 
 enum class Mark : uint8_t { none, ready, unused };
 
