@@ -13,7 +13,7 @@ KERNEL_IMAGE = $(BUILD)/obj/src/memory/cuda/kernel.fatbin
 # No fused multiply-add, as on the host, so that both give the same bits.
 $(KERNEL_IMAGE): src/memory/cuda/kernel.cu $(BUILD)/config.mk
 	$(call say,NVCC) $(NVCC) -std=c++20 -Iinclude -Isrc $(if $(WERROR),-Werror all-warnings) \
-	  -fmad=false -ftz=false -prec-div=true -arch=compute_75 \
+	  -Xptxas=-warn-spills,-warn-lmem-usage -fmad=false -ftz=false -prec-div=true -arch=compute_75 \
 	  $(addprefix -code=,compute_75 $(CUDA_ARCHITECTURES)) -Xfatbin -compress-all $(NVCCFLAGS) \
 	  -MMD -MP -MF $(@:.fatbin=.d) -fatbin $< -o $@
 

@@ -1,4 +1,5 @@
-// The bandwidth of the reduce kernel beside a device-to-device copy, in alternating batches.
+// The bandwidth of the reduce and pack kernels beside a device-to-device copy, in alternating
+// batches.
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
@@ -25,20 +26,37 @@ double bandwidth(Gpu& gpu, size_t buffers, const Work& work) {
   return static_cast<double>(buffers * buffer_bytes * calls) / time.count();
 }
 
-void measure(Gpu& gpu, std::byte* memory, const Reduction& reduction, size_t offset) {
-  std::byte* const out = memory + offset;
+// Ends the line that names the work, which reads and writes `buffers` in all.
+template <typename Work>
+void compare_with_copy(Gpu& gpu, std::byte* memory, size_t buffers, const Work& work) {
   std::array<double, batches> kernel{}, copy{};
   for (size_t i = 0; i < batches; ++i) {
     copy[i] = bandwidth(gpu, 2, [&] { gpu.copy(memory, memory + buffer_bytes, buffer_bytes); });
-    kernel[i] = bandwidth(gpu, 3, [&] {
-      gpu.reduce(reduction, {out}, {out + buffer_bytes}, {out + 2 * buffer_bytes},
-                 buffer_bytes / element_bytes(reduction.dtype), {});
-    });
+    kernel[i] = bandwidth(gpu, buffers, work);
   }
   std::sort(kernel.begin(), kernel.end());
   std::sort(copy.begin(), copy.end());
-  printf("%-14s %-7s %6zu %11.0f %9.0f %6.2f\n", dtype_name(reduction.dtype), op_name(reduction.op),
-         offset, kernel[batches / 2], copy[batches / 2], kernel[batches / 2] / copy[batches / 2]);
+  printf(" %11.0f %9.0f %6.2f\n", kernel[batches / 2], copy[batches / 2],
+         kernel[batches / 2] / copy[batches / 2]);
+}
+
+void measure(Gpu& gpu, std::byte* memory, const Reduction& reduction, size_t offset) {
+  std::byte* const out = memory + offset;
+  printf("%-14s %-7s %6zu", dtype_name(reduction.dtype), op_name(reduction.op), offset);
+  compare_with_copy(gpu, memory, 3, [&] {
+    gpu.reduce(reduction, {out}, {out + buffer_bytes}, {out + 2 * buffer_bytes},
+               buffer_bytes / element_bytes(reduction.dtype), {});
+  });
+}
+
+// Rows of 4 KiB with a gap between them, whose length sets the width of the kernel's words.
+void measure(Gpu& gpu, std::byte* memory, Direction direction, size_t gap) {
+  constexpr size_t row_bytes = 4 * KiB;
+  const Axis rows{buffer_bytes / row_bytes, static_cast<ptrdiff_t>(row_bytes + gap)};
+  const View view(row_bytes, {&rows, 1});
+  const PackJob job{&view, memory + buffer_bytes, memory, buffer_bytes};
+  printf("%-14s %-7s %6zu", "rows", direction == Direction::pack ? "pack" : "unpack", gap);
+  compare_with_copy(gpu, memory, 2, [&] { gpu.run_pack_jobs({&job, 1}, direction); });
 }
 
 int run() {
@@ -68,6 +86,10 @@ int run() {
   }
   measure(gpu, buffer.data(), {FERRY_FLOAT32, FERRY_SUM}, 4);
   measure(gpu, buffer.data(), {FERRY_BFLOAT16, FERRY_SUM}, 2);
+  for (const size_t gap : {16U, 8U, 4U}) {
+    measure(gpu, buffer.data(), Direction::pack, gap);
+    measure(gpu, buffer.data(), Direction::unpack, gap);
+  }
   return 0;
 }
 
