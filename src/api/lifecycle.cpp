@@ -12,6 +12,7 @@
 #include "bootstrap/mpi_bootstrap.hpp"
 #include "bootstrap/mpi_library.hpp"
 #include "bootstrap/store_bootstrap.hpp"
+#include "transport/shm/heap.hpp"
 
 namespace ferry::api {
 namespace {
