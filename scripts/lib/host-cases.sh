@@ -3,7 +3,8 @@
 
 single_process_cases() {
   local program
-  for program in unit topology memory simulator; do check "$program" "$TESTS/$program-test"; done
+  for program in unit topology memory; do check "$program" "$TESTS/$program-test"; done
+  check simulator env --chdir="$ROOT" "$TESTS/simulator-test"
 }
 
 ranks_cases() {

@@ -61,6 +61,9 @@ std::string contrast(int rank, const Signature& call, int other_rank, const Sign
                                                                  : listed ? " in all"
                                                                           : "");
   }
+  if (call.operation == Operation::barrier) {
+    return join("rank ", rank, " and rank ", other_rank, " did not set the same tuning");
+  }
   const char* scale = listed ? "counts or scales" : "scales";
   return join("rank ", rank, " and rank ", other_rank, " passed different ",
               call.op == scaled_sum ? scale : "counts");

@@ -81,13 +81,16 @@ constexpr std::array table = {
             "forces algorithms",
             [](Text t, Settings& s) { return assign(s.algorithm, std::optional(t)); },
             algorithm_fingerprint},
-    Setting{"FERRY_SEGMENT_SIZE", "4M", "a size from 256 to 1G, such as 64K",
+    Setting{"FERRY_TUNING", "off", "off, or a file from ferry-bench tune",
+            "algorithms and thresholds measured for this machine",
+            [](Text t, Settings& s) { return assign_unless(s.tuning_file, t, "off"); },
+            [](const Settings& s) { return s.tuning_digest; }, Setting::Kind::path},
+    Setting{"FERRY_SEGMENT_SIZE", "auto", "auto, or a size from 256 to 1G, such as 64K",
             "data in one pass of a large collective",
             [](Text t, Settings& s) {
-              return assign(s.segment_bytes, parse_size(t)) && s.segment_bytes >= 256 &&
-                     s.segment_bytes <= 1024 * MiB;
+              return t == "auto" || assign(s.segment_bytes, parse_segment_size(t));
             },
-            [](const Settings& s) { return uint64_t{s.segment_bytes}; }},
+            [](const Settings& s) { return uint64_t{s.segment_bytes.value_or(0)}; }},
     Setting{
         "FERRY_EAGER_LIMIT", "auto", "auto, or a size such as 64K",
         "the largest message sent before its receive is posted",
@@ -160,6 +163,11 @@ const Setting& nearest_setting(Text name) {
 }  // namespace
 
 std::span<const Setting> setting_table() { return table; }
+
+std::optional<size_t> parse_segment_size(std::string_view text) {
+  const std::optional<size_t> bytes = parse_size(text);
+  return bytes && *bytes >= 256 && *bytes <= 1024 * MiB ? bytes : std::nullopt;
+}
 
 std::string setting_text(const Setting& setting) {
   const std::string typed = typed_text(setting);

@@ -23,7 +23,9 @@ struct Settings {
   Duration timeout{};
   std::optional<Duration> silence_limit;
   std::string algorithm;
-  size_t segment_bytes = 0;
+  std::string tuning_file;     // empty for none
+  uint64_t tuning_digest = 0;  // of what that file means, once start-up has read it
+  std::optional<size_t> segment_bytes;
   std::optional<size_t> eager_limit;
   size_t early_limit = 0;
   Choice single_copy{};
@@ -51,6 +53,9 @@ struct Setting {
 };
 
 std::span<const Setting> setting_table();
+
+// From 256 to 1G.
+std::optional<size_t> parse_segment_size(std::string_view text);
 
 // What the environment says, or else the default.
 std::string setting_text(const Setting& setting);

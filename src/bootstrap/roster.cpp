@@ -98,8 +98,9 @@ Roster::Roster(int rank, const std::vector<std::string>& encoded_cards) : rank_(
     const Card::Facts& facts = card.facts;
     for (size_t i = 0; i < shared.size(); ++i) {
       if (facts.shared_settings[i] == first.shared_settings[i]) continue;
-      fail(FERRY_ERR_INVALID, shared[i]->name, " must be the same on all ranks, but rank ", other,
-           " and rank 0 differ");
+      fail(FERRY_ERR_INVALID, shared[i]->name,
+           shared[i]->kind == Setting::Kind::path ? "'s file must say" : " must be",
+           " the same on all ranks, but rank ", other, " and rank 0 differ");
     }
     nodes_.push_back(first_ranks.try_emplace(facts.node, other).first->second);
     rivals += share_a_core(facts, mine) ? 1 : 0;

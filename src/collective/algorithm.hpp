@@ -34,4 +34,8 @@ using Builder = bool (*)(const Pass&);
 // Null if the algorithm does not serve the operation.
 Builder find_builder(Algorithm algorithm, Operation operation);
 
+inline bool serves(Algorithm algorithm, Operation operation) {
+  return algorithm == Algorithm::automatic || find_builder(algorithm, operation) != nullptr;
+}
+
 }  // namespace ferry

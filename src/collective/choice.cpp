@@ -66,8 +66,10 @@ Algorithm choose_flat(const Call& call) {
 
 }  // namespace
 
+int count_nodes(const Call& call) { return call.nodes != nullptr ? call.nodes->count() : 1; }
+
 Algorithm choose_algorithm(const Call& call, Algorithm forced) {
-  const int nodes = call.nodes != nullptr ? call.nodes->count() : 1;
+  const int nodes = count_nodes(call);
   constexpr Algorithm by_node = Algorithm::hierarchical;
   if (forced != automatic && (forced != by_node || nodes > 1)) return forced;
   const bool has_two_levels = nodes > 1 && nodes < call.size;

@@ -23,6 +23,8 @@ inline constexpr size_t small_block_bytes = 64 * KiB;
 
 }  // namespace limit
 
+int count_nodes(const Call& call);
+
 // Honours `forced`, except that a hierarchy needs several nodes.
 Algorithm choose_algorithm(const Call& call, Algorithm forced);
 

@@ -5,6 +5,7 @@
 #include "bootstrap/packing.hpp"
 #include "bootstrap/phases.hpp"
 #include "comm/runtime.hpp"
+#include "comm/tuning.hpp"
 #include "transport/mpi/mpi_network.hpp"
 #include "transport/ucx/ucx_network.hpp"
 
@@ -65,9 +66,7 @@ std::string Runtime::prepare(const StartOptions& options) {
   settings_ = read_settings();
   settings_.timeout = options.timeout.value_or(settings_.timeout);
   follow_debug_setting(settings_.debug);
-  tuning_.reproducible = settings_.reproducible;
-  tuning_.segment_bytes = settings_.segment_bytes;
-  tuning_.force(settings_.algorithm);
+  tuning_ = load_tuning(settings_);
   placer_.emplace(settings_);
 
   Card card = Card::of_this_process(settings_);
@@ -92,6 +91,7 @@ std::string Runtime::connect(Lock& lock, Bootstrap& bootstrap, const StartOption
 
   place();
   if (!over_mpi) network_ = open_ucx_network(placer_->network_devices());
+  apply_tuning_to_job(tuning_, *roster_, settings_);
   exchange_.emplace(*roster_, settings_, *shm_, *network_, gpus_);
   engine_.emplace(lock, *exchange_, gpus_, tuning_, options.hook);
   inner_world_ = new_world("finalize");

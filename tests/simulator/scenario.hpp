@@ -20,7 +20,7 @@ struct Scenario {
   ferry_dtype dtype = FERRY_FLOAT64;
   int root = 0;
   InPlace in_place = InPlace::none;
-  size_t segment_bytes = Tuning{}.segment_bytes;
+  size_t segment_bytes = default_segment_bytes;
   bool shared_memory = false;
   std::vector<int> node_ids{};  // for each rank, or empty
   uint64_t seed = 0;

@@ -67,8 +67,9 @@ TEST(Settings, ABadValueIsNamedWithTheValidForms) {
     FAIL() << "accepted";
   } catch (const Error& error) {
     EXPECT_EQ(error.status(), FERRY_ERR_INVALID);
-    EXPECT_STREQ(error.what(),
-                 "FERRY_SEGMENT_SIZE is \"12\", but must be a size from 256 to 1G, such as 64K");
+    EXPECT_STREQ(
+        error.what(),
+        "FERRY_SEGMENT_SIZE is \"12\", but must be auto, or a size from 256 to 1G, such as 64K");
   }
 }
 
