@@ -1,5 +1,6 @@
 #include "launch.hpp"
 
+#include <gtest/gtest.h>
 #include <sys/wait.h>
 
 #include <cstdio>
@@ -48,9 +49,11 @@ Outcome launch(int ranks, const std::string& command, const std::string& environ
   return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, out, read_to_end(errors.get())};
 }
 
-std::string corrupting_environment() {
-  return "LD_PRELOAD=" + quoted(own_folder() / "corrupt-all-to-all.so");
+std::string preloading(const char* library) {
+  return "LD_PRELOAD=" + quoted(own_folder() / library);
 }
+
+std::string corrupting_environment() { return preloading("corrupt-all-to-all.so"); }
 
 std::vector<std::string> split(const std::string& text, char separator) {
   std::vector<std::string> parts(1);
@@ -68,6 +71,16 @@ size_t occurrences(const std::string& text, const std::string& part) {
   size_t count = 0;
   for (size_t at = text.find(part); at != std::string::npos; at = text.find(part, at + 1)) ++count;
   return count;
+}
+
+void expect_failure(const Outcome& outcome, int status, const std::string& reason) {
+  EXPECT_EQ(outcome.status, status) << outcome;
+  EXPECT_EQ(occurrences(outcome.err, reason), 1U) << reason << '\n' << outcome;
+}
+
+void expect_refusal(const Outcome& outcome, int status, const std::string& reason) {
+  expect_failure(outcome, status, reason);
+  EXPECT_EQ(outcome.out, "");
 }
 
 std::vector<Row> parse_csv(const std::string& text) {

@@ -1,13 +1,18 @@
 ifeq ($(HAVE_TOOLS)$(HAVE_GTEST),yesyes)
 tests: $(BUILD)/tests/tools-test
 
-# It only waits for other programs, and is slow to optimise.
-$(call objects,tests/tools/tools_test.cpp): ALL_CXXFLAGS += -O0 -g1
+ALONE += tests/tools/corrupt_all_to_all.cpp tests/tools/slow_algorithm.cpp
+TOOLS_TEST = $(call objects,$(wildcard tests/tools/*_test.cpp) tests/tools/launch.cpp)
+TOOLS_PRELOADS = $(BUILD)/tests/corrupt-all-to-all.so $(BUILD)/tests/slow-algorithm.so
 
-$(BUILD)/tests/tools-test: $(call objects,tests/tools/tools_test.cpp tests/tools/launch.cpp) \
-    | $(BUILD)/bin/ferry-bench $(BUILD)/bin/transpose $(BUILD)/tests/corrupt-all-to-all.so
+# It only waits for other programs, and is slow to optimise.
+$(TOOLS_TEST): ALL_CXXFLAGS += -O0 -g1
+
+$(BUILD)/tests/tools-test: $(TOOLS_TEST) | $(BUILD)/bin/ferry-bench $(BUILD)/bin/transpose $(TOOLS_PRELOADS)
 	$(call say,LINK) $(LINK) -o $@ $^ -lgtest_main -lgtest
 
 $(BUILD)/tests/corrupt-all-to-all.so: $(call objects,tests/tools/corrupt_all_to_all.cpp)
+$(BUILD)/tests/slow-algorithm.so: $(call objects,tests/tools/slow_algorithm.cpp)
+$(TOOLS_PRELOADS):
 	$(call say,LINK) $(LINK) -shared -o $@ $^ -ldl
 endif

@@ -15,12 +15,6 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-#ifdef __SANITIZE_ADDRESS__
-constexpr bool can_preload = false;  // the sanitizer's runtime must be loaded first
-#else
-constexpr bool can_preload = true;
-#endif
-
 #ifdef FERRY_HAVE_CUDA
 constexpr bool built_with_cuda = true;
 #else
@@ -53,12 +47,6 @@ Words words_of(const std::string& line) {
   Words words;
   for (std::string word; stream >> word;) words.push_back(word);
   return words;
-}
-
-void expect_refusal(const Outcome& outcome, int status, const std::string& reason) {
-  EXPECT_EQ(outcome.status, status) << outcome;
-  EXPECT_EQ(occurrences(outcome.err, reason), 1U) << reason << '\n' << outcome;
-  EXPECT_EQ(outcome.out, "");
 }
 
 TEST(Bench, CsvIsOneHeaderAndARowForEachSize) {

@@ -52,15 +52,7 @@ const std::vector<Benchmark>& catalog() {
 }
 
 const Benchmark& find_benchmark(const std::string& name) {
-  std::string simple = simplified(name);
-  for (const std::string_view prefix : {"osu", "mpi", "ferry"}) {
-    if (simple.starts_with(prefix)) simple.erase(0, prefix.size());
-  }
-  for (const Benchmark& benchmark : catalog()) {
-    const auto& aliases = benchmark.aliases;
-    if (simple == simplified(benchmark.name)) return benchmark;
-    if (std::count(aliases.begin(), aliases.end(), simple)) return benchmark;
-  }
+  if (const Benchmark* found = benchmark_named(name)) return *found;
   throw UsageError("no benchmark is called '" + name + "'; there are " + benchmark_names());
 }
 
@@ -135,11 +127,26 @@ std::string obstacle(const Series& series, const Job& job, const Options& option
 
 }  // namespace
 
-std::string benchmark_names() {
+const Benchmark* benchmark_named(const std::string& name) {
+  std::string simple = simplified(name);
+  for (const std::string_view prefix : {"osu", "mpi", "ferry"}) {
+    if (simple.starts_with(prefix)) simple.erase(0, prefix.size());
+  }
+  for (const Benchmark& benchmark : catalog()) {
+    const auto& aliases = benchmark.aliases;
+    if (simple == simplified(benchmark.name)) return &benchmark;
+    if (std::count(aliases.begin(), aliases.end(), simple)) return &benchmark;
+  }
+  return nullptr;
+}
+
+std::vector<std::string> benchmark_list() {
   std::vector<std::string> names;
   for (const Benchmark& benchmark : catalog()) names.emplace_back(benchmark.name);
-  return join(names, ", ") + ", all";
+  return names;
 }
+
+std::string benchmark_names() { return join(benchmark_list(), ", ") + ", all"; }
 
 std::vector<Series> select_series(const Job& job, const Options& options) {
   std::vector<Series> selected;

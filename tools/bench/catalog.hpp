@@ -39,7 +39,10 @@ struct Series {
   Rival rival;
 };
 
-std::string benchmark_names();
+// In any of its spellings. Null if there is none.
+const Benchmark* benchmark_named(const std::string& name);
+std::vector<std::string> benchmark_list();
+std::string benchmark_names();  // for messages
 
 // Throws UsageError for what this job cannot run; under `all`, skips it with a note instead.
 std::vector<Series> select_series(const Job& job, const Options& options);

@@ -74,9 +74,13 @@ void Job::start_ferry() {
   throw JobError(ferry_last_error());
 }
 
-void Job::finish() {
+void Job::stop_ferry() {
   if (comm_) require(ferry_finalize());
   comm_ = nullptr;
+}
+
+void Job::finish() {
+  stop_ferry();
   if (!has_mpi_) return;
   const bool may_use_tcp = spans_nodes_ || std::getenv("UCX_TLS");
   if (bitwise_or(may_use_tcp)) let_mpi_settle();

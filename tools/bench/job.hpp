@@ -31,6 +31,7 @@ class Job {
   Job& operator=(const Job&) = delete;
 
   void start_ferry();
+  void stop_ferry();
   // Collective, so not a destructor: a rank that fails alone must abort instead.
   void finish();
   [[noreturn]] void abort(const std::string& reason) const;

@@ -9,6 +9,7 @@
 #include "progress.hpp"
 #include "report.hpp"
 #include "text.hpp"
+#include "tune.hpp"
 
 namespace bench {
 namespace {
@@ -75,7 +76,7 @@ int run_benchmarks(Job& job, const Options& options) {
   for (const Series& series : selection) {
     const Meter meter(job, options, series, source);
     for (const size_t count : series.counts) {
-      progress.show_next(series.benchmark.name, count * ferry_dtype_size(series.type.ferry));
+      progress.show_next(Event{&series, count}.title());
       results.push_back(meter.measure(count));
       progress.clear();
       if (report) report->add(results.back());
@@ -88,6 +89,13 @@ int run_benchmarks(Job& job, const Options& options) {
     for (const std::string& failure : verdict.failures) print_note(failure);
   }
   return verdict.failures.empty() ? EXIT_SUCCESS : exit_failure;
+}
+
+int run_tuning(Job& job, const Options& options) {
+  job.start_ferry();
+  const auto device = open_own_device(job, options);
+  tune(job, options, {options.memory_of(job.rank(), job.ranks()), device.get()});
+  return EXIT_SUCCESS;
 }
 
 // Every rank returns the same status, and only after rank 0 has said why.
@@ -116,6 +124,10 @@ int run(int argc, char** argv) {
     options = parse_options(argc, argv);
   } catch (const UsageError& error) {
     return run_job([&](Job&) -> int { throw error; });
+  }
+  if (options.tune) {
+    unsetenv("FERRY_TUNING");  // it may name the file that is yet to be written
+    return run_job([&](Job& job) { return run_tuning(job, options); });
   }
   if (options.reply.empty()) return run_job([&](Job& job) { return run_benchmarks(job, options); });
   if (!launched_as_later_rank()) write_text(STDOUT_FILENO, options.reply);

@@ -1,5 +1,7 @@
 #include "measure.hpp"
 
+#include <ferry/tuning.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -11,8 +13,9 @@ Meter::Meter(const Job& job, const Options& options, const Series& series, const
     : job_(job),
       options_(options),
       series_(series),
-      buffers_(make_buffers(job, options, series, source)) {
-  if (series.rival == Rival::malloc) ordinary_buffers_ = make_buffers(job, options, series, {});
+      buffers_(make_buffers(job, options, {&series, 1}, source)) {
+  if (series.rival == Rival::malloc)
+    ordinary_buffers_ = make_buffers(job, options, {&series, 1}, {});
 }
 
 Result Meter::measure(size_t count) const {
@@ -32,6 +35,10 @@ Result Meter::measure(size_t count) const {
   result.algorithm_bandwidth = accounting.volume * static_cast<double>(c.bytes()) / result.seconds;
   result.bus_bandwidth = accounting.bus * result.algorithm_bandwidth;
   if (accounting.messages > 0) result.message_rate = accounting.messages / result.seconds;
+  if (ferry_algorithm_name(benchmark.name, 0) != nullptr) {
+    require(ferry_comm_get_algorithm(job_.comm(), benchmark.name, count, c.type.ferry,
+                                     &result.algorithm));
+  }
   // After the timing, so that it checks whichever way of copying the library has settled on.
   if (options_.check) result.wrong = check(ferry, rival);
   return result;

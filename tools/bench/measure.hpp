@@ -23,6 +23,7 @@ struct Result {
   double algorithm_bandwidth = 0, bus_bandwidth = 0;  // bytes a second
   std::optional<double> message_rate;
   std::string transport;
+  const char* algorithm = nullptr;  // of a collective
   std::optional<Comparison> comparison;
   std::string wrong;  // what a check found, if anything
 };

@@ -22,11 +22,13 @@ struct Words {
   std::string range = ":", type, op = "sum", device, format = "table";
   std::optional<std::string> min_bandwidth, max_latency;
   bool version = false;
+  TuneOptions tune;
+  double margin_percent = 100 * tune.margin;
 };
 
 void declare_workload(CLI::App& app, Options& options, Words& words) {
   app.add_option("benchmark", words.positional,
-                 "What to run; then, optionally, H, D or A for each side's memory");
+                 "What to run, or tune; then, optionally, H, D or A for each side's memory");
   CLI::Option* range =
       app.add_option("-m,--message-size", words.range, "Bytes per rank, doubling (8:1M)")
           ->type_name("[MIN:]MAX");
@@ -72,6 +74,42 @@ void declare_output(CLI::App& app, Options& options, Words& words) {
   app.add_flag("-v,--version", words.version, "Print the version and exit");
 }
 
+void declare_tuning(CLI::App& app, Words& words) {
+  CLI::App* group = app.add_option_group("Options of tune");
+  group->add_option("-o,--output", words.tune.path, "The file to write (ferry.tuning)")
+      ->type_name("FILE");
+  group
+      ->add_option("--margin", words.margin_percent,
+                   "How much faster a choice must be for a rule (10)")
+      ->type_name("PERCENT")
+      ->check(CLI::Range(1, 1000).description(""));
+  group->add_flag("--quick", words.tune.quick, "Few sizes and short batches: a trial run");
+}
+
+void refuse_any(const CLI::App& app, std::initializer_list<const char*> names, const char* reason) {
+  for (const char* name : names) {
+    if (app.count(name) > 0) throw UsageError(format("%s %s", name, reason));
+  }
+}
+
+// Also fills in the defaults that differ from a benchmark's.
+void read_tuning(const CLI::App& app, Words& words, Options& options) {
+  if (words.positional.empty() || simplified(words.positional.front()) != "tune") {
+    return refuse_any(app, {"--output", "--margin", "--quick"}, "is only for 'ferry-bench tune'");
+  }
+  refuse_any(app, {"--vs-mpi", "--vs-malloc", "--full", "--format", "--min-bw", "--max-latency"},
+             "does not go with tune");
+  words.positional.erase(words.positional.begin());
+  TuneOptions& tune = options.tune.emplace(words.tune);
+  if (tune.path.empty()) throw UsageError("--output needs the name of a file");
+  tune.margin = words.margin_percent / 100;
+  tune.has_named_sizes = app.count("--message-size") + app.count("--sizes") > 0;
+  if (!tune.has_named_sizes) words.range = "8:16M";
+  if (!tune.has_named_sizes && tune.quick) words.sizes = {"64", "16K", "256K"};
+  if (tune.quick && app.count("--batches") == 0) options.batches = 3;
+  options.batch_seconds = tune.quick ? 0.0005 : 0.002;
+}
+
 std::optional<Memory> side_named(const std::string& word) {
   if (simplified(word) == "h") return Memory::host;
   if (simplified(word) == "d") return Memory::device;
@@ -101,7 +139,8 @@ void read_positional(const Words& words, Options& options) {
       (options.uses(Memory::device) || !options.uses(Memory::alloc))) {
     throw UsageError("--vs-malloc needs ferry_alloc's memory on a side, and device memory on none");
   }
-  if (options.benchmarks.empty()) throw UsageError("name a benchmark: " + benchmark_names());
+  if (options.benchmarks.empty() && !options.tune)
+    throw UsageError("name a benchmark: " + benchmark_names());
 }
 
 void read_words(const Words& words, Options& options) {
@@ -125,7 +164,9 @@ std::string help_footer() {
     line = text.rfind(' ', line + width);
     text.replace(line, 1, "\n  ");
   }
-  return text + "\n\nExample: mpiexec -bind-to core -n 2 ferry-bench all_reduce -c --vs-mpi";
+  return text +
+         "\n\nExamples:\n  mpiexec -bind-to core -n 2 ferry-bench all_reduce -c --vs-mpi\n"
+         "  mpiexec -bind-to core -n 8 ferry-bench tune -o node.tuning";
 }
 
 }  // namespace
@@ -139,6 +180,7 @@ Options parse_options(int argc, char** argv) {
   declare_workload(app, options, words);
   declare_method(app, options);
   declare_output(app, options, words);
+  declare_tuning(app, words);
   try {
     app.parse(argc, argv);
   } catch (const CLI::CallForHelp&) {
@@ -147,7 +189,9 @@ Options parse_options(int argc, char** argv) {
     throw UsageError(error.what());
   }
   if (words.version) options.reply = format("ferry-bench %s\n", ferry_version());
-  if (options.reply.empty()) read_words(words, options);
+  if (!options.reply.empty()) return options;
+  read_tuning(app, words, options);
+  read_words(words, options);
   return options;
 }
 

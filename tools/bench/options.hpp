@@ -18,10 +18,18 @@ enum class Rival { none, mpi, malloc };
 
 inline const char* rival_name(Rival rival) { return rival == Rival::mpi ? "MPI" : "malloc"; }
 
+struct TuneOptions {
+  std::string path = "ferry.tuning";
+  double margin = 0.1;  // by which another choice must be faster than the built-in one
+  bool quick = false;
+  bool has_named_sizes = false;
+};
+
 struct Options {
   std::string reply;  // to --help or --version, in place of a run
 
-  std::vector<std::string> benchmarks;
+  std::optional<TuneOptions> tune;
+  std::vector<std::string> benchmarks;  // or what to tune
   std::vector<size_t> sizes;
   const Type* type = nullptr;  // null leaves the choice to each benchmark
   const Operator* op = nullptr;
@@ -43,6 +51,11 @@ struct Options {
 
   // The lower half of the ranks is one side, the upper half the other.
   Memory memory_of(int rank, int ranks) const { return sides[2 * rank < ranks ? 0 : 1]; }
+  // As OSU writes it: "H H", "H D" and so on.
+  std::string memory_letters() const {
+    const auto letter = [](Memory side) { return "HDA"[static_cast<size_t>(side)]; };
+    return {letter(sides[0]), ' ', letter(sides[1])};
+  }
   bool uses(Memory memory) const { return sides[0] == memory || sides[1] == memory; }
 };
 

@@ -42,11 +42,11 @@ Progress::Progress(bool leads, size_t cells)
     : visible_(leads && (isatty(STDERR_FILENO) || launcher_writes_to_terminal())), cells_(cells) {}
 
 // The cursor goes back to the margin, so that a row which overtakes clear() overwrites the line.
-void Progress::show_next(const char* benchmark, size_t bytes) {
+void Progress::show_next(const std::string& title) {
   ++started_;
   if (!visible_) return;
   write_text(STDERR_FILENO,
-             format("%s[%zu/%zu] %s, %zu bytes\r", erase_line, started_, cells_, benchmark, bytes));
+             format("%s[%zu/%zu] %s\r", erase_line, started_, cells_, title.c_str()));
 }
 
 void Progress::clear() const {

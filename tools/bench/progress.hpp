@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <string>
 
 namespace bench {
 
@@ -9,7 +10,7 @@ class Progress {
  public:
   Progress(bool leads, size_t cells);
 
-  void show_next(const char* benchmark, size_t bytes);
+  void show_next(const std::string& title);
   void clear() const;
 
  private:

@@ -5,11 +5,6 @@
 
 namespace bench {
 
-std::string Setting::memory() const {
-  const auto letter = [](Memory side) { return "HDA"[static_cast<size_t>(side)]; };
-  return {letter(options.sides[0]), ' ', letter(options.sides[1])};
-}
-
 std::vector<Field> fields_of(const Result& result, const Setting& setting) {
   using Value = decltype(Field::value);
   const Series& series = *result.series;
@@ -24,7 +19,7 @@ std::vector<Field> fields_of(const Result& result, const Setting& setting) {
       {"ranks", setting.hosts.size()},
       {"dtype", series.benchmark.is(has_no_size) ? absent : series.type.name},
       {"op", series.op ? series.op->name : absent},
-      {"memory", setting.memory()},
+      {"memory", setting.options.memory_letters()},
       {"transport", result.transport},
       {"iterations", static_cast<size_t>(result.iterations)},
       {"latency_us", result.seconds / microsecond},
@@ -37,6 +32,7 @@ std::vector<Field> fields_of(const Result& result, const Setting& setting) {
       {"ratio", comparison ? comparison->ratio : absent},
       {"check", setting.options.check ? (result.wrong.empty() ? "pass" : "fail") : absent},
       {"malloc_latency_us", latency_of(Rival::malloc)},
+      {"algorithm", result.algorithm ? result.algorithm : absent},
   };
 }
 

@@ -19,9 +19,6 @@ struct Setting {
   std::vector<Placement> placements;
   std::string device;  // of the lowest rank that has one
   bool mpi_is_staged;
-
-  // As OSU writes it: "H H", "H D" and so on.
-  std::string memory() const;
 };
 
 class Report {

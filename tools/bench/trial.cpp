@@ -46,16 +46,18 @@ std::string first_difference(const Case& c, const Shape& shape, const Pattern& p
 
 }  // namespace
 
-Buffers make_buffers(const Job& job, const Options& options, const Series& series,
+Buffers make_buffers(const Job& job, const Options& options, std::span<const Series> selection,
                      const Source& source) {
   size_t input = 0, output = 0;
-  for (const size_t count : series.counts) {
-    const Case c{job, options, series.type, series.op, count};
-    const auto workload = series.benchmark.make(c);
-    for (const int root : {job.rank(), (job.rank() + 1) % job.ranks()}) {
-      const Shape shape = workload->shape(root);
-      input = std::max(input, c.bytes_of(shape.input_count));
-      output = std::max(output, c.bytes_of(shape.output_count()));
+  for (const Series& series : selection) {
+    for (const size_t count : series.counts) {
+      const Case c{job, options, series.type, series.op, count};
+      const auto workload = series.benchmark.make(c);
+      for (const int root : {job.rank(), (job.rank() + 1) % job.ranks()}) {
+        const Shape shape = workload->shape(root);
+        input = std::max(input, c.bytes_of(shape.input_count));
+        output = std::max(output, c.bytes_of(shape.output_count()));
+      }
     }
   }
   Buffers buffers;

@@ -1,6 +1,7 @@
 // One library's calls of one benchmark at one size, on given buffers: timing and checking them.
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -8,8 +9,8 @@
 
 namespace bench {
 
-// Collective. Large enough for every size of the series.
-Buffers make_buffers(const Job& job, const Options& options, const Series& series,
+// Collective. Large enough for every size of each series.
+Buffers make_buffers(const Job& job, const Options& options, std::span<const Series> selection,
                      const Source& source);
 
 // All of it is collective.

@@ -6,6 +6,7 @@
 #include <initializer_list>
 #include <optional>
 #include <string_view>
+#include <utility>
 
 #include "errors.hpp"
 #include "text.hpp"
@@ -71,6 +72,14 @@ std::vector<size_t> parse_size_range(const std::string& option, const std::strin
     sizes.push_back(size);
   }
   return sizes;
+}
+
+std::string size_text(size_t bytes) {
+  for (const auto& [shift, unit] : {std::pair{30, 'G'}, {20, 'M'}, {10, 'K'}}) {
+    if (bytes > 0 && bytes % (size_t{1} << shift) == 0)
+      return std::to_string(bytes >> shift) + unit;
+  }
+  return std::to_string(bytes);
 }
 
 double parse_seconds(const std::string& option, const std::string& text) {

@@ -10,6 +10,8 @@ namespace bench {
 size_t parse_size(const std::string& option, const std::string& text);
 // [MIN:]MAX, doubling from MIN.
 std::vector<size_t> parse_size_range(const std::string& option, const std::string& text);
+// The reverse, exactly: "96K", "1000".
+std::string size_text(size_t bytes);
 double parse_seconds(const std::string& option, const std::string& text);
 double parse_bytes_per_second(const std::string& option, const std::string& text);
 
