@@ -38,6 +38,11 @@ layer = $(call objects,$(filter-out $(UNBUILT_SOURCES), \
           $(foreach folder,$(1),$(wildcard src/$(folder)/*.cpp src/$(folder)/*/*.cpp))))
 own_objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(1)))
 
+# Or else `make install` after the scripts would compile everything again, perhaps as root.
+ifeq ($(origin UNITY),undefined)
+UNITY := $(if $(wildcard $(BUILD)/obj/src/*.unit.o),1)
+endif
+
 # UNITY=1 parses a folder's headers once: where SOURCES hold all of its .cpp files, they become one
 # translation unit. A file that needs flags of its own stays out by adding itself to ALONE.
 unit_sources = $(filter-out $(ALONE) $(UNBUILT_SOURCES),$(sort $(wildcard $(1)/*.cpp)))

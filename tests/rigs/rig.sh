@@ -16,8 +16,9 @@ isolate() {
     ip link set lo up
     return
   fi
-  require unshare ip
+  require unshare
   "${unshare[@]}" true 2>/dev/null || cannot_run "needs root, to make namespaces"
+  require ip
   run_exit_actions
   RIG_IS_ISOLATED=yes exec "${unshare[@]}" "$0" "$@"
 }
