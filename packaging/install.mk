@@ -35,8 +35,13 @@ escaped = $(subst $(space),$(if $(filter %.pc.in,$(1)),\\) ,$(subst |,\|,$(subst
 fill_in = sed $(foreach name,$(TEMPLATE_NAMES), \
             -e $(call quoted,s|@$(name)@|$(call escaped,$(1),$($(name)))|g)) $(1)
 
+ifeq ($(V),)
+.SILENT: install uninstall
+endif
+
 install: all
 	$(INSTALL_STEPS)
+	@echo Installed Ferry in $(call staged,$(prefix))
 
 uninstall:
 	$(UNINSTALL_STEPS)
