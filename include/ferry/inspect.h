@@ -21,7 +21,8 @@ typedef enum {
   FERRY_PATH_UCX = 3,      /* "ucx": host memory through UCX */
   FERRY_PATH_UCX_CUDA = 4, /* "ucx-cuda": device memory handed to UCX */
   FERRY_PATH_STAGED = 5,   /* "staged": device memory through pinned buffers, then another path */
-  FERRY_PATH_MPI = 6       /* "mpi": MPI's point-to-point messages */
+  FERRY_PATH_MPI = 6,      /* "mpi": MPI's point-to-point messages */
+  FERRY_PATH_MAPPED = 7    /* "mapped": one copy from or into another rank's ferry_alloc memory */
 } ferry_path;
 
 FERRY_API const char *ferry_path_name(ferry_path path);

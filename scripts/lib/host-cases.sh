@@ -20,6 +20,12 @@ ranks_cases() {
   done
 }
 
+# Streaming stores stand for cores that share no cache, between which other copies are chosen.
+alloc_cases() {
+  check alloc/near/2 FERRY_STREAMING_STORES=off "$LAUNCH" -n 2 "$TESTS/ranks-test" --alloc
+  check alloc/far/3 FERRY_STREAMING_STORES=on "$LAUNCH" -n 3 "$TESTS/ranks-test" --alloc --quick
+}
+
 # setting_case RANKS VARIABLE=VALUE...
 setting_case() { check "setting/${*:2}" "${@:2}" "$LAUNCH" -n "$1" "$TESTS/ranks-test" --quick; }
 

@@ -33,7 +33,7 @@ class CollectiveCall {
   }
 
   // `contributions` is how many inputs go into this rank's result.
-  void set_op(ferry_op op, size_t contributions) {
+  [[gnu::always_inline]] void set_op(ferry_op op, size_t contributions) {
     Reduction& reduction = collective_.reduction = checked_reduction(call().dtype, op);
     reduction.divisor = static_cast<int>(std::max<size_t>(contributions, 1));
     signature().op = static_cast<uint8_t>(reduction.op);

@@ -66,7 +66,8 @@ inline ferry_comm handle_of(const Communicator* communicator) {
                                       communicator->context().id);
 }
 
-inline Communicator& communicator_of(Runtime& runtime, ferry_comm comm, const char* name = "comm") {
+[[gnu::always_inline]] inline Communicator& communicator_of(Runtime& runtime, ferry_comm comm,
+                                                            const char* name = "comm") {
   const auto number = reinterpret_cast<uint64_t>(comm);
   Communicator* found =
       number >> 32 == library.generation ? runtime.find(static_cast<uint32_t>(number)) : nullptr;

@@ -21,8 +21,8 @@ const char* ferry_setting(const char* name) {
 }
 
 const char* ferry_path_name(ferry_path path) {
-  static constexpr std::array<const char*, path_count> names = {"self",     "shm",    "cma", "ucx",
-                                                                "ucx-cuda", "staged", "mpi"};
+  static constexpr std::array<const char*, path_count> names = {
+      "self", "shm", "cma", "ucx", "ucx-cuda", "staged", "mpi", "mapped"};
   return raw(path) < names.size() ? names[path] : nullptr;
 }
 

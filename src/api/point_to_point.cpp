@@ -110,11 +110,13 @@ void submit(Request& posted, ferry_request* request) {
   *request = handle_of(posted);
 }
 
-ferry_status transfer(const char* function, ferry_comm comm, const ferry_p2p& operation,
-                      ferry_request* request) {
+[[gnu::always_inline]] inline ferry_status transfer(const char* function, ferry_comm comm,
+                                                    const ferry_p2p& operation,
+                                                    ferry_request* request) {
   return posting(function, comm, request, [&](Communicator& communicator) {
     check_transfer(communicator, operation);
-    submit(communicator.post({&operation, 1}), request);
+    if (request == nullptr) return communicator.run(operation);
+    *request = handle_of(communicator.post(operation));
   });
 }
 

@@ -12,7 +12,7 @@ namespace {
 // Null for a NULL handle.
 Request* request_of(Engine& engine, ferry_request handle, const char* name) {
   if (handle == nullptr) return nullptr;
-  Request* request = engine.find_request(reinterpret_cast<uint64_t>(handle));
+  Request* request = engine.requests().find(reinterpret_cast<uint64_t>(handle));
   if (request == nullptr) [[unlikely]] {
     fail(FERRY_ERR_INVALID, name, " is not a request, or has already been released");
   }

@@ -34,7 +34,8 @@ inline std::string_view as_text(Bytes bytes) {
 
 // memcpy, without the call for a scalar or two, and with null allowed when there is nothing to
 // copy.
-inline void copy_bytes(std::byte* target, const std::byte* source, size_t bytes) {
+[[gnu::always_inline]] inline void copy_bytes(std::byte* target, const std::byte* source,
+                                              size_t bytes) {
   if (bytes >= 8 && bytes <= 16) {
     std::memcpy(target, source, 8);
     std::memcpy(target + bytes - 8, source + bytes - 8, 8);

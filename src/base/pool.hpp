@@ -32,6 +32,28 @@ class Pool {
   std::vector<Item*> idle_;
 };
 
+// A vector whose items, once cleared, come back as they were left instead of being made anew.
+template <typename Item>
+class Recycled {
+ public:
+  void clear() { size_ = 0; }
+  void reserve(size_t items) { items_.reserve(items); }
+  Item& add() {
+    if (begin() + size_ == std::to_address(items_.end())) [[unlikely]]
+      items_.emplace_back();
+    return items_[size_++];
+  }
+
+  bool empty() const { return size_ == 0; }
+  Item* begin() { return items_.data(); }
+  Item* end() { return items_.data() + size_; }
+  Item& front() { return items_.front(); }
+
+ private:
+  std::vector<Item> items_;
+  size_t size_ = 0;
+};
+
 // Uninitialised host memory in powers of two. Keeps at most `idle_limit` bytes that are not in use.
 class BytePool {
  public:

@@ -42,6 +42,9 @@ enum class Verb : uint8_t {
   end_round,
 };
 
+constexpr bool is_send(Verb verb) { return verb <= Verb::publish; }
+constexpr bool is_transfer(Verb verb) { return verb <= Verb::receive_reduce; }
+
 struct Step {
   Verb verb = Verb::end_round;
   int peer = 0;
@@ -107,6 +110,21 @@ class Plan {
   // A plan that has steps ends with this.
   void end_round() {
     if (!steps_.empty() && steps_.back().verb != Verb::end_round) add({});
+  }
+
+  // Within each round, so that doing the steps one after another cannot deadlock.
+  void put_sends_first_and_receives_last() {
+    const auto turn = [](const Step& step) {
+      return is_send(step.verb) ? 0 : is_transfer(step.verb) ? 2 : 1;
+    };
+    const auto earlier = [&](const Step& a, const Step& b) { return turn(a) < turn(b); };
+    for (auto round = steps_.begin(), step = round; step != steps_.end(); ++step) {
+      if (step->verb == Verb::end_round) {
+        round = step + 1;
+      } else {  // by insertion, since std::stable_sort allocates
+        std::rotate(std::upper_bound(round, step, *step, earlier), step, step + 1);
+      }
+    }
   }
 
  private:

@@ -25,13 +25,16 @@ uint64_t bytes_of_call(const Call& call) {
 
 }  // namespace
 
-inline void Communicator::begin(Collective& collective, Bookmark& mark) {
+[[gnu::always_inline]] inline void Communicator::note_beginning(const Collective& collective,
+                                                                uint64_t number, Bookmark& mark) {
+  channel_.note_beginning(
+      mark, {collective.signature, number, context().id, CallKind(collective.call.operation)},
+      bytes_of_call(collective.call));
+}
+
+void Communicator::begin(Collective& collective, Bookmark& mark) {
   const uint64_t number = context().calls.posted + 1;
-  const auto note = [&] {
-    channel_.note_beginning(
-        mark, {collective.signature, number, context().id, CallKind(collective.call.operation)},
-        bytes_of_call(collective.call));
-  };
+  const auto note = [&] { note_beginning(collective, number, mark); };
   // Unless the call is timed, peers need not wait for the bookkeeping.
   const bool timed = engine_.workshop().journal.is_observed();
   if (timed) note();
@@ -39,17 +42,38 @@ inline void Communicator::begin(Collective& collective, Bookmark& mark) {
   if (!timed) note();
 }
 
-void Communicator::run(Collective& collective) {
-  const Call& call = collective.call;
-  if (sees_cuda() || !call.in_blocks.empty() || !call.out_blocks.empty()) {
-    return finish(engine_, post(collective));
-  }
-  run_on_host(collective);
+void Communicator::run_as_request(const Collective& collective) {
+  finish(engine_, post(collective));
 }
 
 void Communicator::run_on_host(Collective& collective) {
   Bookmark mark;
-  begin(collective, mark);
+  Executor& executor = channel_.executor();
+  const PlanCache::Entry* plan = nullptr;
+  try {
+    if (!engine_.workshop().journal.is_observed()) plan = executor.find_sprint(collective);
+    if (plan != nullptr) {
+      executor.sprint(
+          collective, *plan, [&]() __attribute__((always_inline)) {
+            note_beginning(collective, context().calls.posted, mark);
+            return engine_.may_spin();
+          });
+      if (collective.outcome == Outcome::delivered) [[likely]]
+        return channel_.note_end(mark, FERRY_OK);
+    }
+  } catch (...) {
+    channel_.fail_for_exception();
+    throw_failure();
+  }
+  if (plan != nullptr) {
+    engine_.carry_on(channel_);
+  } else {
+    begin(collective, mark);
+  }
+  await_end(collective, mark);
+}
+
+[[gnu::noinline]] void Communicator::await_end(Collective& collective, Bookmark& mark) {
   wait_until(
       engine_, channel_, [&] { return collective.outcome != Outcome::open; },
       [&] { return stall_of_collectives(channel_); });

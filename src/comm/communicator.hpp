@@ -43,11 +43,19 @@ class Communicator {
   }
 
   // ---- collectives.cpp. The buffers' locations are worked out here.
-  void run(Collective& collective);
+  void run(Collective& collective) {
+    const Call& call = collective.call;
+    if (sees_cuda() || !call.in_blocks.empty() || !call.out_blocks.empty()) {
+      return run_as_request(collective);
+    }
+    run_on_host(collective);
+  }
   void run_on_host(Collective& collective);
   Request& post(const CollectiveArguments& arguments);
 
   // ---- point_to_point.cpp
+  void run(const ferry_p2p& operation);
+  Request& post(const ferry_p2p& operation);
   // `views` is empty, or has an entry for each operation: null if it is contiguous. The operations'
   // own layouts are ignored, and a view's buffer is its first element.
   Request& post(std::span<const ferry_p2p> operations, std::span<const View* const> views = {});
@@ -58,8 +66,15 @@ class Communicator {
   void pack(const PackJob& job, Direction direction);
 
  private:
+  void run_as_request(const Collective& collective);
   void begin(Collective& collective, Bookmark& mark);
-  void note_beginning(Request& request, std::span<const ferry_p2p> operations);
+  void await_end(Collective& collective, Bookmark& mark);
+  void note_beginning(const Collective& collective, uint64_t number, Bookmark& mark);
+  void note_beginning(const ferry_p2p& operation, Bookmark& mark);
+  void note_beginning(std::span<const ferry_p2p> operations, Bookmark& mark);
+  bool take_shortcut(const ferry_p2p& operation, bool blocking);
+  void post(Request& request, std::span<const ferry_p2p> operations,
+            std::span<const View* const> views);
   void await_stream(const Location& one, const Location& other);
   bool sees_cuda() const { return settings_.cuda != CudaChoice::off && cuda_driver_loaded(); }
   [[noreturn]] void throw_failure();

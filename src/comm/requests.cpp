@@ -4,8 +4,7 @@
 
 namespace ferry {
 
-void await(Engine& engine, Request& request, WaitingSince* since) {
-  if (request.done()) return;
+void await_unfinished(Engine& engine, Request& request, WaitingSince* since) {
   wait_until(
       engine, *request.channel, [&] { return request.done(); }, [&] { return stall_of(request); },
       since);
@@ -27,23 +26,16 @@ size_t await_any(Engine& engine, std::span<Request* const> requests) {
   return static_cast<size_t>(found - requests.begin());
 }
 
-void release(Engine& engine, Request& request) {
-  if (request.channel != nullptr) {
-    if (!request.channel->context().settled()) {
-      engine.await([&] { return !request.channel || request.channel->context().settled(); },
-                   std::exchange(request.channel->settling_allowance, 0s));
-    }
-    if (request.channel != nullptr) request.conclude();
-  }
-  engine.discard(request);
-  if (request.failure) throw Error(request.failure.status, request.failure.text);
+void await_settling(Engine& engine, Request& request) {
+  engine.await([&] { return !request.channel || request.channel->context().settled(); },
+               std::exchange(request.channel->settling_allowance, 0s));
 }
 
 bool cancel(Engine& engine, Request& request) {
   if (request.receives.empty()) return false;  // from FERRY_NO_PEER, so complete
   if (request.posted && !engine.exchange().cancel(request.receives.front())) return false;
   request.channel->note_end(request.bookmark, FERRY_OK);
-  engine.discard(request);
+  engine.requests().discard(request);
   return true;
 }
 

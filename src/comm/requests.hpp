@@ -13,9 +13,9 @@ inline constexpr ferry_message no_peer_report{FERRY_NO_PEER, FERRY_ANY_TAG, 0, F
 class Draft {
  public:
   Draft(Engine& engine, Channel& channel, Request::Kind kind)
-      : engine_(engine), request_(&engine.new_request(channel, kind)) {}
+      : engine_(engine), request_(&engine.requests().open(channel, kind)) {}
   ~Draft() {
-    if (request_ != nullptr) engine_.discard(*request_);
+    if (request_ != nullptr) engine_.requests().discard(*request_);
   }
   Draft(const Draft&) = delete;
   Draft& operator=(const Draft&) = delete;
@@ -29,11 +29,25 @@ class Draft {
 };
 
 // Waits, within its communicator's deadline, until it is done.
-void await(Engine& engine, Request& request, WaitingSince* since = nullptr);
+void await_unfinished(Engine& engine, Request& request, WaitingSince* since);
+inline void await(Engine& engine, Request& request, WaitingSince* since = nullptr) {
+  if (!request.done()) await_unfinished(engine, request, since);
+}
 // Gives the index of one that is done. Null entries are skipped, and not all may be null.
 size_t await_any(Engine& engine, std::span<Request* const> requests);
+// After a failure, gives peers a moment to let go of its buffers.
+[[gnu::cold]] void await_settling(Engine& engine, Request& request);
+
 // For a request that is done. Throws its failure, if it had one.
-void release(Engine& engine, Request& request);
+inline void release(Engine& engine, Request& request) {
+  if (request.channel != nullptr && !request.channel->context().settled()) {
+    await_settling(engine, request);
+  }
+  if (request.channel != nullptr) request.conclude();
+  engine.requests().discard(request);
+  if (request.failure) [[unlikely]]
+    fail(request.failure.status, request.failure.text);
+}
 
 inline void finish(Engine& engine, Request& request, WaitingSince* since = nullptr) {
   await(engine, request, since);

@@ -87,7 +87,7 @@ std::string Runtime::connect(Lock& lock, Bootstrap& bootstrap, const StartOption
   // Even without neighbours, a rank's messages to itself take its own ring.
   const bool shares = settings_.transport == TransportChoice::automatic;
   shm_.emplace(*roster_, shares ? roster_->ranks_on_node() : std::vector{roster_->rank()},
-               std::move(*doorbell_), Clock::now() + sharing_limit);
+               std::move(*doorbell_), settings_.streaming_stores, Clock::now() + sharing_limit);
 
   place();
   if (!over_mpi) network_ = open_ucx_network(placer_->network_devices());

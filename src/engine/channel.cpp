@@ -2,9 +2,17 @@
 
 namespace ferry {
 
-void Channel::post_transfers(Request& request) {
-  behind_gates_.push_back(request);
-  advance_or_fail();
+void Channel::post_transfers(Request& request, bool may_be_held_up) {
+  if (may_be_held_up || !behind_gates_.empty()) {
+    behind_gates_.push_back(request);
+    advance_or_fail();
+    return;
+  }
+  try {
+    start_transfers(request);
+  } catch (...) {
+    fail_for_exception();
+  }
 }
 
 bool Channel::advance_or_fail() {
@@ -13,13 +21,17 @@ bool Channel::advance_or_fail() {
     moved |= !to_unpack_.empty() && unpack_arrived_requests();
     return executor_.advance() || moved;
   } catch (...) {
-    // The others are counting on this rank's part, so they have to hear of it.
-    const Failure cause = current_failure();
-    exchange_.fail_context(context_, {cause.status, join("rank ", context_.rank, " of \"",
-                                                         context_.name, "\": ", cause.text)});
-    executor_.abandon();
+    fail_for_exception();
     return true;
   }
+}
+
+// The others are counting on this rank's part, so they have to hear of it.
+void Channel::fail_for_exception() {
+  const Failure cause = current_failure();
+  exchange_.fail_context(context_, {cause.status, join("rank ", context_.rank, " of \"",
+                                                       context_.name, "\": ", cause.text)});
+  executor_.abandon();
 }
 
 bool Channel::post_ready_requests() {

@@ -41,8 +41,9 @@ class Channel : public Linked<> {
   }
   void note_end(const Bookmark& mark, ferry_status status) { journal_.end(mark, status, counters); }
 
-  // Posts a request's transfers, after those of every request before it.
-  void post_transfers(Request& request);
+  // Posts a request's transfers, after those of every request before it. A stream or packing may
+  // hold it up.
+  void post_transfers(Request& request, bool may_be_held_up);
 
   // Returns whether anything moved.
   bool advance() {
@@ -51,6 +52,8 @@ class Channel : public Linked<> {
   }
   bool idle() const { return executor_.idle() && behind_gates_.empty() && to_unpack_.empty(); }
   bool waits_for_gpu();
+  // While handling one that has broken off this rank's part of a call.
+  [[gnu::cold]] void fail_for_exception();
 
   // Called now and then. If the same collective is still running, asks the awaited ranks what they
   // are doing, which shows calls that differ although none of their messages meet. Returns whether

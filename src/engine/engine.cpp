@@ -14,12 +14,6 @@ constexpr Duration watch_interval = 500ms;
 // How long the progress thread stays after the last sign of life.
 constexpr Duration linger_time = 2ms;
 
-// Never 0. It runs on from one engine to the next, so that an earlier one's handles stay invalid.
-uint64_t next_serial() {
-  static uint32_t serial = 0;
-  return serial = serial == UINT32_MAX ? 1 : serial + 1;
-}
-
 }  // namespace
 
 Engine::Engine(Lock& lock, Exchange& exchange, Gpus& gpus, const Tuning& tuning, ProgressHook hook)
@@ -43,38 +37,6 @@ Activity Engine::activity() {
   const bool awaits_one = !stall.ranks.empty() && stall.ranks.front() != FERRY_ANY_SOURCE;
   return {join("is waiting in ", stall.title, " for ", stall.awaited()),
           awaits_one ? wait.channel().context().member(stall.ranks.front()).world_rank : -1};
-}
-
-Request& Engine::new_request(Channel& channel, Request::Kind kind) {
-  Request& request = requests_.take();
-  if (request.handle == 0) {
-    if (request_table_.size() == request_limit) {
-      requests_.give_back(request);
-      fail(FERRY_ERR_UNSUPPORTED, "a rank can have at most ", request_limit,
-           " requests at once: wait for some first");
-    }
-    request.handle = request_table_.size();
-    request_table_.push_back(&request);
-  }
-  request.handle = next_serial() << 32 | static_cast<uint32_t>(request.handle);
-  request.kind = kind;
-  request.channel = &channel;
-  request.failure.status = FERRY_OK;
-  request.gates.clear();
-  request.sends.clear();
-  request.receives.clear();
-  request.reports.clear();
-  request.posted = request.cancellable = false;
-  channel.requests.push_back(request);
-  return request;
-}
-
-void Engine::discard(Request& request) {
-  if (request.Linked<Unfinished>::linked()) request.Linked<Unfinished>::unlink();
-  if (request.Linked<>::linked()) request.Linked<>::unlink();
-  if (!request.staging.empty()) request.staging.release(true);  // it was never posted
-  request.kind = Request::Kind::released;
-  requests_.give_back(request);
 }
 
 // A failure inside the exchange belongs to no one call, and may have lost anyone's message.
@@ -166,7 +128,9 @@ bool Engine::rest(Patience& patience) {
 void Engine::yield(Instant now) {
   lock_.yield();
   const Duration away = Clock::now() - now;
-  if (crowded_ && away > 1ms) yielding_is_slow_until_ = now + std::min<Duration>(16 * away, 100ms);
+  // Ranks that are copying make some yields slow too, but not one after another.
+  slow_yields_ = crowded_ && away > 1ms ? slow_yields_ + 1 : 0;
+  if (slow_yields_ >= 3) yielding_is_slow_until_ = now + std::min<Duration>(16 * away, 100ms);
 }
 
 // Sleeps grow with the quiet, which keeps a missed ring of the doorbell cheap.

@@ -3,6 +3,7 @@
 
 #include "engine/channel.hpp"
 #include "engine/progress_thread.hpp"
+#include "engine/request_table.hpp"
 #include "engine/sleep.hpp"
 #include "engine/stall.hpp"
 
@@ -15,8 +16,6 @@ struct ProgressHook {
 
 class Engine final : Witness {
  public:
-  static constexpr size_t request_limit = 1 << 20;
-
   Engine(Lock& lock, Exchange& exchange, Gpus& gpus, const Tuning& tuning, ProgressHook hook);
 
   Workshop& workshop() { return workshop_; }
@@ -25,33 +24,31 @@ class Engine final : Witness {
 
   List<Wait>& waits() { return waits_; }
 
-  Request& new_request(Channel& channel, Request::Kind kind);
-  // Null unless that is the handle of a request that has not been released.
-  Request* find_request(uint64_t handle) const {
-    const auto place = static_cast<uint32_t>(handle);
-    Request* found = place < request_table_.size() ? request_table_[place] : nullptr;
-    return found && found->handle == handle && found->kind != Request::Kind::released ? found
-                                                                                      : nullptr;
-  }
-  // It must have nothing open.
-  void discard(Request& request);
+  RequestTable& requests() { return requests_; }
 
   void post(Channel& channel, Collective& collective) {
     channel.executor().enqueue(collective);
+    carry_on(channel);
+  }
+  // With work that was started on it.
+  void carry_on(Channel& channel) {
     channel.advance();
     track(channel);
   }
-  void post_transfers(Request& request) {
-    request.channel->post_transfers(request);
+  void post_transfers(Request& request, bool may_be_held_up) {
+    request.channel->post_transfers(request, may_be_held_up);
     track(*request.channel);
   }
   // Before returning to the application.
-  void hand_over_to_thread() {
+  [[gnu::always_inline]] void hand_over_to_thread() {
     if (busy()) thread_.alert();
   }
 
   void wake_sleepers() { sleepers_.wake(); }
   bool busy() { return !active_.empty() || workshop_.exchange.busy(); }
+
+  // Whether a call may watch for one message alone, for a moment.
+  bool may_spin() { return !crowded_ && !busy(); }
 
   // These return whether anything moved. A step serves what is under way; a look takes in the rest.
   bool step();
@@ -71,7 +68,7 @@ class Engine final : Witness {
       if (polls % polls_between_rests == 0 || (crowded_ && !moved)) {
         if (!rest(patience)) return done();
       } else if (!moved) {
-        relax();
+        exchange().idle();
       }
     }
   }
@@ -118,8 +115,7 @@ class Engine final : Witness {
   const bool crowded_;  // ranks outnumber cores, so spinning only keeps the awaited one waiting
   const ProgressHook hook_;
   Sleepers sleepers_;
-  Pool<Request> requests_;
-  std::vector<Request*> request_table_;
+  RequestTable requests_;
   List<Channel> active_;
   List<Wait> waits_;
   int waiters_ = 0;
@@ -127,6 +123,7 @@ class Engine final : Witness {
   uint64_t visits_seen_ = 0;
   Instant next_inspection_;
   Instant last_watch_ = Clock::now();
+  int slow_yields_ = 0;  // in a row
   Instant yielding_is_slow_until_;
   ProgressThread thread_;
 };

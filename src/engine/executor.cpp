@@ -3,15 +3,13 @@
 #include <algorithm>
 
 #include "collective/comparison.hpp"
-#include "memory/streaming_copy.hpp"
+#include "memory/copy.hpp"
 
 namespace ferry {
 namespace {
 
-// A long local step pauses this often, so that peers get their answers meanwhile.
-constexpr size_t local_piece_bytes = 256 * KiB;
-
-bool is_transfer(Verb verb) { return verb <= Verb::receive_reduce; }
+// A long local step pauses this often, so that what peers are waiting for goes first.
+constexpr size_t local_piece_bytes = 32 * KiB;
 
 // Such a round follows the last one in the GPU's queue, so the host need not wait in between.
 bool is_local_round(const Plan& plan, const Step* step) {
@@ -84,14 +82,28 @@ void Executor::abandon() {
   phase_ = Phase::gate;
 }
 
-void Executor::begin(Collective& collective) {
-  context_.calls.start(collective.signature);
+void Executor::take_up(Collective& collective) {
   current_ = &collective;
   const Location& out = collective.out.location;
   const int device = out.on_device() ? out.device : collective.in.location.device;
   buffers_ = {collective.in, collective.out, Buffer{nullptr, {device}}};
   gpu_ = device == Location::host ? nullptr : &workshop_.gpus[device];
   pass_number_ = 0;
+}
+
+void Executor::take_over_from_sprint(Collective& collective, const PlanCache::Entry& entry,
+                                     size_t step) {
+  queue_.push_back(collective);
+  take_up(collective);
+  signs_pairs_ = false;
+  load(entry);
+  round_end_ += step;
+  next_round();
+}
+
+void Executor::begin(Collective& collective) {
+  context_.calls.start(collective.signature);
+  take_up(collective);
   const Operation operation = collective.call.operation;
   if (context_.compares_first && operation != Operation::barrier) [[unlikely]] {
     comparison_ = has_pair_counts(operation) ? Comparison::pairs : Comparison::all;
@@ -112,8 +124,12 @@ const PlanCache::Entry& Executor::next_comparison() {
 
 void Executor::load_pass() {
   signs_pairs_ = has_pair_counts(current_->call.operation);
-  pass_ = comparison_ == Comparison::none ? &plans_.get(*current_, tuning_, pass_number_++)
-                                          : &next_comparison();
+  load(comparison_ == Comparison::none ? plans_.get(*current_, tuning_, pass_number_++)
+                                       : next_comparison());
+}
+
+void Executor::load(const PlanCache::Entry& pass) {
+  pass_ = &pass;
   round_end_ = pass_->plan.steps().data();
   if (sends_.size() < pass_->widest_round) {
     sends_.resize(pass_->widest_round);
@@ -121,16 +137,12 @@ void Executor::load_pass() {
     publications_.resize(pass_->widest_round);
   }
   const size_t bytes = pass_->plan.scratch_bytes();
+  Buffer& scratch = buffers_[static_cast<size_t>(Role::scratch)];
   if (bytes > (scratch_ != nullptr ? scratch_->bytes : 0)) {
-    Buffer& scratch = buffers_[static_cast<size_t>(Role::scratch)];
     release_scratch();
     scratch_ = &workshop_.scratch.take(scratch.location.device, bytes);
-    scratch.data = scratch_->data;
   }
-}
-
-void Executor::release_scratch() {
-  if (scratch_ != nullptr) ScratchPool::give_back(*std::exchange(scratch_, nullptr));
+  if (scratch_ != nullptr) scratch.data = scratch_->data;
 }
 
 void Executor::next_round() {
@@ -157,7 +169,7 @@ void Executor::post_round() {
   const bool busy = round_[1].verb != Verb::end_round;
   const Step* step = round_;
   for (; step->verb != Verb::end_round && !context_.failure; ++step) {
-    if (step->verb <= Verb::publish) {
+    if (is_send(step->verb)) {
       post_send(*step, busy);
     } else if (is_transfer(step->verb)) {
       post_receive(*step, busy);
@@ -246,9 +258,10 @@ void Executor::run_local_step(const Step& step, size_t first, size_t count) {
   if (gpu_ == nullptr) {
     switch (step.verb) {
       case Verb::copy:
-        return copy_to_output(
-            target.data, source(step.source).data, plan.bytes(target.form, count),
-            step.target.role == Role::out ? plan.bytes(target.form, step.count) : 0);
+        return copy_with(
+            stores_for_output(step.target.role == Role::out ? plan.bytes(target.form, step.count)
+                                                            : 0),
+            target.data, source(step.source).data, plan.bytes(target.form, count));
       case Verb::convert: return convert(reduction, target, source(step.source), count);
       case Verb::fill_identity: return fill_identity(reduction, target.data, count);
       default: return reduce(reduction, target, source(step.source), source(step.other), count);

@@ -40,9 +40,37 @@ class Executor {
 
   const Tuning& tuning() const { return tuning_; }
   // Only while idle. Forgets whatever was chosen by the earlier tuning.
-  void retune(Tuning tuning) {
-    tuning_ = std::move(tuning);
+  void retune(const Tuning& tuning) {
+    tuning_ = tuning;
     plans_.clear();
+  }
+
+  // The plan with which a blocking call on host buffers can sprint, if any.
+  const PlanCache::Entry* find_sprint(const Collective& collective) {
+    if (!idle() || context_.compares_first) return nullptr;
+    return plans_.find_sprint(collective, context_, Shortcut(workshop_.exchange));
+  }
+  // In place of enqueue. If the sprint stops short, the collective is left running.
+  template <typename OnceSent>
+  [[gnu::always_inline]] void sprint(Collective& collective, const PlanCache::Entry& entry,
+                                     OnceSent once_sent) {
+    Sprint::Buffers buffers{collective.in.data, collective.out.data, nullptr};
+    if (entry.sprint.needs_scratch()) {
+      scratch_ = &workshop_.scratch.take(Location::host, entry.plan.scratch_bytes());
+      buffers.back() = scratch_->data;
+    }
+    CallRecord& calls = context_.calls;
+    const auto number = static_cast<uint32_t>(++calls.posted);
+    const size_t step =
+        entry.sprint.run(Shortcut(workshop_.exchange), buffers, number, collective.reduction, [&] {
+          calls.start(collective.signature);
+          return once_sent();
+        });
+    if (step != Sprint::finished) [[unlikely]]
+      return take_over_from_sprint(collective, entry, step);
+    release_scratch();
+    ++calls.finished;
+    collective.outcome = Outcome::delivered;
   }
 
   // Returns whether anything moved.
@@ -69,8 +97,11 @@ class Executor {
   // What is still to be compared before the call's own plans run.
   enum class Comparison : uint8_t { none, pairs, all };
 
+  void take_up(Collective& collective);
+  void take_over_from_sprint(Collective& collective, const PlanCache::Entry& entry, size_t step);
   void begin(Collective& collective);
   void load_pass();
+  void load(const PlanCache::Entry& pass);
   const PlanCache::Entry& next_comparison();
   void post_round();
   void describe(Transfer& transfer, const Step& step, Slice slice, bool busy);
@@ -80,7 +111,9 @@ class Executor {
   void run_local_step(const Step& step, size_t first, size_t count);
   void reduce_landings();
   void next_round();
-  void release_scratch();
+  void release_scratch() {
+    if (scratch_ != nullptr) ScratchPool::give_back(*std::exchange(scratch_, nullptr));
+  }
 
   const Buffer& buffer(Slice slice) const { return buffers_[static_cast<size_t>(slice.role)]; }
   std::byte* address(Slice slice) const { return buffer(slice).data + slice.offset; }

@@ -21,11 +21,22 @@ const PlanCache::Entry& PlanCache::build(const Collective& collective, const Tun
   const bool reusable = pass == 0 && !draft_.more_passes && call.in_blocks.empty() &&
                         call.out_blocks.empty() && !has_pair_counts(call.operation);
   if (!reusable) return draft_;
-  draft_.filled = true;
-  draft_.signature = collective.signature;
-  draft_.in_place = call.in_place;
-  latest_ = oldest_++ % entries_.size();
-  return entries_[latest_] = draft_;
+  Entry& entry = entries_[oldest_++ % entries_.size()];
+  entry.filled = false;  // should the copy throw
+  entry.plan = draft_.plan;
+  entry.widest_round = draft_.widest_round;
+  entry.signature = collective.signature;
+  entry.in_place = call.in_place;
+  entry.sprints.reset();
+  entry.filled = true;
+  return use(entry);
+}
+
+PlanCache::Entry* PlanCache::search(const Collective& collective) {
+  for (Entry& entry : entries_) {
+    if (entry.serves(collective)) return &use(entry);
+  }
+  return nullptr;
 }
 
 }  // namespace ferry

@@ -2,9 +2,10 @@
 #pragma once
 
 #include <array>
+#include <optional>
 
 #include "collective/planner.hpp"
-#include "engine/collective.hpp"
+#include "engine/sprint.hpp"
 
 namespace ferry {
 
@@ -18,20 +19,34 @@ class PlanCache {
     bool filled = false;
     bool in_place = false;
     Signature signature;
+    Entry* next = this;  // the one that was used after it last time
+
+    std::optional<bool> sprints;  // worked out on its second use
+    Sprint sprint;
+
+    bool serves(const Collective& collective) const {
+      return signature == collective.signature && filled && in_place == collective.call.in_place;
+    }
   };
 
+  PlanCache() = default;
+  PlanCache(const PlanCache&) = delete;
+  PlanCache& operator=(const PlanCache&) = delete;
+
   const Entry& get(const Collective& collective, const Tuning& tuning, size_t pass) {
-    const Signature& signature = collective.signature;
-    const Call& call = collective.call;
-    for (size_t age = 0; age < entries_.size() && pass == 0; ++age) {
-      const size_t index = (latest_ + age) % entries_.size();
-      const Entry& entry = entries_[index];
-      if (entry.signature == signature && entry.filled && entry.in_place == call.in_place) {
-        latest_ = index;
-        return entry;
-      }
-    }
-    return build(collective, tuning, pass);
+    if (pass > 0) return build(collective, tuning, pass);
+    const Entry* kept = latest_->serves(collective) ? latest_ : find(collective);
+    return kept != nullptr ? *kept : build(collective, tuning, pass);
+  }
+
+  // No plan may be running.
+  [[gnu::always_inline]] const Entry* find_sprint(const Collective& collective,
+                                                  const Context& context, Shortcut shortcut) {
+    Entry* entry = find(collective);
+    if (entry == nullptr) return nullptr;
+    if (!entry->sprints) [[unlikely]]
+      entry->sprints = entry->sprint.prepare(entry->plan, entry->signature, context, shortcut);
+    return *entry->sprints ? entry : nullptr;
   }
 
   // A plan that is not kept, and that more passes follow.
@@ -48,12 +63,17 @@ class PlanCache {
   }
 
  private:
+  [[gnu::always_inline]] Entry* find(const Collective& collective) {
+    return latest_->next->serves(collective) ? latest_ = latest_->next : search(collective);
+  }
+  Entry* search(const Collective& collective);
+  Entry& use(Entry& entry) { return *(latest_ = latest_->next = &entry); }
   void measure_draft();
   const Entry& build(const Collective& collective, const Tuning& tuning, size_t pass);
 
   std::array<Entry, 8> entries_;
   Entry draft_;  // takes every new plan, so that plans used once disturb no others
-  size_t latest_ = 0;
+  Entry* latest_ = entries_.data();
   size_t oldest_ = 0;
 };
 

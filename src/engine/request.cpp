@@ -12,13 +12,11 @@ ferry_status status_of(const Transfer& transfer) {
 }
 
 ferry_message report_of(const Receive& receive) {
-  const Envelope& message = receive.envelope;
   const ferry_status status = status_of(receive);
   if (status != FERRY_OK && status != FERRY_ERR_TRUNCATED) {
     return {receive.rank, FERRY_ANY_TAG, 0, status, {}};
   }
-  const size_t count = message.size >> std::countr_zero(element_bytes(message.dtype));
-  return {message.source, static_cast<int>(message.tag), count, status, {}};
+  return ferry::report_of(receive.envelope, status);
 }
 
 Failure truncation(const Receive& receive) {
@@ -36,9 +34,8 @@ void Request::conclude() {
   bool aborted = kind == Kind::collective && collective.outcome == Outcome::aborted;
   if (kind == Kind::transfers) {
     for (const Send& send : sends) aborted |= send.outcome != Outcome::delivered;
-    for (size_t i = 0; i < receives.size(); ++i) {
-      const Receive& receive = receives[i];
-      if (reports[i] != nullptr) *reports[i] = report_of(receive);
+    for (const ReportedReceive& receive : receives) {
+      if (receive.report != nullptr) *receive.report = report_of(receive);
       if (receive.outcome == Outcome::truncated) {
         if (!failure) failure = truncation(receive);
       } else {
@@ -50,8 +47,7 @@ void Request::conclude() {
   channel->note_end(bookmark, aborted ? channel->context().failure.status : failure.status);
   if (aborted) failure = channel->report_failure();
   if (sequel != nullptr) std::exchange(sequel, nullptr)->follow(*this);
-  Linked<>::unlink();
-  channel = nullptr;
+  leave_channel();
 }
 
 }  // namespace ferry

@@ -24,6 +24,15 @@ class Sequel {
   ~Sequel() = default;
 };
 
+struct ReportedReceive : Receive {
+  ferry_message* report = nullptr;  // may stay null
+};
+
+inline ferry_message report_of(const Envelope& message, ferry_status status) {
+  const size_t count = message.size >> std::countr_zero(element_bytes(message.dtype));
+  return {message.source, static_cast<int>(message.tag), count, status, {}};
+}
+
 struct Request : Linked<>, Linked<Unfinished> {
   enum class Kind : uint8_t { released, collective, transfers };
 
@@ -36,17 +45,16 @@ struct Request : Linked<>, Linked<Unfinished> {
   Failure failure;  // once concluded
   Sequel* sequel = nullptr;
 
+  Recycled<Send> sends;
+  Recycled<ReportedReceive> receives;
+  size_t open_transfers = 0;
+  bool posted = false;  // no longer waits for its stream, or to be packed
+  bool cancellable = false;
+  Staging staging;
+
   Collective collective;
   std::vector<Block> in_blocks;
   std::vector<Block> out_blocks;
-
-  std::vector<Send> sends;
-  std::vector<Receive> receives;
-  std::vector<ferry_message*> reports;  // one for each receive; may be null
-  size_t open_transfers = 0;
-  Staging staging;
-  bool posted = false;  // no longer waits for its stream, or to be packed
-  bool cancellable = false;
 
   bool done() const {
     return kind == Kind::collective ? collective.outcome != Outcome::open
@@ -55,6 +63,10 @@ struct Request : Linked<>, Linked<Unfinished> {
 
   // Once done: works out `failure`, fills in the reports, and leaves the channel.
   void conclude();
+  void leave_channel() {
+    Linked<>::unlink();
+    channel = nullptr;
+  }
 };
 
 }  // namespace ferry

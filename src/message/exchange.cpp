@@ -77,8 +77,9 @@ bool Exchange::can_use(ferry_path path) {
   const auto allows_copies = [](Peer* peer) { return peer->process->allows_copies(); };
   switch (path) {
     case FERRY_PATH_SHM: return settings_.transport == TransportChoice::automatic;
+    case FERRY_PATH_MAPPED: return can_use(FERRY_PATH_SHM) && settings_.single_copy != Choice::off;
     case FERRY_PATH_CMA:
-      return can_use(FERRY_PATH_SHM) && settings_.single_copy != Choice::off &&
+      return can_use(FERRY_PATH_MAPPED) &&
              std::all_of(neighbours_.begin(), neighbours_.end(), allows_copies);
     case FERRY_PATH_UCX_CUDA: return built_with_cuda && network_moves_device_memory_;
     case FERRY_PATH_STAGED: return built_with_cuda && settings_.cuda != CudaChoice::off;
@@ -125,6 +126,7 @@ bool Exchange::drain(Peer& peer, bool only_while_awaited) {
     if (only_while_awaited && peer.open_transfers + wildcards_ == 0) break;
     const ShmLink::Arrival arrival = shm_.peek(*peer.neighbour);
     if (arrival.envelope == nullptr) break;
+    shm_.look_ahead(*peer.neighbour);
     try {
       dispatch(peer, *arrival.envelope, arrival.payload, nullptr);
     } catch (...) {

@@ -19,7 +19,7 @@ struct Traffic {
   uint64_t bytes = 0;
 };
 
-inline constexpr size_t path_count = FERRY_PATH_MPI + 1;
+inline constexpr size_t path_count = FERRY_PATH_MAPPED + 1;
 
 // Knows what the application is doing.
 class Witness {
@@ -65,6 +65,8 @@ class Exchange final : Network::Listener {
   // ---- exchange.cpp. These return whether anything moved.
   // Serves the peers with which something is under way.
   bool poll();
+  // Between two polls that find nothing.
+  void idle() { shm_.idle(); }
   // Takes in whatever has come from anyone.
   bool sweep();
   // Whether anything needs polling in order to finish.
@@ -142,6 +144,8 @@ class Exchange final : Network::Listener {
   }
 
  private:
+  friend class Shortcut;
+
   // A message's first envelope, as it arrives or from the early ones.
   struct Opening {
     Peer& peer;
@@ -184,10 +188,8 @@ class Exchange final : Network::Listener {
     if (peer.neighbour == nullptr) return network_path_;
     return &peer == self_ ? FERRY_PATH_SELF : FERRY_PATH_SHM;
   }
-  size_t try_send(Peer& peer, const Envelope& envelope, Bytes payload,
-                  const Writing& writing = {}) {
-    if (peer.neighbour != nullptr)
-      return shm_.try_send(*peer.neighbour, envelope, payload, writing);
+  size_t try_send(Peer& peer, const Envelope& envelope, Bytes payload, const Piece& piece = {}) {
+    if (peer.neighbour != nullptr) return shm_.try_send(*peer.neighbour, envelope, payload, piece);
     network_in_use_ = true;
     return network_.try_send(peer.rank, envelope, payload);
   }
@@ -210,7 +212,7 @@ class Exchange final : Network::Listener {
   bool send_fragments(Send& send);
   bool send_staged_fragments(Send& send);
   void stop_download(Peer& peer);
-  Writing writing_for(const Send& send) const;
+  Piece next_piece_of(const Send& send) const;
   void send_note(Peer& peer, const Envelope& envelope, Bytes payload = {});
   void reply(Peer& peer, Kind kind, uint32_t id);
   void on_reply(Peer& peer, const Envelope& envelope, Bytes payload);
@@ -225,11 +227,16 @@ class Exchange final : Network::Listener {
   void release(Early& early);
   void drop(Early& early);
   void turn_away(const Opening& opening);
-  void return_credit(Peer& peer, size_t bytes);
+  void return_credit(Peer& peer, size_t bytes) {
+    peer.credit_owed += credit_for(bytes);
+    if (peer.credit_owed >= peer.window / 4) [[unlikely]]
+      send_note(peer, {.size = std::exchange(peer.credit_owed, 0), .kind = Kind::credit});
+  }
 
   // ---- receiving.cpp
   void on_fragment(Peer& peer, const Envelope& envelope, Bytes payload);
   void store(Receive& receive, Bytes payload);
+  static void store_on_host(Receive& receive, Bytes payload);
   void request_payload(Receive& receive, const Opening& opening);
   void request_stream(Receive& receive);
   void await_gpu(Receive& receive, int device);
@@ -238,11 +245,9 @@ class Exchange final : Network::Listener {
   static Receive* find_matched(Peer& peer, uint32_t id);
 
   // ---- single_copy.cpp
-  // The system call alone costs as much as streaming a good part of this.
-  static constexpr size_t smallest_single_copy = 128 * KiB;
-  bool suits_single_copy(Send& send);
-  bool wants_single_copy(const Receive& receive, const Announcement& announcement) const;
-  void start_single_copy(Receive& receive, const Announcement& announcement);
+  bool gains_from_the_kernel(const Send& send) const;
+  bool consider_single_copy(Send& send);
+  bool try_single_copy(Receive& receive, const Announcement& announcement);
   void copy_to_self(Receive& receive, const Announcement& announcement);
   void read_some(Receive& receive);
   void write_some(Send& send);
@@ -318,6 +323,7 @@ class Exchange final : Network::Listener {
   Pool<Note> notes_;
   Pool<Flight> flights_;
   BytePool early_payloads_;
+  RepeatDetector repeats_;       // of whole payloads
   List<Receive, Work> landing_;  // their last bytes are on the way into a GPU
 
   uint64_t postings_ = 0;

@@ -86,13 +86,10 @@ bool Exchange::cancel(Receive& receive) {
 }
 
 void Exchange::on_message(Peer& peer, const Envelope& envelope, Bytes payload, Offer* offer) {
-  Opening opening{peer, peer.messages_received++, envelope, payload, {}, offer};
+  Opening opening{peer, peer.note_message(envelope), envelope, payload, {}, offer};
   if (envelope.kind == Kind::announce) {
     opening.announcement = read_as<Announcement>(std::exchange(opening.payload, {}));
   }
-  peer.last_context = envelope.context;
-  peer.last_tag = envelope.tag;
-  peer.last_operation = envelope.operation;
   Context* context = find_context(envelope.context);
   if (context == nullptr || context->failure || context->shuns(peer.rank, envelope.source)) {
     return turn_away(opening);
@@ -133,6 +130,10 @@ void Exchange::accept(Receive& receive, const Opening& opening) {
   receive.posting = 0;
   receive.id = opening.id;
   receive.moved = 0;
+  // One of many messages under way will leave the cache before the last has arrived.
+  const size_t others = envelope.collective() ? 0 : opening.peer.open_transfers - 1;
+  receive.stores = stores_for_output(
+      envelope.size < slot_bytes ? 0 : envelope.size * std::max<size_t>(others, 1));
   receive.envelope.size = envelope.size;
   receive.envelope.source = envelope.source;
   receive.envelope.tag = envelope.tag;
@@ -192,12 +193,6 @@ void Exchange::turn_away(const Opening& opening) {
   }
   if (opening.offer != nullptr) return network_.decline(opening.offer);
   reply(opening.peer, Kind::done, opening.id);
-}
-
-void Exchange::return_credit(Peer& peer, size_t bytes) {
-  peer.credit_owed += credit_for(bytes);
-  if (peer.credit_owed < peer.window / 4) return;
-  send_note(peer, {.size = std::exchange(peer.credit_owed, 0), .kind = Kind::credit});
 }
 
 }  // namespace ferry

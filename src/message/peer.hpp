@@ -9,8 +9,8 @@
 #include "base/clock.hpp"
 #include "memory/download.hpp"
 #include "message/context.hpp"
-#include "message/repeat_detector.hpp"
 #include "transport/shm/process.hpp"
+#include "transport/shm/repeat_detector.hpp"
 #include "transport/shm/shm_link.hpp"
 
 namespace ferry {
@@ -62,9 +62,9 @@ struct Peer : Linked<> {
   Early* assembling = nullptr;  // the latest early message, while its fragments still come
   List<Receive> matched;
 
-  Process* process = nullptr;  // null on another node
-  RepeatDetector repeats;
-  Download download;  // of the first stream
+  Process* process = nullptr;     // null on another node
+  bool refuses_to_write = false;  // into this rank's memory
+  Download download;              // of the first stream
   bool downloading = false;
 
   // Of its latest message.
@@ -82,6 +82,14 @@ struct Peer : Linked<> {
   bool may_leave = false;
   std::string lost;  // how, once it is
   Instant lost_at;
+
+  // Gives the message's id.
+  uint32_t note_message(const Envelope& envelope) {
+    last_context = envelope.context;
+    last_tag = envelope.tag;
+    last_operation = envelope.operation;
+    return messages_received++;
+  }
 
   bool has_output() const { return !notes.empty() || !outbox.empty() || !streams.empty(); }
   bool has_work() const { return has_output() || !writes.empty() || !reads.empty(); }

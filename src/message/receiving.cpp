@@ -1,5 +1,5 @@
 // The receiver's side, once a message has matched: choosing the payload's path, and storing it.
-#include "memory/streaming_copy.hpp"
+#include "memory/copy.hpp"
 #include "message/exchange.hpp"
 
 namespace ferry {
@@ -40,8 +40,8 @@ void Exchange::request_payload(Receive& receive, const Opening& opening) {
     receive.awaits_offer = network_in_use_ = true;
     ++expected_offers_;
     return reply(opening.peer, Kind::offer_payload, receive.id);
-  } else if (wants_single_copy(receive, sender)) {
-    return start_single_copy(receive, sender);
+  } else if (try_single_copy(receive, sender)) {
+    return;
   }
   request_stream(receive);
 }
@@ -62,15 +62,20 @@ void Exchange::on_fragment(Peer& peer, const Envelope& envelope, Bytes payload) 
   early->arrived += payload.size();
 }
 
-void Exchange::store(Receive& receive, Bytes payload) {
+void Exchange::store_on_host(Receive& receive, Bytes payload) {
   if (receive.fusion.reduction != nullptr) {
     reduce_fragment(receive.fusion, receive.moved, payload);
     receive.fused = true;
-  } else if (receive.location.on_device()) {
+  } else {
+    copy_with(receive.stores, receive.data + receive.moved, payload.data(), payload.size());
+  }
+}
+
+void Exchange::store(Receive& receive, Bytes payload) {
+  if (receive.location.on_device()) {
     gpus_[receive.location.device].upload(receive.data + receive.moved, payload);
   } else {
-    copy_to_output(receive.data + receive.moved, payload.data(), payload.size(),
-                   receive.envelope.size);
+    store_on_host(receive, payload);
   }
   receive.moved += payload.size();
   if (receive.moved < receive.envelope.size) return;

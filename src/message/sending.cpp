@@ -23,7 +23,8 @@ void Exchange::post(Send& send) {
   send.peer = &peer;
   send.moved = 0;
   send.started = send.awaits_reply = send.write_refused = false;
-  send.suits_single_copy = send.bytes >= smallest_single_copy && suits_single_copy(send);
+  send.announcement = {};
+  send.must_announce = send.bytes >= smallest_single_copy && consider_single_copy(send);
 
   if (peer.outbox.empty() && start(send) && !send.awaits_reply) {
     send.outcome = Outcome::delivered;
@@ -39,11 +40,11 @@ bool Exchange::start(Send& send) {
   if (send.started) return send_fragments(send);
   Peer& peer = *send.peer;
   if (send.bytes > peer.eager_limit || credit_for(send.bytes) > peer.credit ||
-      send.location.on_device() || send.suits_single_copy) {
+      send.location.on_device() || send.must_announce) {
     return announce(send);
   }
   send.envelope.kind = Kind::message;
-  const size_t sent = try_send(peer, send.envelope, {send.data, send.bytes}, writing_for(send));
+  const size_t sent = try_send(peer, send.envelope, {send.data, send.bytes}, next_piece_of(send));
   if (sent == no_room) return false;
   peer.credit -= credit_for(send.bytes);
   count(path_to(peer), send.bytes);
@@ -61,8 +62,11 @@ bool Exchange::announce(Send& send) {
     offer(send, send.envelope);
   } else {
     send.envelope.kind = Kind::announce;
-    const Announcement announcement{reinterpret_cast<uint64_t>(send.data), send.location.device,
-                                    send.owner_busy, can_offer, send.suits_single_copy};
+    Announcement& announcement = send.announcement;
+    announcement.buffer.address = reinterpret_cast<uint64_t>(send.data);
+    announcement.device = static_cast<int16_t>(send.location.device);
+    announcement.owner_busy = send.owner_busy;
+    announcement.can_offer = can_offer;
     if (try_send(peer, send.envelope, bytes_of(announcement)) == no_room) return false;
   }
   send.started = send.awaits_reply = true;
@@ -70,18 +74,19 @@ bool Exchange::announce(Send& send) {
   return true;
 }
 
-Writing Exchange::writing_for(const Send& send) const {
+Piece Exchange::next_piece_of(const Send& send) const {
   // Several pieces let an idle reader start while the rest is being written.
-  const size_t piece =
-      send.owner_busy ? slot_bytes : std::clamp(std::bit_ceil(send.bytes / 4), 8 * KiB, slot_bytes);
-  return {piece, settings_.streaming_stores, send.publication, send.moved};
+  const size_t piece = send.owner_busy
+                           ? slot_bytes
+                           : std::clamp(std::bit_ceil(send.bytes / 4), 16 * KiB, slot_bytes);
+  return {piece, send.moved, send.publication, !outgrows_the_cache(send.bytes)};
 }
 
 // Returns whether the last one is out.
 bool Exchange::send_fragments(Send& send) {
   for (int i = 0; i < fragment_batch && send.moved < send.bytes; ++i) {
     const Bytes rest(send.data + send.moved, send.bytes - send.moved);
-    const size_t sent = try_send(*send.peer, fragment_of(send), rest, writing_for(send));
+    const size_t sent = try_send(*send.peer, fragment_of(send), rest, next_piece_of(send));
     if (sent == no_room) break;
     send.moved += sent;
   }
@@ -181,7 +186,8 @@ void Exchange::on_reply(Peer& peer, const Envelope& envelope, Bytes payload) {
       return;
     case Kind::write_payload:
       send.moved = envelope.size;
-      send.remote_data = read_as<uint64_t>(payload);
+      send.remote = read_as<RemoteBuffer>(payload);
+      send.stores = Stores{envelope.op != 0};
       return peer.writes.push_back(send);
     case Kind::offer_payload: return offer(send, {.tag = send.id, .kind = Kind::payload});
     default:

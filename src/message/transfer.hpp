@@ -10,7 +10,9 @@
 #include "memory/gpu.hpp"
 #include "memory/locate.hpp"
 #include "memory/reduce.hpp"
+#include "message/copy_choice.hpp"
 #include "transport/envelope.hpp"
+#include "transport/shm/heap.hpp"
 
 namespace ferry {
 
@@ -25,6 +27,24 @@ enum class Outcome : uint8_t { open, delivered, truncated, aborted };
 // The tag of a transfer's second list, on which it waits for this rank to move its bytes.
 struct Work;
 
+// A buffer, as the other side of a single copy knows it.
+struct RemoteBuffer {
+  uint64_t address = 0;
+  HeapPlace in_heap;
+};
+
+// What a sender says about a payload that waits for its receive.
+struct Announcement {
+  RemoteBuffer buffer;
+  int16_t device = Location::host;
+  bool owner_busy = false;
+  bool can_offer = false;  // through the network
+  bool allows_single_copy = false;
+  bool suits_kernel = false;
+  bool repeated = false;
+  bool published = false;
+};
+
 struct Transfer : Linked<>, Linked<Work> {
   Context* context = nullptr;
   size_t* open_count = nullptr;  // counts this transfer for as long as it is open
@@ -38,8 +58,9 @@ struct Transfer : Linked<>, Linked<Work> {
   Outcome outcome = Outcome::open;
   Peer* peer = nullptr;
   uint32_t id = 0;
-  size_t moved = 0;          // how far into the payload this rank has come
-  uint64_t remote_data = 0;  // in a single copy, the other side's buffer
+  size_t moved = 0;     // how far into the payload this rank has come
+  RemoteBuffer remote;  // in a single copy
+  Stores stores{};      // with which this rank writes the receiver's buffer
   Flight* flight = nullptr;
 
   bool working() const { return Linked<Work>::linked(); }
@@ -48,10 +69,11 @@ struct Transfer : Linked<>, Linked<Work> {
 struct Send : Transfer {
   Publication* publication = nullptr;
 
+  Announcement announcement;
   bool started = false;
   bool awaits_reply = false;
   bool write_refused = false;
-  bool suits_single_copy = false;
+  bool must_announce = false;
 };
 
 // Reduces a payload as it arrives, in place of storing it.
@@ -65,11 +87,11 @@ struct Fusion {
 struct Receive : Transfer {
   bool any_tag = false;
   bool owner_awaits_gpu = false;  // so it ends once its upload is queued
-  Fusion fusion;  // host memory only; a payload that does not come in fragments lands in `data`
+  Fusion fusion;  // host memory only; a payload that the kernel or a NIC moves lands in `data`
 
   bool fused = false;
   uint64_t posting = 0;  // orders it against receives from any source; 0 once matched
-  size_t read_end = 0;   // in a single copy, where the sender's share begins
+  CopyChoice choice;
   bool awaits_write = false;
   bool awaits_offer = false;
   bool copy_refused = false;
@@ -77,16 +99,6 @@ struct Receive : Transfer {
   Offer* unusable_offer = nullptr;  // declining it would end the send before the stream has begun
   Gpu* gpu = nullptr;
   Ticket ticket = 0;
-};
-
-// What a sender says about a payload that waits for its receive.
-struct Announcement {
-  uint64_t address = 0;
-  int32_t device = Location::host;
-  bool owner_busy = false;
-  bool can_offer = false;  // through the network
-  bool suits_single_copy = false;
-  bool unused = false;
 };
 
 }  // namespace ferry

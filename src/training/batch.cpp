@@ -42,7 +42,7 @@ class Batch::Remainder final : public Sequel {
   void give_back(const Context& context) {
     for (Request* request : requests) {
       if (request->channel != nullptr) request->conclude();
-      engine_->discard(*request);
+      engine_->requests().discard(*request);
     }
     for (ScratchPool::Block* block : staging) {
       context.settled() ? ScratchPool::give_back(*block) : ScratchPool::abandon(*block);

@@ -180,7 +180,7 @@ void Reducer::finish_request(Flight& flight) {
   const auto handle = reinterpret_cast<uint64_t>(std::exchange(flight.request, nullptr));
   if (handle == 0) return;
   Engine& engine = home_.runtime.engine();
-  Request* request = engine.find_request(handle);
+  Request* request = engine.requests().find(handle);
   if (request == nullptr) fail(FERRY_ERR_INVALID, "start_hook left a request that is not running");
   ferry::finish(engine, *request);
 }

@@ -1,6 +1,7 @@
 // The header of everything that one rank sends another. Transports carry it without reading it.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 #include "base/operation.hpp"
@@ -21,7 +22,7 @@ enum class Kind : uint8_t {
 
   // About the message whose id is in `tag`, from its receiver.
   stream_payload,  // send all of it as fragments
-  write_payload,   // copy it from offset `size` on into my memory, at the address that follows
+  write_payload,   // copy it from offset `size` on into the buffer that follows; `op` is the Stores
   offer_payload,   // let me fetch it through the network
   done,            // your buffer is yours again; `size` bytes came by path `count`
 
@@ -62,6 +63,10 @@ struct Envelope {
 
   bool collective() const { return operation != Operation::point_to_point; }
   Signature signature() const { return {count, root, digest, operation, dtype, op}; }
+  bool equals_but_for_tag(const Envelope& other) const {
+    return size == other.size && context == other.context && source == other.source &&
+           kind == other.kind && signature() == other.signature();
+  }
   void sign(const Signature& call) {
     count = call.count;
     root = call.root;

@@ -7,6 +7,7 @@ stress_case() {
 }
 
 stress_case auto 5 '--seed=1 --operations=5000'
+stress_case pair 2 '--seed=6 --operations=4000 --alloc'
 stress_case ucx 4 '--seed=2 --operations=4000' FERRY_TRANSPORT=ucx
 stress_case threads 3 '--seed=3 --operations=1500 --threads=3' FERRY_SINGLE_COPY=on
 stress_case scarce 3 '--seed=4 --operations=3000 --largest=300000' FERRY_EARLY_LIMIT=64K FERRY_SEGMENT_SIZE=4K

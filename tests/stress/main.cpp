@@ -16,7 +16,8 @@ namespace {
 
 constexpr const char* usage =
     "usage: mpiexec -n N stress-test [--seed=N] [--operations=N] [--largest=BYTES] [--threads=N]\n"
-    "                                [--memory=device|mixed] [--fault=kill|stop --folder=DIR]\n";
+    "                                [--alloc] [--memory=device|mixed]\n"
+    "                                [--fault=kill|stop --folder=DIR]\n";
 
 Options options;
 
@@ -33,7 +34,9 @@ bool read_option(const std::string& argument) {
     const std::from_chars_result read = std::from_chars(value.data(), end, *numbers.at(name));
     return read.ec == std::errc() && read.ptr == end;
   }
-  if (argument == "--memory=device" || argument == "--memory=mixed") {
+  if (argument == "--alloc") {
+    uses_ferry_alloc = true;
+  } else if (argument == "--memory=device" || argument == "--memory=mixed") {
     default_memory = value == "device" ? Memory::device : Memory::mixed;
   } else if (argument == "--fault=kill" || argument == "--fault=stop") {
     options.fault = value == "kill" ? SIGKILL : SIGSTOP;

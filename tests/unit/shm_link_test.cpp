@@ -8,8 +8,8 @@
 #include <numeric>
 #include <random>
 
-#include "memory/streaming_copy.hpp"
-#include "message/repeat_detector.hpp"
+#include "memory/copy.hpp"
+#include "transport/shm/repeat_detector.hpp"
 
 namespace ferry {
 namespace {
@@ -24,7 +24,7 @@ Data random_data(size_t bytes, std::mt19937& random) {
 
 class Node {
  public:
-  explicit Node(int size) {
+  explicit Node(int size, Choice streaming = Choice::automatic) {
     std::vector<std::string> cards;
     std::vector<Doorbell> doorbells;
     for (int rank = 0; rank < size; ++rank) {
@@ -35,14 +35,14 @@ class Node {
     for (int rank = 0; rank < size; ++rank) {
       const Roster roster(rank, cards);
       links_.emplace_back(roster, roster.ranks_on_node(), std::move(doorbells[size_t(rank)]),
-                          Clock::now() + 10s);
+                          streaming, Clock::now() + 10s);
     }
   }
 
   ShmLink& operator[](size_t rank) { return links_[rank]; }
 
-  size_t send(size_t to, Bytes payload, const Writing& writing = {}) {
-    return links_[0].try_send(links_[0].neighbour(to), {}, payload, writing);
+  size_t send(size_t to, Bytes payload, const Piece& piece = {}) {
+    return links_[0].try_send(links_[0].neighbour(to), {}, payload, piece);
   }
 
   // Appends the next piece from rank 0, if there is one.
@@ -59,9 +59,9 @@ class Node {
   std::deque<ShmLink> links_;
 };
 
-TEST(ShmLink, KeepsBytesAndOrderAtAnyPace) {
+void keep_bytes_and_order(Choice streaming) {
   std::mt19937 random(1);
-  Node node(2);
+  Node node(2, streaming);
   const Data source = random_data(64 * KiB, random);
   Data sent;
   Data received;
@@ -69,7 +69,7 @@ TEST(ShmLink, KeepsBytesAndOrderAtAnyPace) {
     for (size_t burst = random() % 300; burst > 0; --burst) {
       const size_t bytes = random() % (random() % 16 == 0 ? 40 * KiB : 600);
       const Bytes payload = Bytes(source).subspan(random() % 1000, bytes);
-      const size_t taken = node.send(1, payload, {.streaming = Choice(random() % 3)});
+      const size_t taken = node.send(1, payload);
       if (taken == no_room) break;
       sent.insert(sent.end(), payload.data(), payload.data() + taken);
     }
@@ -80,13 +80,68 @@ TEST(ShmLink, KeepsBytesAndOrderAtAnyPace) {
   EXPECT_TRUE(received == sent);
 }
 
+TEST(ShmLink, KeepsBytesAndOrderAtAnyPace) {
+  for (const Choice streaming : {Choice::automatic, Choice::on, Choice::off}) {
+    keep_bytes_and_order(streaming);
+  }
+}
+
+// The same few buffers again and again, to several readers, now and then with one byte changed.
+TEST(ShmLink, ARepeatedPayloadArrivesAsItIsNow) {
+  std::mt19937 random(6);
+  constexpr size_t ranks = 3;
+  Node node(ranks);
+  std::vector<Data> buffers;
+  for (size_t i = 0; i < 12; ++i) buffers.push_back(random_data(2 * KiB + random() % 6000, random));
+  std::array<Data, ranks> sent;
+  std::array<Data, ranks> received;
+  for (int turn = 0; turn < 4000; ++turn) {
+    Data& buffer = buffers[random() % buffers.size()];
+    if (random() % 64 == 0) buffer[random() % buffer.size()] ^= std::byte{1};
+    const size_t reader = 1 + random() % (ranks - 1);
+    if (node.send(reader, buffer) != no_room) {
+      sent[reader].insert(sent[reader].end(), buffer.begin(), buffer.end());
+    }
+    for (size_t burst = random() % 3; burst > 0 && node.receive(reader, received[reader]);) --burst;
+  }
+  for (size_t reader = 1; reader < ranks; ++reader) {
+    while (node.receive(reader, received[reader])) continue;
+    EXPECT_GT(sent[reader].size(), MiB);
+    EXPECT_TRUE(received[reader] == sent[reader]);
+  }
+}
+
+TEST(SlotPool, AnUnchangedPayloadKeepsItsSlot) {
+  std::mt19937 random(7);
+  Data memory(slot_count * slot_bytes);
+  SlotPool pool(memory.data());
+  Data steady = random_data(5000, random);
+  const auto slot_for = [&](const Data& payload) {
+    const uint16_t slot = pool.fill(payload, {}, Stores::plain);
+    EXPECT_EQ(std::memcmp(&memory[slot * slot_bytes], payload.data(), payload.size()), 0);
+    pool.release(slot);
+    return slot;
+  };
+  for (int sighting = 0; sighting < 2; ++sighting) slot_for(steady);
+  const uint16_t kept = slot_for(steady);
+  for (int turn = 0; turn < 10; ++turn) {
+    EXPECT_NE(slot_for(random_data(1000, random)), kept);
+    EXPECT_EQ(slot_for(steady), kept);
+  }
+  steady[100] ^= std::byte{1};
+  EXPECT_NE(slot_for(steady), kept);
+}
+
 TEST(ShmLink, StalledReadersCannotStopAnother) {
   std::mt19937 random(2);
   constexpr size_t ranks = 40;
   Node node(ranks);
   const Data payload = random_data(100 * KiB, random);
   for (size_t stalled = 2; stalled < ranks; ++stalled) {
-    while (node.send(stalled, payload) != no_room) continue;
+    // Each from elsewhere, or they would share their slots.
+    for (size_t from = 64 * stalled; node.send(stalled, Bytes(payload).subspan(from)) != no_room;) {
+      ++from;
+    }
   }
   Data received;
   while (received.size() < payload.size()) {
@@ -123,24 +178,15 @@ TEST(ShmLink, OnlyASleeperIsRung) {
   EXPECT_EQ(poll(&doorbell, 1, 0), 0);
 }
 
-TEST(StoreChooser, FollowsTheCheaperKindAndIgnoresAnOutlier) {
-  StoreChooser chooser;
-  const auto streamed_of_1000 = [&](uint64_t plain_cost, uint64_t streaming_cost) {
-    int streamed = 0;
-    int trials = 0;
-    for (int piece = 0; piece < 1000; ++piece) {
-      const StoreChooser::Decision stores = chooser.decide(slot_bytes);
-      streamed += stores.streaming ? 1 : 0;
-      if (!stores.timed) continue;
-      const uint64_t interrupt = ++trials % 9 == 0 ? 1000000 : 0;
-      chooser.record(slot_bytes, stores.streaming,
-                     interrupt + (stores.streaming ? streaming_cost : plain_cost));
+TEST(Nearness, FollowsMostFetchesAndIgnoresOutliers) {
+  Nearness nearness;
+  EXPECT_FALSE(nearness.is_far());
+  for (const bool far : {true, false, true}) {
+    for (int fetch = 0; fetch < 100; ++fetch) {
+      nearness.record(fetch % 4 == 3 ? far : !far);
+      EXPECT_TRUE(fetch < 7 || nearness.is_far() == far) << fetch;
     }
-    return streamed;
-  };
-  EXPECT_GT(streamed_of_1000(9000, 5000), 850);
-  EXPECT_LT(streamed_of_1000(4000, 6000), 150);
-  EXPECT_GT(streamed_of_1000(9000, 5000), 850);
+  }
 }
 
 TEST(RepeatDetector, NeedsTheSameBufferWithTheSameContent) {
@@ -148,6 +194,8 @@ TEST(RepeatDetector, NeedsTheSameBufferWithTheSameContent) {
   Data data = random_data(1001, random);
   RepeatDetector detector;
   for (int sent = 0; sent < 5; ++sent) EXPECT_EQ(detector.is_repeat(data), sent >= 2);
+  data.back() ^= std::byte{1};
+  EXPECT_FALSE(detector.is_repeat(data));
   data[0] = ~data[0];
   EXPECT_FALSE(detector.is_repeat(data));
 }
@@ -159,7 +207,7 @@ TEST(Segment, StaysWithinItsBoundAtAnyRankCount) {
   }
 }
 
-TEST(StreamingCopy, CopiesExactlyAtAnyAlignment) {
+TEST(Copy, IsExactAtAnyAlignment) {
   std::mt19937 random(4);
   const Data source = random_data(1000, random);
   for (int trial = 0; trial < 2000; ++trial) {
@@ -169,7 +217,7 @@ TEST(StreamingCopy, CopiesExactlyAtAnyAlignment) {
     Data expected(500);
     Data actual(500);
     std::memcpy(&expected[to], &source[from], bytes);
-    streaming_copy(&actual[to], &source[from], bytes);
+    (trial % 2 == 0 ? streaming_copy : long_copy)(&actual[to], &source[from], bytes);
     ASSERT_TRUE(actual == expected) << from << " " << to << " " << bytes;
   }
 }

@@ -14,7 +14,9 @@ namespace ferry {
 void Process::admit_neighbours() { prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY, 0, 0, 0); }
 
 Process::Process(const Card& card)
-    : facts_(&card.facts), watch_(static_cast<int>(syscall(SYS_pidfd_open, card.facts.pid, 0))) {}
+    : heap(card.facts.pid),
+      facts_(&card.facts),
+      watch_(static_cast<int>(syscall(SYS_pidfd_open, card.facts.pid, 0))) {}
 
 bool Process::has_ended() const {
   // Linux before 5.3 has no pidfd; there an ended process shows once its launcher has reaped it.

@@ -6,6 +6,7 @@
 
 #include "base/descriptor.hpp"
 #include "bootstrap/roster.hpp"
+#include "transport/shm/mapped_heap.hpp"
 
 namespace ferry {
 
@@ -24,6 +25,8 @@ class Process {
   void stop_copies() { access_ = Access::refused; }
   bool read(std::byte* local, uint64_t remote, size_t bytes);
   bool write(const std::byte* local, uint64_t remote, size_t bytes);
+
+  MappedHeap heap;
 
  private:
   enum class Access : uint8_t { unknown, allowed, refused };

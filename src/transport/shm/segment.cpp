@@ -20,6 +20,13 @@ constexpr size_t page_aligned(size_t bytes) {
 
 }  // namespace
 
+// Linux before 5.14 refuses, and the faults come as they would have.
+void map_in_one_go(void* data, size_t bytes) {
+  constexpr int populate_write = 23;  // MADV_POPULATE_WRITE, which older headers lack
+  const size_t into_page = reinterpret_cast<uintptr_t>(data) % static_cast<size_t>(getpagesize());
+  madvise(static_cast<std::byte*>(data) - into_page, into_page + bytes, populate_write);
+}
+
 Segment::Layout::Layout(size_t ranks)
     : cells(std::clamp<size_t>(std::bit_floor(ring_budget / sizeof(Cell) / ranks), 4, 256)),
       receipts(sizeof(Presence)),

@@ -23,9 +23,7 @@ inline constexpr size_t apart = 128;
 struct Seal {
   uint16_t lap;   // of the ring, from 1
   uint16_t slot;  // holds the payload, unless no_slot
-  uint16_t bytes;
-  bool streamed;
-  bool timed;  // the cell's payload holds nanoseconds, to which the reader adds its own
+  uint32_t bytes;
 };
 inline constexpr uint16_t no_slot = 0xffff;
 
@@ -48,6 +46,17 @@ struct alignas(apart) Presence {
 
 inline constexpr size_t slot_bytes = 32 * KiB;
 inline constexpr size_t slot_count = 256;
+
+inline void prefetch_for_writing(const void* address) {
+#if defined(__x86_64__)
+  asm("prefetchw (%0)" : : "r"(address));  // the builtin gives this only with -mprfchw
+#else
+  __builtin_prefetch(address, 1);
+#endif
+}
+
+// Spares pages that are about to be written a fault each.
+void map_in_one_go(void* data, size_t bytes);
 
 class Segment {
  public:

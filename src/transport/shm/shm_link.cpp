@@ -4,7 +4,7 @@
 #include <bit>
 
 #include "base/error.hpp"
-#include "memory/streaming_copy.hpp"
+#include "transport/shm/slot_pool.hpp"
 
 namespace ferry {
 namespace {
@@ -12,12 +12,9 @@ namespace {
 // Enough to keep a reader busy, few enough to stay in the cache and to leave the pool to others.
 constexpr size_t slots_per_reader = 32;
 
-uint64_t recorded_time(const Cell& cell) { return read_as<uint64_t>(cell.payload); }
-
-void record_time(Cell& cell, uint64_t earlier, Instant since) {
-  const uint64_t nanoseconds = earlier + static_cast<uint64_t>((Clock::now() - since) / 1ns);
-  std::memcpy(cell.payload.data(), &nanoseconds, sizeof nanoseconds);
-}
+// Below this, the fence after streaming stores costs more than they save.
+constexpr size_t smallest_streamed = 2 * KiB;
+constexpr size_t cells_between_probes = 16;
 
 Descriptor share_segment(const Roster& roster, const std::vector<int>& ranks,
                          const Doorbell& doorbell, Instant deadline) {
@@ -46,16 +43,18 @@ Descriptor share_segment(const Roster& roster, const std::vector<int>& ranks,
 }  // namespace
 
 ShmLink::ShmLink(const Roster& roster, const std::vector<int>& ranks, Doorbell doorbell,
-                 Instant deadline)
+                 Choice streaming, Instant deadline)
     : ranks_(ranks),
       index_(position_in(ranks, roster.rank())),
       doorbell_(std::move(doorbell)),
       segment_(share_segment(roster, ranks, doorbell_, deadline), ranks.size()),
+      streaming_(streaming),
       mask_(segment_.cells_per_ring() - 1),
-      shift_(std::countr_zero(segment_.cells_per_ring())) {
+      shift_(std::countr_zero(segment_.cells_per_ring())),
+      crowded_(roster.crowded()),
+      pool_(segment_.slots(index_)) {
   const size_t me = index_;
   presence_ = &segment_.presence(me);
-  pool_ = segment_.slots(me);
   for (size_t other = 0; other < ranks.size(); ++other) {
     Neighbour& neighbour = neighbours_.emplace_back();
     neighbour.token_ = roster[ranks[other]].facts.token;
@@ -65,92 +64,81 @@ ShmLink::ShmLink(const Roster& roster, const std::vector<int>& ranks, Doorbell d
     neighbour.outbox_ = segment_.ring(me, other);
     neighbour.their_receipt_ = &segment_.receipt(me, other);
     neighbour.presence_ = &segment_.presence(other);
-    neighbour.seals_.resize(segment_.cells_per_ring());
+    neighbour.slots_sent_.resize(segment_.cells_per_ring());
   }
-  for (size_t slot = slot_count; slot-- > 0;) free_slots_.push_back(static_cast<uint16_t>(slot));
 }
 
 size_t ShmLink::try_send_in_slot(Neighbour& to, const Envelope& envelope, Bytes payload,
-                                 const Writing& writing) {
-  if (to.slots_held_ >= slots_per_reader) reclaim(to);
-  if (to.slots_held_ >= slots_per_reader) return no_room;
-
-  Seal seal{0, published_slot(writing), 0, false, false};
-  if (seal.slot == no_slot) {
-    if (free_slots_.empty()) {
-      for (Neighbour& reader : neighbours_) {
-        if (reader.slots_held_ > 0) reclaim(reader);
-      }
-    }
-    if (free_slots_.empty()) {
+                                 const Piece& piece) {
+  if (!may_hold_another_slot(to)) return no_room;
+  uint16_t slot = pool_.share_published(piece);
+  if (slot == no_slot) {
+    if (!has_free_slot()) {
       if (to.slots_held_ > 0) return no_room;
-      return send_in_cell(to, envelope, payload.first(whole_payload_limit));
+      return send_in_cell(to, envelope, envelope.tag, payload.first(whole_payload_limit));
     }
-    seal = fill_slot(to, payload.first(std::min(payload.size(), writing.piece_bytes)), writing);
+    slot = fill_slot(to, payload.first(std::min(payload.size(), piece.largest)), piece);
   }
-  seal.bytes = slots_[seal.slot].bytes;
-  ++slots_[seal.slot].readers;
+  return hand_slot(to, envelope, envelope.tag, slot);
+}
+
+bool ShmLink::try_send_in_one_slot(Neighbour& to, const Envelope& envelope, uint32_t tag,
+                                   Bytes payload) {
+  if (!may_hold_another_slot(to) || !has_free_slot()) return false;
+  hand_slot(to, envelope, tag, fill_slot(to, payload, {}));
+  return true;
+}
+
+bool ShmLink::may_hold_another_slot(Neighbour& reader) {
+  if (reader.slots_held_ >= slots_per_reader) reclaim(reader);
+  return reader.slots_held_ < slots_per_reader;
+}
+
+// Ranks that share a core share its caches too, so they use as few slots as they can.
+bool ShmLink::has_free_slot() {
+  if (crowded_ ? pool_.has_warm_slot() : pool_.has_free_slot()) return true;
+  for (Neighbour& reader : neighbours_) {
+    if (reader.slots_held_ > 0) reclaim(reader);
+  }
+  return pool_.has_free_slot();
+}
+
+uint16_t ShmLink::fill_slot(Neighbour& to, Bytes payload, const Piece& piece) {
+  return pool_.fill(payload, piece, Stores{payload.size() >= smallest_streamed && is_far(to)});
+}
+
+size_t ShmLink::hand_slot(Neighbour& to, const Envelope& envelope, uint32_t tag, uint16_t slot) {
   ++to.slots_held_;
-  return close_cell(to, envelope, seal);
+  return close_cell(to, envelope, tag, slot, pool_.bytes_in(slot));
 }
 
-uint16_t ShmLink::published_slot(const Writing& writing) const {
-  const Publication* publication = writing.publication;
-  if (publication == nullptr) return no_slot;
-  const auto& recent = publication->recent_slots;
-  const uint16_t index = recent[writing.offset / writing.piece_bytes % recent.size()];
-  const Slot& slot = slots_[index];
-  const bool holds_it =
-      slot.readers > 0 && slot.publication == publication->id && slot.offset == writing.offset;
-  return holds_it ? index : no_slot;
+bool ShmLink::is_far(Neighbour& neighbour) {
+  if (streaming_ != Choice::automatic) return streaming_ == Choice::on;
+  if (neighbour.written_ >= neighbour.next_probe_) probe_and_reclaim(neighbour);
+  return neighbour.nearness_.is_far();
 }
 
-Seal ShmLink::fill_slot(Neighbour& to, Bytes payload, const Writing& writing) {
-  const uint16_t index = free_slots_.back();
-  free_slots_.pop_back();
-  const StoreChooser::Decision stores =
-      writing.streaming == Choice::automatic
-          ? to.stores_.decide(payload.size())
-          : StoreChooser::Decision{writing.streaming == Choice::on};
-  const Instant start = stores.timed ? Clock::now() : Instant();
-  std::byte* target = pool_ + index * slot_bytes;
-  if (stores.streaming) {
-    streaming_copy(target, payload.data(), payload.size());
-  } else {
-    copy_bytes(target, payload.data(), payload.size());
-  }
-  if (stores.timed) {
-    std::atomic_thread_fence(std::memory_order_seq_cst);  // stores still on their way count too
-    record_time(next_cell(to), 0, start);
-  }
-
-  slots_[index] = {0, 0, writing.offset, static_cast<uint16_t>(payload.size())};
-  if (Publication* publication = writing.publication) {
-    slots_[index].publication = publication->id;
-    auto& recent = publication->recent_slots;
-    recent[writing.offset / writing.piece_bytes % recent.size()] = index;
-  }
-  return {0, index, 0, stores.streaming, stores.timed};
+void ShmLink::probe_and_reclaim(Neighbour& neighbour) {
+  neighbour.next_probe_ = neighbour.written_ + cells_between_probes;
+  neighbour.nearness_.probe(neighbour.their_receipt_->cells_read, neighbour.reclaimed_);
+  reclaim(neighbour);
 }
 
-void ShmLink::add_reading_time(Neighbour& from) {
-  Cell& cell = from.inbox_[from.read_ & mask_];
-  record_time(cell, recorded_time(cell), std::exchange(reading_since_, {}));
+bool ShmLink::make_room(Neighbour& to) {
+  if (to.room_until_ == 0) map_in_one_go(to.outbox_, (mask_ + 1) * sizeof(Cell));
+  probe_and_reclaim(to);
+  return to.written_ < to.room_until_;
 }
 
-bool ShmLink::reclaim(Neighbour& from) {
+void ShmLink::reclaim(Neighbour& from) {
   const uint64_t read = from.their_receipt_->cells_read.load(std::memory_order_acquire);
-  const bool any = read != from.reclaimed_;
+  from.room_until_ = read + mask_ + 1;
   for (; from.reclaimed_ != read; ++from.reclaimed_) {
-    const size_t place = from.reclaimed_ & mask_;
-    const Seal seal = from.seals_[place];
-    if (seal.slot == no_slot) continue;
-    if (seal.timed)
-      from.stores_.record(seal.bytes, seal.streamed, recorded_time(from.outbox_[place]));
+    const uint16_t slot = from.slots_sent_[from.reclaimed_ & mask_];
+    if (slot == no_slot) continue;
     --from.slots_held_;
-    if (--slots_[seal.slot].readers == 0) free_slots_.push_back(seal.slot);
+    pool_.release(slot);
   }
-  return any;
 }
 
 void ShmLink::ring(Neighbour& neighbour) {

@@ -10,32 +10,11 @@
 #include "base/bytes.hpp"
 #include "bootstrap/roster.hpp"
 #include "transport/shm/doorbell.hpp"
+#include "transport/shm/nearness.hpp"
 #include "transport/shm/segment.hpp"
-#include "transport/shm/store_chooser.hpp"
+#include "transport/shm/slot_pool.hpp"
 
 namespace ferry {
-
-inline void prefetch_for_writing(const void* address) {
-#if defined(__x86_64__)
-  asm("prefetchw (%0)" : : "r"(address));  // the builtin gives this only with -mprfchw
-#else
-  __builtin_prefetch(address, 1);
-#endif
-}
-
-// One payload for several neighbours: each piece of it is written once.
-struct Publication {
-  uint64_t id = 0;
-  std::array<uint16_t, 64> recent_slots{};
-};
-
-// How to write a payload into slots.
-struct Writing {
-  size_t piece_bytes = slot_bytes;  // a multiple of largest_element
-  Choice streaming = Choice::off;
-  Publication* publication = nullptr;
-  size_t offset = 0;  // of these bytes within the publication
-};
 
 // A rank on this node, perhaps this rank itself.
 class Neighbour {
@@ -50,10 +29,12 @@ class Neighbour {
   Receipt* their_receipt_ = nullptr;
   Presence* presence_ = nullptr;
   uint64_t written_ = 0;
+  uint64_t room_until_ = 0;  // in the ring, as far as is known
   uint64_t reclaimed_ = 0;
   size_t slots_held_ = 0;
-  std::vector<Seal> seals_;  // of the cells on their way, to be read without a cache miss
-  StoreChooser stores_;
+  std::vector<uint16_t> slots_sent_;  // of the cells on their way, to be read without a cache miss
+  Nearness nearness_;
+  uint64_t next_probe_ = 0;
   uint64_t token_ = 0;
 };
 
@@ -67,7 +48,8 @@ class ShmLink {
   };
 
   // Collective over `ranks`, which are ascending and on this node.
-  ShmLink(const Roster& roster, const std::vector<int>& ranks, Doorbell doorbell, Instant deadline);
+  ShmLink(const Roster& roster, const std::vector<int>& ranks, Doorbell doorbell, Choice streaming,
+          Instant deadline);
 
   const std::vector<int>& ranks() const { return ranks_; }
   std::span<std::byte> own_region() const { return segment_.region(index_); }
@@ -75,29 +57,62 @@ class ShmLink {
 
   // Copies the envelope and a leading part of the payload, and gives that part's length; or
   // no_room, if the neighbour has to catch up first.
-  size_t try_send(Neighbour& to, const Envelope& envelope, Bytes payload, const Writing& writing) {
-    if (to.written_ - to.reclaimed_ > mask_ && !reclaim(to)) return no_room;
+  size_t try_send(Neighbour& to, const Envelope& envelope, Bytes payload, const Piece& piece) {
+    if (to.written_ == to.room_until_ && !make_room(to)) return no_room;
+    if (payload.size() > whole_payload_limit) return try_send_in_slot(to, envelope, payload, piece);
+    return send_in_cell(to, envelope, envelope.tag, payload);
+  }
+
+  // All or nothing, of at most a slot. `tag` stands in for the envelope's.
+  [[gnu::always_inline]] bool try_send_whole(Neighbour& to, const Envelope& envelope, uint32_t tag,
+                                             Bytes payload) {
+    if (to.written_ == to.room_until_ && !make_room(to)) return false;
     if (payload.size() > whole_payload_limit)
-      return try_send_in_slot(to, envelope, payload, writing);
-    return send_in_cell(to, envelope, payload);
+      return try_send_in_one_slot(to, envelope, tag, payload);
+    send_in_cell(to, envelope, tag, payload);
+    return true;
+  }
+
+  // Like peek, but tries that many more times.
+  [[gnu::always_inline]] Arrival await(const Neighbour& from, size_t expected_bytes, int spins) {
+    const std::atomic<Seal>& seal = from.inbox_[from.read_ & mask_].seal;
+    const uint16_t lap = lap_of(from.read_);
+    const auto* cell = reinterpret_cast<const std::byte*>(&seal);
+    const size_t end = expected_bytes <= whole_payload_limit && from.nearness_.is_far()
+                           ? offsetof(Cell, payload) + expected_bytes
+                           : 0;
+    while (seal.load(std::memory_order_relaxed).lap != lap && spins-- > 0) {
+      // From afar, the payload's lines had better come with the seal's than after it.
+      for (size_t at = 64; at < end; at += 64) __builtin_prefetch(cell + at);
+      idle();
+    }
+    return peek(from);
   }
 
   // What it points to stays valid until pop.
-  Arrival peek(const Neighbour& from) {
+  [[gnu::always_inline]] Arrival peek(const Neighbour& from) {
     const Cell& cell = from.inbox_[from.read_ & mask_];
     const Seal seal = cell.seal.load(std::memory_order_acquire);
     if (seal.lap != lap_of(from.read_)) return {};
-    if (seal.timed) [[unlikely]]
-      reading_since_ = Clock::now();
     const std::byte* data =
         seal.slot == no_slot ? cell.payload.data() : from.slots_ + seal.slot * slot_bytes;
     return {&cell.envelope, {data, seal.bytes}};
   }
-  void pop(Neighbour& from) {
-    if (reading_since_ != Instant()) [[unlikely]]
-      add_reading_time(from);
+  // In a stream of messages, fetches the next while this one is dealt with.
+  void look_ahead(const Neighbour& from) const {
+    __builtin_prefetch(&from.inbox_[(from.read_ + 1) & mask_]);
+  }
+  [[gnu::always_inline]] void pop(Neighbour& from) {
     from.my_receipt_->cells_read.store(++from.read_, std::memory_order_release);
     wake(from, Sleep::until_read);
+  }
+
+  // Whether its core seems to share no cache with this one.
+  bool is_far(Neighbour& neighbour);
+
+  // One turn of a spinning wait.
+  void idle() {
+    if (!pool_.prepare_next_slots()) relax();
   }
 
   // Has neighbours ring the doorbell. A ring can be missed by an instant, because senders pay for
@@ -114,20 +129,14 @@ class ShmLink {
  private:
   enum Sleep : uint32_t { until_written = 1, until_read = 2 };
 
-  struct Slot {
-    uint32_t readers = 0;
-    uint64_t publication = 0;
-    size_t offset = 0;
-    uint16_t bytes = 0;
-  };
-
   uint16_t lap_of(uint64_t position) const {
     return static_cast<uint16_t>((position >> shift_) + 1);
   }
 
   Cell& next_cell(const Neighbour& to) const { return to.outbox_[to.written_ & mask_]; }
 
-  size_t send_in_cell(Neighbour& to, const Envelope& envelope, Bytes payload) {
+  [[gnu::always_inline]] size_t send_in_cell(Neighbour& to, const Envelope& envelope, uint32_t tag,
+                                             Bytes payload) {
     // The reader keeps pulling the first cache line away, so that one is written last, in one go.
     constexpr size_t on_first_line = 64 - offsetof(Cell, payload);
     std::byte* target = next_cell(to).payload.data();
@@ -135,16 +144,17 @@ class ShmLink {
       copy_bytes(target + on_first_line, &payload[on_first_line], payload.size() - on_first_line);
     }
     copy_bytes(target, payload.data(), std::min(payload.size(), on_first_line));
-    return close_cell(to, envelope,
-                      {0, no_slot, static_cast<uint16_t>(payload.size()), false, false});
+    return close_cell(to, envelope, tag, no_slot, payload.size());
   }
 
-  size_t close_cell(Neighbour& to, const Envelope& envelope, Seal seal) {
+  [[gnu::always_inline]] size_t close_cell(Neighbour& to, const Envelope& envelope, uint32_t tag,
+                                           uint16_t slot, size_t bytes) {
     Cell& cell = next_cell(to);
-    seal.lap = lap_of(to.written_);
+    const Seal seal{lap_of(to.written_), slot, static_cast<uint32_t>(bytes)};
     cell.envelope = envelope;
+    cell.envelope.tag = tag;
     cell.seal.store(seal, std::memory_order_release);
-    to.seals_[to.written_++ & mask_] = seal;
+    to.slots_sent_[to.written_++ & mask_] = slot;
     // Not the very next cell, which the reader may be watching.
     prefetch_for_writing(&to.outbox_[(to.written_ + 1) & mask_]);
     wake(to, Sleep::until_written);
@@ -157,25 +167,28 @@ class ShmLink {
   }
 
   size_t try_send_in_slot(Neighbour& to, const Envelope& envelope, Bytes payload,
-                          const Writing& writing);
-  uint16_t published_slot(const Writing& writing) const;
-  Seal fill_slot(Neighbour& to, Bytes payload, const Writing& writing);
-  void add_reading_time(Neighbour& from);
-  bool reclaim(Neighbour& from);
+                          const Piece& piece);
+  bool try_send_in_one_slot(Neighbour& to, const Envelope& envelope, uint32_t tag, Bytes payload);
+  bool may_hold_another_slot(Neighbour& reader);
+  bool has_free_slot();
+  uint16_t fill_slot(Neighbour& to, Bytes payload, const Piece& piece);
+  size_t hand_slot(Neighbour& to, const Envelope& envelope, uint32_t tag, uint16_t slot);
+  bool make_room(Neighbour& to);
+  void probe_and_reclaim(Neighbour& neighbour);
+  void reclaim(Neighbour& from);
   void ring(Neighbour& neighbour);
 
   std::vector<int> ranks_;
   size_t index_;  // of this rank among them
   Doorbell doorbell_;
   Segment segment_;
+  Choice streaming_;
   size_t mask_;
   int shift_;
   std::vector<Neighbour> neighbours_;
   Presence* presence_ = nullptr;
-  std::byte* pool_ = nullptr;
-  Instant reading_since_;  // a timed piece
-  std::array<Slot, slot_count> slots_{};
-  std::vector<uint16_t> free_slots_;
+  bool crowded_;
+  SlotPool pool_;
 };
 
 }  // namespace ferry

@@ -46,6 +46,28 @@ TEST_F(Collectives, BlockingAndNonBlockingFromEveryRoot) {
   }
 }
 
+// From its second time on, a short blocking call does its steps at once for as long as it can.
+TEST_F(Collectives, RepeatedCallsMeetLateAndNonBlockingRanks) {
+  uint64_t seed = 0;
+  for (const Traits& traits : all_collectives) {
+    if (traits.uneven) continue;
+    for (const size_t count : {size_t{0}, size_t{3}, size_t{130}, size_t{3001}}) {
+      const uint64_t choice = mix(++seed);
+      Call call{.kind = traits.kind,
+                .count = count,
+                .dtype = choice % 3 == 0 ? FERRY_FLOAT16 : FERRY_INT32,
+                .root = static_cast<int>(choice / 3 % members),
+                .in_place = static_cast<InPlace>(choice / 64 % 3)};
+      for (int time = 0; time < 5; ++time) {
+        call.seed = ++seed;
+        const bool stands_out = mix(seed) % members == static_cast<size_t>(rank);
+        if (time == 3 && stands_out) usleep(200);
+        (time == 4 && stands_out ? check_nonblocking : check_blocking)(comm, call, {});
+      }
+    }
+  }
+}
+
 TEST_F(Collectives, SizesAroundEveryThreshold) {
   int root = 0;
   for (const size_t bytes : sizes_around_thresholds(sizeof(int32_t))) {

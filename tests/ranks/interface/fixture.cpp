@@ -29,7 +29,7 @@ constexpr std::array<size_t, 13> thresholds = {
 constexpr size_t quick_limit = 512 * KiB;
 
 constexpr const char* usage =
-    "usage: mpiexec -n N ranks-test [--quick] [--memory=host|device|mixed]\n"
+    "usage: mpiexec -n N ranks-test [--quick] [--alloc] [--memory=host|device|mixed]\n"
     "                               [--expect-path=staged|ucx-cuda] [GoogleTest's flags]\n";
 
 bool read_flag(const std::string& flag) {
@@ -38,6 +38,8 @@ bool read_flag(const std::string& flag) {
                                                   {"--memory=mixed", Memory::mixed}};
   if (flag == "--quick") {
     quick = true;
+  } else if (flag == "--alloc") {
+    uses_ferry_alloc = true;
   } else if (memories.contains(flag)) {
     default_memory = memories.at(flag);
   } else if (flag == "--expect-path=staged" || flag == "--expect-path=ucx-cuda") {

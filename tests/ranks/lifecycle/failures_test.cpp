@@ -79,6 +79,15 @@ TEST_F(Mismatch3, Counts) {
            either_order("passed", "8", "4194304", " float32"));
 }
 
+// Both calls are ones that every rank has made before, and they move equally many bytes.
+TEST_F(Mismatch3, BetweenFamiliarCalls) {
+  for (int time = 0; time < 6; ++time) {
+    expect_ok(all_reduce(8, FERRY_FLOAT32, time % 2 == 0 ? FERRY_SUM : FERRY_MAX));
+  }
+  if (odd) usleep(20'000);  // so that it finds the others' messages waiting
+  conclude(all_reduce(8, FERRY_FLOAT32, odd ? FERRY_SUM : FERRY_MAX), true, "all_reduce #7 .*sum");
+}
+
 TEST_F(Mismatch3, CountsInEveryEvenCollective) {
   for (const Traits& traits : all_collectives) {
     if (traits.uneven) continue;

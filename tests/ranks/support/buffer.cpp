@@ -1,5 +1,7 @@
 #include "buffer.hpp"
 
+#include <ferry/alloc.h>
+
 #include <algorithm>
 #include <cstdlib>
 
@@ -26,6 +28,11 @@ std::unique_ptr<void, void (*)(void*)> allocate(size_t bytes, Memory memory) {
     return {driver::allocate(bytes, memory == Memory::managed), driver::release};
   }
   void* host = nullptr;
+  thread_local uint64_t buffers = 0;
+  if (uses_ferry_alloc && mix(++buffers, static_cast<uint64_t>(launcher_rank())) % 4 != 0) {
+    if (ferry_alloc(bytes, &host) != FERRY_OK) throw std::bad_alloc();
+    return {host, [](void* buffer) { expect_ok(ferry_free(buffer)); }};
+  }
   if (posix_memalign(&host, guard_size, bytes) != 0) throw std::bad_alloc();
   return {host, std::free};
 }

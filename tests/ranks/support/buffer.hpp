@@ -14,6 +14,9 @@ enum class Memory { host, device, managed, mixed };
 // For buffers that do not say. Memory::mixed varies by rank and by buffer.
 inline Memory default_memory = Memory::host;
 
+// Whether most host buffers come from ferry_alloc. Which ones varies by rank and by buffer.
+inline bool uses_ferry_alloc = false;
+
 // What an output holds until something writes it.
 inline constexpr uint8_t unwritten = 0xee;
 inline Bytes blank(size_t bytes) {

@@ -1,0 +1,38 @@
+// Copying payloads on the host. Source and target do not overlap.
+#pragma once
+
+#include <cstddef>
+
+#include "base/bytes.hpp"
+#include "base/types.hpp"
+
+namespace ferry {
+
+// With stores that go past the cache, ordered before any later store. Where the processor has no
+// such stores, plain memcpy.
+void streaming_copy(std::byte* target, const std::byte* source, size_t bytes);
+
+// For lines that another core has just written, or will read next.
+void long_copy(std::byte* target, const std::byte* source, size_t bytes);
+
+inline void plain_copy(std::byte* target, const std::byte* source, size_t bytes) {
+  constexpr size_t longest_short_copy = 2 * KiB;
+  if (bytes <= longest_short_copy) return copy_bytes(target, source, bytes);
+  long_copy(target, source, bytes);
+}
+
+// An output this large would only push everything else out of the cache, and then itself.
+inline bool outgrows_the_cache(size_t output_bytes) { return output_bytes >= 4 * MiB; }
+
+enum class Stores : bool { plain, streaming };
+
+inline void copy_with(Stores stores, std::byte* target, const std::byte* source, size_t bytes) {
+  if (stores == Stores::streaming) return streaming_copy(target, source, bytes);
+  plain_copy(target, source, bytes);
+}
+
+inline Stores stores_for_output(size_t output_bytes) {
+  return outgrows_the_cache(output_bytes) ? Stores::streaming : Stores::plain;
+}
+
+}  // namespace ferry

@@ -1,0 +1,52 @@
+#include "transport/shm/mapped_heap.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <bit>
+#include <cerrno>
+#include <cstring>
+
+#include "base/log.hpp"
+
+namespace ferry {
+
+MappedHeap::~MappedHeap() {
+  if (base_ != nullptr) munmap(base_, bytes_);
+}
+
+bool MappedHeap::grow(const HeapPlace& place, size_t least_bytes) {
+  if (refused_) return false;
+  const size_t bytes = std::bit_ceil(std::max(least_bytes, 64 * MiB));
+  void* base = base_ != nullptr ? mremap(base_, bytes_, bytes, MREMAP_MAYMOVE) : map(place, bytes);
+  if (base == MAP_FAILED) {
+    refused_ = true;
+    inform("cannot map the ferry_alloc memory of process ", owner_, " (", std::strerror(errno),
+           "), so it is treated as ordinary memory");
+    return false;
+  }
+  base_ = static_cast<std::byte*>(base);
+  bytes_ = bytes;
+  return true;
+}
+
+void* MappedHeap::map(const HeapPlace& place, size_t bytes) const {
+  // A /proc of another namespace would give some other process's file, which must not be opened.
+  const std::string path = join("/proc/", owner_, "/fd/", place.descriptor);
+  struct stat facts {};
+  if (stat(path.c_str(), &facts) != 0) return MAP_FAILED;
+  if (!S_ISREG(facts.st_mode) || facts.st_nlink != 0 ||
+      static_cast<uint32_t>(facts.st_ino) != place.inode) {
+    errno = ENOENT;
+    return MAP_FAILED;
+  }
+  const Descriptor file(open(path.c_str(), O_RDWR | O_CLOEXEC));
+  if (!file.valid()) return MAP_FAILED;
+  void* base = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
+  if (base != MAP_FAILED) madvise(base, bytes, MADV_DONTFORK);
+  return base;
+}
+
+}  // namespace ferry

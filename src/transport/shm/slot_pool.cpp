@@ -1,0 +1,94 @@
+#include "transport/shm/slot_pool.hpp"
+
+namespace ferry {
+namespace {
+
+constexpr size_t smallest_repeat = 2 * KiB;
+constexpr size_t most_pieces_claimed = 2;
+
+uint16_t& recent_slot(const Piece& piece) {
+  auto& recent = piece.publication->recent_slots;
+  return recent[piece.offset / piece.largest % recent.size()];
+}
+
+}  // namespace
+
+SlotPool::SlotPool(std::byte* memory) : memory_(memory) {
+  for (Slot& slot : slots_) kept_.push_back(slot);
+}
+
+uint16_t SlotPool::share_published(const Piece& piece) {
+  if (piece.publication == nullptr) return no_slot;
+  Slot& slot = slots_[recent_slot(piece)];
+  if (slot.publication != piece.publication->id || slot.offset != piece.offset) return no_slot;
+  if (slot.readers++ == 0) slot.unlink();
+  return index_of(slot);
+}
+
+uint16_t SlotPool::fill(Bytes payload, const Piece& piece, Stores stores) {
+  const bool repeats =
+      piece.may_repeat && payload.size() >= smallest_repeat && repeats_.is_repeat(payload);
+  Slot* slot = repeats ? keep(payload, stores) : nullptr;
+  if (piece.offset == 0) claim_ = {.piece_bytes = payload.size()};
+  claim_ = {claim_.piece_bytes, slot != nullptr || stores == Stores::streaming
+                                    ? 0
+                                    : std::min(claim_.pieces + 1, most_pieces_claimed)};
+  if (slot == nullptr) slot = &write(warm_.empty() ? kept_ : warm_, payload, stores);
+  ++slot->readers;
+  slot->offset = piece.offset;
+  slot->publication = piece.publication != nullptr ? piece.publication->id : 0;
+  if (piece.publication != nullptr) recent_slot(piece) = index_of(*slot);
+  return index_of(*slot);
+}
+
+SlotPool::Slot& SlotPool::write(List<Slot>& from, Bytes payload, Stores stores) {
+  Slot& slot = from.front();
+  slot.unlink();
+  if (!std::exchange(slot.mapped, true)) map_in_one_go(data_of(slot), slot_bytes);
+  copy_with(stores, data_of(slot), payload.data(), payload.size());
+  slot.bytes = static_cast<uint32_t>(payload.size());
+  slot.repeated_source = nullptr;
+  return slot;
+}
+
+// Null if the payload turns out to have changed.
+SlotPool::Slot* SlotPool::keep(Bytes payload, Stores stores) {
+  uint16_t& index = repeated_slots_[RepeatDetector::place_of(payload)];
+  Slot* slot = &slots_[index];
+  if (slot->repeated_source != payload.data() || slot->bytes != payload.size()) {
+    slot = &write(kept_.empty() ? warm_ : kept_, payload, stores);
+    slot->repeated_source = payload.data();
+    index = index_of(*slot);
+  } else if (std::memcmp(data_of(*slot), payload.data(), payload.size()) != 0) {
+    slot->repeated_source = nullptr;
+    repeats_.refute(payload);
+    return nullptr;
+  } else if (slot->readers == 0) {
+    slot->unlink();
+  }
+  return slot;
+}
+
+void SlotPool::release(uint16_t index) {
+  Slot& slot = slots_[index];
+  if (--slot.readers > 0) return;
+  if (slot.repeated_source != nullptr) return kept_.push_back(slot);
+  warm_.push_front(slot);
+}
+
+// A slot's last reader still holds its cache lines. Taking them back ahead of time spares the next
+// message, if it is like the last, from waiting for them.
+void SlotPool::claim_lines() {
+  constexpr size_t at_a_time = 512;
+  size_t ahead = claim_.pieces_done;
+  const Slot* slot = warm_.find([&](const Slot&) { return ahead-- == 0; });
+  const size_t end = std::min(claim_.offset + at_a_time, claim_.piece_bytes);
+  for (; slot != nullptr && claim_.offset < end; claim_.offset += 64) {
+    prefetch_for_writing(data_of(*slot) + claim_.offset);
+  }
+  if (slot != nullptr && end < claim_.piece_bytes) return;
+  claim_.offset = 0;
+  ++claim_.pieces_done;
+}
+
+}  // namespace ferry

@@ -1,0 +1,85 @@
+// The slots in which a rank puts payloads for its neighbours.
+//
+// Writing a slot is what costs, since that takes its cache lines from whoever read them last. So a
+// slot is not written if it already holds the bytes: for another reader of the same message, or
+// from an earlier message that was the same.
+#pragma once
+
+#include "base/list.hpp"
+#include "memory/copy.hpp"
+#include "transport/shm/repeat_detector.hpp"
+#include "transport/shm/segment.hpp"
+
+namespace ferry {
+
+// One payload for several neighbours: each piece of it is written once.
+struct Publication {
+  uint64_t id = 0;
+  std::array<uint16_t, 64> recent_slots{};
+};
+
+// Which piece of a payload to put in a slot.
+struct Piece {
+  size_t largest = slot_bytes;  // a multiple of largest_element
+  size_t offset = 0;
+  Publication* publication = nullptr;
+  bool may_repeat = true;  // false if its whole message is too long to be kept
+};
+
+class SlotPool {
+ public:
+  explicit SlotPool(std::byte* memory);
+
+  // Whether a slot is free that has been in use of late, or else any.
+  bool has_warm_slot() const { return !warm_.empty(); }
+  bool has_free_slot() const { return !warm_.empty() || !kept_.empty(); }
+
+  // These give a slot with one more reader. The first may give no_slot.
+  uint16_t share_published(const Piece& piece);
+  // Needs a free slot.
+  uint16_t fill(Bytes payload, const Piece& piece, Stores stores);
+
+  size_t bytes_in(uint16_t slot) const { return slots_[slot].bytes; }
+  void release(uint16_t slot);
+
+  // Uses an idle moment. Returns false if there was nothing to do.
+  bool prepare_next_slots() {
+    if (claim_.pieces_done >= claim_.pieces) return false;
+    claim_lines();
+    return true;
+  }
+
+ private:
+  struct Slot : Linked<> {
+    uint32_t readers = 0;
+    uint32_t bytes = 0;
+    const std::byte* repeated_source = nullptr;
+    uint64_t publication = 0;
+    size_t offset = 0;
+    bool mapped = false;
+  };
+
+  // How much of the next free slots is worth taking into this core's cache.
+  struct Claim {
+    size_t piece_bytes = 0;
+    size_t pieces = 0;
+    size_t pieces_done = 0;
+    size_t offset = 0;
+  };
+
+  uint16_t index_of(const Slot& slot) const { return static_cast<uint16_t>(&slot - slots_.data()); }
+  std::byte* data_of(const Slot& slot) const { return memory_ + index_of(slot) * slot_bytes; }
+  Slot& write(List<Slot>& from, Bytes payload, Stores stores);
+  Slot* keep(Bytes payload, Stores stores);
+  void claim_lines();
+
+  std::byte* memory_;
+  std::array<Slot, slot_count> slots_;
+  List<Slot> warm_;  // free; the latest first
+  List<Slot> kept_;  // free, and never used or holding a repeat; the oldest first
+  RepeatDetector repeats_;
+  std::array<uint16_t, RepeatDetector::places> repeated_slots_{};
+  Claim claim_;
+};
+
+}  // namespace ferry
