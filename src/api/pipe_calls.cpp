@@ -1,8 +1,7 @@
 // Opening, reading and closing data pipes.
-#include <cmath>
-
 #include "api/arguments.hpp"
 #include "api/pipe_handles.hpp"
+#include "api/seconds.hpp"
 #include "api/store_handle.hpp"
 #include "api/tensors.hpp"
 #include "training/pipes/local.hpp"
@@ -13,11 +12,6 @@ using namespace ferry::api;
 
 namespace {
 
-Duration pipe_timeout(double seconds, const char* name) {
-  if (std::isnan(seconds)) fail(FERRY_ERR_INVALID, name, " is not a number");
-  return seconds < 0 ? forever : from_seconds(seconds);
-}
-
 pipes::Options pipe_options(const ferry_pipe_options* pointer, const Settings& settings,
                             Duration default_timeout) {
   ferry_pipe_options given = FERRY_PIPE_OPTIONS_INIT;
@@ -26,7 +20,7 @@ pipes::Options pipe_options(const ferry_pipe_options* pointer, const Settings& s
     fail(FERRY_ERR_INVALID, "options->prefetch is ", given.prefetch, ", but must be at most ",
          FERRY_PIPE_MAX_PREFETCH);
   }
-  const Duration timeout = pipe_timeout(given.timeout_seconds, "options->timeout_seconds");
+  const Duration timeout = given_limit(given.timeout_seconds, "options->timeout_seconds");
   return {given.timeout_seconds == 0 ? default_timeout : timeout, given.prefetch,
           settings.cuda != CudaChoice::off};
 }
@@ -119,7 +113,7 @@ ferry_status ferry_pipe_close(ferry_pipe pipe) {
 
 ferry_status ferry_pipe_set_timeout(ferry_pipe pipe, double seconds) {
   return without_lock(__func__,
-                      [&] { PipeInUse(pipe)->set_timeout(pipe_timeout(seconds, "seconds")); });
+                      [&] { PipeInUse(pipe)->set_timeout(given_limit(seconds, "seconds")); });
 }
 
 ferry_status ferry_pipe_set_stream(ferry_pipe pipe, void* cuda_stream) {

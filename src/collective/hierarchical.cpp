@@ -107,7 +107,7 @@ bool build_broadcast(const Pass& pass) {
   const size_t chunks =
       std::clamp<size_t>(bytes / std::min(chunk_bytes, pass.segment_bytes), 1, most_chunks);
   const Blocks chunk = Blocks::cut(pass.call.count, static_cast<int>(chunks));
-  const Heap tree(speakers, levels.root_node, fan_out(bytes, chunks, speakers.size));
+  const HeapTree tree(speakers, levels.root_node, fan_out(bytes, chunks, speakers.size));
 
   const auto take_in = [&](int number) {
     if (!levels.speaks() || tree.is_root() || number == static_cast<int>(chunks)) return;

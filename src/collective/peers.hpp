@@ -98,9 +98,9 @@ class Knomial {
 
 // A tree laid out like a heap, around the circle from the root. No member has over `fan_out`
 // children, which is what lets data stream through it.
-class Heap {
+class HeapTree {
  public:
-  Heap(const Team& team, int root, int fan_out)
+  HeapTree(const Team& team, int root, int fan_out)
       : team_(team), root_(root), place_(team.wrap(team.me - root)), fan_out_(fan_out) {}
 
   bool is_root() const { return place_ == 0; }

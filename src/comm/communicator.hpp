@@ -26,6 +26,9 @@ class Communicator {
   void* stream = nullptr;
   uint64_t splits = 0;  // numbers its children's names
 
+  // Whether a pointer may be a device's.
+  bool sees_cuda() const { return settings_.cuda != CudaChoice::off && cuda_driver_loaded(); }
+
   void check_usable() {
     if (context().failure) [[unlikely]]
       throw_failure();
@@ -75,8 +78,6 @@ class Communicator {
   bool take_shortcut(const ferry_p2p& operation, bool blocking);
   void post(Request& request, std::span<const ferry_p2p> operations,
             std::span<const View* const> views);
-  void await_stream(const Location& one, const Location& other);
-  bool sees_cuda() const { return settings_.cuda != CudaChoice::off && cuda_driver_loaded(); }
   [[noreturn]] void throw_failure();
 
   Engine& engine_;

@@ -21,18 +21,16 @@ class Loan {
 
 }  // namespace
 
-void Communicator::await_stream(const Location& one, const Location& other) {
-  StreamWait wait(engine_, *this, true);
-  wait.await(one);
-  wait.await(other);
-}
-
 void Communicator::pack(const PackJob& job, Direction direction) {
   if (job.bytes == 0) return;
   // A view that is not contiguous is packed in its own memory, and copied from there if need be.
   Tensor near = locate_tensor(job.first, job.bytes, FERRY_BYTE, sees_cuda());
   const Tensor packed = locate_tensor(job.packed, job.bytes, FERRY_BYTE, sees_cuda());
-  if (sees_cuda()) await_stream(near.location, packed.location);
+  if (sees_cuda()) {
+    StreamWait wait(engine_, *this, true);
+    wait.await(near.location);
+    wait.await(packed.location);
+  }
   const bool strided = !job.view->contiguous();
   std::optional<Loan> loan;
   if (strided && near.location.device == packed.location.device) {

@@ -12,7 +12,7 @@ class Ranks {
   Ranks(Runtime& runtime, Communicator& communicator)
       : engine_(runtime.engine()),
         communicator_(communicator),
-        sees_cuda_(runtime.settings().cuda != CudaChoice::off && cuda_driver_loaded()) {}
+        sees_cuda_(communicator.sees_cuda()) {}
 
   Engine& engine() const { return engine_; }
   Communicator& communicator() const { return communicator_; }
