@@ -9,7 +9,9 @@ using namespace ferry::api;
 
 ferry_status ferry_alloc(size_t bytes, void** buffer) {
   if (buffer != nullptr) *buffer = nullptr;
-  return with_runtime(__func__, [&](Runtime&) {
+  if (const ferry_status status = with_runtime(__func__, [](Runtime&) {})) return status;
+  // Taking many pages is slow, and other ranks must get their answers meanwhile.
+  return without_lock(__func__, [&] {
     void*& given = required(buffer, "buffer");
     if (checked_bytes(bytes, 1, "bytes") > 0) given = Heap::of_this_process().allocate(bytes);
   });
@@ -17,7 +19,7 @@ ferry_status ferry_alloc(size_t bytes, void** buffer) {
 
 ferry_status ferry_free(void* buffer) {
   if (buffer == nullptr) return FERRY_OK;
-  return guarded(__func__, [&] {
+  return without_lock(__func__, [&] {
     if (!Heap::of_this_process().release(buffer)) {
       fail(FERRY_ERR_INVALID, "buffer did not come from ferry_alloc, or has already been freed");
     }

@@ -22,7 +22,7 @@ extern Library library;
 [[noreturn, gnu::cold]] void refuse_comm(ferry_comm comm, const char* name);
 
 template <typename Body>
-ferry_status guarded(const char* function, Body body) {
+[[gnu::always_inline]] inline ferry_status guarded(const char* function, Body body) {
   try {
     if (library.forked) [[unlikely]]
       refuse_in_child();

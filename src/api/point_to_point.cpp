@@ -9,7 +9,8 @@ using namespace ferry::api;
 
 namespace {
 
-void check_address(const Communicator& communicator, int peer, int tag, bool receiving) {
+[[gnu::always_inline]] inline void check_address(const Communicator& communicator, int peer,
+                                                 int tag, bool receiving) {
   if (peer == -1 || peer == -2) [[unlikely]] {
     fail(FERRY_ERR_INVALID, "peer is ", peer, ", which MPI libraries use in opposite senses: pass ",
          "FERRY_NO_PEER or FERRY_ANY_SOURCE, or convert it with ferry_peer_from_mpi");
@@ -26,7 +27,8 @@ void check_address(const Communicator& communicator, int peer, int tag, bool rec
 }
 
 // Gives the bytes that it touches.
-size_t check_transfer(const Communicator& communicator, const ferry_p2p& operation) {
+[[gnu::always_inline]] inline size_t check_transfer(const Communicator& communicator,
+                                                    const ferry_p2p& operation) {
   const size_t bytes = checked_bytes(operation.count, checked_width(operation.dtype), "count");
   check_address(communicator, operation.peer, operation.tag, operation.kind == FERRY_RECV);
   if (operation.peer == FERRY_NO_PEER) return 0;

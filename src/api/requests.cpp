@@ -10,7 +10,8 @@ using namespace ferry::api;
 namespace {
 
 // Null for a NULL handle.
-Request* request_of(Engine& engine, ferry_request handle, const char* name) {
+[[gnu::always_inline]] inline Request* request_of(Engine& engine, ferry_request handle,
+                                                  const char* name) {
   if (handle == nullptr) return nullptr;
   Request* request = engine.requests().find(reinterpret_cast<uint64_t>(handle));
   if (request == nullptr) [[unlikely]] {

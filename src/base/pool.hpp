@@ -16,11 +16,8 @@ namespace ferry {
 template <typename Item>
 class Pool {
  public:
-  Item& take() {
-    if (idle_.empty()) {
-      if (idle_.capacity() <= all_.size()) idle_.reserve(2 * all_.size() + 1);
-      return all_.emplace_back();
-    }
+  [[gnu::always_inline]] Item& take() {
+    if (idle_.empty()) return make();
     Item* item = idle_.back();
     idle_.pop_back();
     return *item;
@@ -28,6 +25,11 @@ class Pool {
   void give_back(Item& item) noexcept { idle_.push_back(&item); }
 
  private:
+  [[gnu::noinline]] Item& make() {
+    if (idle_.capacity() <= all_.size()) idle_.reserve(2 * all_.size() + 1);
+    return all_.emplace_back();
+  }
+
   std::deque<Item> all_;
   std::vector<Item*> idle_;
 };

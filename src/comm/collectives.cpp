@@ -63,6 +63,7 @@ void Communicator::run_on_host(Collective& collective) {
     }
   } catch (...) {
     channel_.fail_for_exception();
+    if (mark.serial != 0) channel_.note_end(mark, context().failure.status);
     throw_failure();
   }
   if (plan != nullptr) {

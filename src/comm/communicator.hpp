@@ -76,8 +76,7 @@ class Communicator {
   void note_beginning(const ferry_p2p& operation, Bookmark& mark);
   void note_beginning(std::span<const ferry_p2p> operations, Bookmark& mark);
   bool take_shortcut(const ferry_p2p& operation, bool blocking);
-  void post(Request& request, std::span<const ferry_p2p> operations,
-            std::span<const View* const> views);
+  bool is_plain(const ferry_p2p& operation) const;
   [[noreturn]] void throw_failure();
 
   Engine& engine_;

@@ -10,6 +10,38 @@ size_t bytes_in(const ferry_p2p& operation) {
   return operation.count * element_bytes(operation.dtype);
 }
 
+// The transfer may have been used before.
+[[gnu::always_inline]] inline void describe(Transfer& transfer, Request& request, Context& context,
+                                            const ferry_p2p& operation, bool busy) {
+  transfer.context = &context;
+  transfer.open_count = &request.open_transfers;
+  transfer.data = static_cast<std::byte*>(operation.buffer);
+  transfer.bytes = bytes_in(operation);
+  transfer.location = {};
+  transfer.rank = operation.peer;
+  transfer.owner_busy = busy;
+  transfer.envelope.tag = static_cast<uint32_t>(operation.tag);
+  transfer.envelope.dtype = static_cast<uint8_t>(operation.dtype);
+  transfer.outcome = Outcome::open;
+}
+
+[[gnu::always_inline]] inline Send& add_send(Request& request, Context& context,
+                                             const ferry_p2p& operation, bool busy) {
+  Send& send = request.sends.add();
+  describe(send, request, context, operation, busy);
+  return send;
+}
+
+[[gnu::always_inline]] inline Receive& add_receive(Request& request, Context& context,
+                                                   const ferry_p2p& operation, bool busy) {
+  Receive& receive = request.receives.add();
+  describe(receive, request, context, operation, busy);
+  receive.any_tag = operation.tag == FERRY_ANY_TAG;
+  receive.posting = 0;
+  receive.report = operation.got;
+  return receive;
+}
+
 }  // namespace
 
 [[gnu::always_inline]] inline void Communicator::note_beginning(const ferry_p2p& operation,
@@ -23,7 +55,8 @@ size_t bytes_in(const ferry_p2p& operation) {
                           operation.peer != FERRY_NO_PEER ? bytes_in(operation) : 0);
 }
 
-inline void Communicator::note_beginning(std::span<const ferry_p2p> operations, Bookmark& mark) {
+[[gnu::always_inline]] inline void Communicator::note_beginning(
+    std::span<const ferry_p2p> operations, Bookmark& mark) {
   if (operations.size() == 1) return note_beginning(operations[0], mark);
   uint64_t bytes = 0;
   for (const ferry_p2p& operation : operations) {
@@ -32,13 +65,15 @@ inline void Communicator::note_beginning(std::span<const ferry_p2p> operations, 
   channel_.note_beginning(mark, {{operations.size()}, 0, context().id, CallKind::batch}, bytes);
 }
 
-// Gives whether all of it is done. If not, none of it is.
+// With one named rank, on host memory, and with nothing to hold it up or to time it.
+[[gnu::always_inline]] inline bool Communicator::is_plain(const ferry_p2p& operation) const {
+  return operation.peer >= 0 && !channel_.has_unposted_transfers() &&
+         !engine_.workshop().journal.is_observed() && !sees_cuda();
+}
+
+// Of a plain operation. Gives whether all of it is done. If not, none of it is.
 [[gnu::always_inline]] inline bool Communicator::take_shortcut(const ferry_p2p& operation,
                                                                bool blocking) {
-  if (operation.peer < 0 || channel_.has_unposted_transfers() || sees_cuda() ||
-      engine_.workshop().journal.is_observed()) {
-    return false;
-  }
   const Shortcut shortcut(engine_.exchange());
   Peer* peer = shortcut.neighbour(context(), operation.peer);
   if (peer == nullptr) return false;
@@ -75,17 +110,28 @@ inline void Communicator::note_beginning(std::span<const ferry_p2p> operations, 
 }
 
 void Communicator::run(const ferry_p2p& operation) {
-  if (!take_shortcut(operation, true)) finish(engine_, post({&operation, 1}));
+  if (!is_plain(operation) || !take_shortcut(operation, true))
+    finish(engine_, post({&operation, 1}));
 }
 
 Request& Communicator::post(const ferry_p2p& operation) {
+  if (!is_plain(operation)) return post({&operation, 1});
   Draft draft(engine_, channel_, Request::Kind::transfers);
   Request& request = *draft;
+  request.cancellable = operation.kind == FERRY_RECV;
   if (take_shortcut(operation, false)) {
-    request.cancellable = operation.kind == FERRY_RECV;
     request.leave_channel();
+    return draft.posted();
+  }
+  const auto start = [&](auto& transfer) __attribute__((always_inline)) {
+    note_beginning(operation, request.bookmark);
+    channel_.start_lone_transfer(request, transfer);
+    engine_.wake_sleepers();
+  };
+  if (operation.kind == FERRY_SEND) {
+    start(add_send(request, context(), operation, false));
   } else {
-    post(request, {&operation, 1}, {});
+    start(add_receive(request, context(), operation, false));
   }
   return draft.posted();
 }
@@ -93,56 +139,36 @@ Request& Communicator::post(const ferry_p2p& operation) {
 Request& Communicator::post(std::span<const ferry_p2p> operations,
                             std::span<const View* const> views) {
   Draft draft(engine_, channel_, Request::Kind::transfers);
-  post(*draft, operations, views);
-  return draft.posted();
-}
-
-[[gnu::always_inline]] inline void Communicator::post(Request& request,
-                                                      std::span<const ferry_p2p> operations,
-                                                      std::span<const View* const> views) {
+  Request& request = *draft;
   const bool cuda = sees_cuda();
-  const auto describe = [&](Transfer & transfer, const ferry_p2p& operation)
-      __attribute__((always_inline)) {
-    transfer.context = &context();
-    transfer.open_count = &request.open_transfers;
-    transfer.data = static_cast<std::byte*>(operation.buffer);
-    transfer.bytes = bytes_in(operation);
-    transfer.location = {};
-    transfer.rank = operation.peer;
-    transfer.owner_busy = operations.size() > 1;
-    transfer.envelope.tag = static_cast<uint32_t>(operation.tag);
-    transfer.envelope.dtype = static_cast<uint8_t>(operation.dtype);
-    transfer.outcome = Outcome::open;
-    if (const View* view =
-            views.empty() ? nullptr : views[size_t(&operation - operations.data())]) {
-      request.staging.add(transfer, *view,
-                          operation.kind == FERRY_SEND ? Direction::pack : Direction::unpack);
-    }
-    if (!cuda) return;
-    if (transfer.bytes > 0) transfer.location = locate(transfer.data);
-    request.gates.cover(engine_.workshop().gpus, stream, transfer.location);
-  };
+  const bool busy = operations.size() > 1;
   if (!views.empty()) {  // the staging points at the transfers
     request.sends.reserve(operations.size());
     request.receives.reserve(operations.size());
   }
-  for (const ferry_p2p& operation : operations) {
+  for (size_t i = 0; i < operations.size(); ++i) {
+    const ferry_p2p& operation = operations[i];
     if (operation.peer == FERRY_NO_PEER) {
       if (operation.got != nullptr) *operation.got = no_peer_report;
-    } else if (operation.kind == FERRY_SEND) {
-      describe(request.sends.add(), operation);
-    } else {
-      ReportedReceive& receive = request.receives.add();
-      describe(receive, operation);
-      receive.any_tag = operation.tag == FERRY_ANY_TAG;
-      receive.report = operation.got;
+      continue;
     }
+    const bool sends = operation.kind == FERRY_SEND;
+    Transfer& transfer = sends
+                             ? static_cast<Transfer&>(add_send(request, context(), operation, busy))
+                             : add_receive(request, context(), operation, busy);
+    if (!views.empty() && views[i] != nullptr) {
+      request.staging.add(transfer, *views[i], sends ? Direction::pack : Direction::unpack);
+    }
+    if (!cuda) continue;
+    if (transfer.bytes > 0) transfer.location = locate(transfer.data);
+    request.gates.cover(engine_.workshop().gpus, stream, transfer.location);
   }
   if (!views.empty())
     request.staging.take_buffers(engine_.workshop().scratch, engine_.workshop().gpus);
   request.cancellable = operations.size() == 1 && operations[0].kind == FERRY_RECV;
   note_beginning(operations, request.bookmark);
-  engine_.post_transfers(request, cuda || !views.empty());
+  engine_.post_transfers(request);
+  return draft.posted();
 }
 
 std::optional<Envelope> Communicator::probe(int peer, int tag, bool wait) {

@@ -12,9 +12,9 @@ inline constexpr ferry_message no_peer_report{FERRY_NO_PEER, FERRY_ANY_TAG, 0, F
 // Discards a request unless it gets posted.
 class Draft {
  public:
-  Draft(Engine& engine, Channel& channel, Request::Kind kind)
+  [[gnu::always_inline]] Draft(Engine& engine, Channel& channel, Request::Kind kind)
       : engine_(engine), request_(&engine.requests().open(channel, kind)) {}
-  ~Draft() {
+  [[gnu::always_inline]] ~Draft() {
     if (request_ != nullptr) engine_.requests().discard(*request_);
   }
   Draft(const Draft&) = delete;
@@ -39,7 +39,7 @@ size_t await_any(Engine& engine, std::span<Request* const> requests);
 [[gnu::cold]] void await_settling(Engine& engine, Request& request);
 
 // For a request that is done. Throws its failure, if it had one.
-inline void release(Engine& engine, Request& request) {
+[[gnu::always_inline]] inline void release(Engine& engine, Request& request) {
   if (request.channel != nullptr && !request.channel->context().settled()) {
     await_settling(engine, request);
   }
@@ -49,7 +49,8 @@ inline void release(Engine& engine, Request& request) {
     fail(request.failure.status, request.failure.text);
 }
 
-inline void finish(Engine& engine, Request& request, WaitingSince* since = nullptr) {
+[[gnu::always_inline]] inline void finish(Engine& engine, Request& request,
+                                          WaitingSince* since = nullptr) {
   await(engine, request, since);
   release(engine, request);
 }

@@ -122,7 +122,7 @@ Runtime::Departure Runtime::shut_down() {
       channel.advance();
     }
     for (Request& request : channel.requests)
-      for (ReportedReceive& receive : request.receives) receive.report = nullptr;
+      for (Receive& receive : request.receives) receive.report = nullptr;
     if (!wind_up(*communicator, deadline - Clock::now())) {
       departure.failure = unsettled(channel.context());
     }

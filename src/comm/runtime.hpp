@@ -46,7 +46,7 @@ class Runtime {
   // Fails when any rank is lost, and its deadline is that of shut_down.
   Communicator& inner_world() { return *inner_world_; }
   // Null unless `id` is the context of one of the application's communicators.
-  Communicator* find(uint32_t id) {
+  [[gnu::always_inline]] Communicator* find(uint32_t id) {
     const uint32_t slot = Context::slot_of(id);
     Communicator* found = slot < communicators_.size() ? communicators_[slot].get() : nullptr;
     return found != nullptr && found->context().id == id ? found : nullptr;

@@ -2,17 +2,9 @@
 
 namespace ferry {
 
-void Channel::post_transfers(Request& request, bool may_be_held_up) {
-  if (may_be_held_up || !behind_gates_.empty()) {
-    behind_gates_.push_back(request);
-    advance_or_fail();
-    return;
-  }
-  try {
-    start_transfers(request);
-  } catch (...) {
-    fail_for_exception();
-  }
+void Channel::post_transfers(Request& request) {
+  behind_gates_.push_back(request);
+  advance_or_fail();
 }
 
 bool Channel::advance_or_fail() {

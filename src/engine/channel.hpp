@@ -36,14 +36,26 @@ class Channel : public Linked<> {
   CallCounters counters;
   bool prints_recent_calls = true;  // when it fails
 
-  void note_beginning(Bookmark& mark, const JournalEntry& entry, uint64_t bytes) {
+  [[gnu::always_inline]] void note_beginning(Bookmark& mark, const JournalEntry& entry,
+                                             uint64_t bytes) {
     journal_.begin(mark, entry, bytes, counters);
   }
-  void note_end(const Bookmark& mark, ferry_status status) { journal_.end(mark, status, counters); }
+  [[gnu::always_inline]] void note_end(const Bookmark& mark, ferry_status status) {
+    journal_.end(mark, status, counters);
+  }
 
-  // Posts a request's transfers, after those of every request before it. A stream or packing may
-  // hold it up.
-  void post_transfers(Request& request, bool may_be_held_up);
+  // Posts a request's transfers, after those of every request before it.
+  void post_transfers(Request& request);
+  // The same for a request's only transfer, when nothing can hold it up.
+  template <typename SendOrReceive>
+  [[gnu::always_inline]] void start_lone_transfer(Request& request, SendOrReceive& transfer) {
+    request.posted = true;
+    try {
+      exchange_.post(transfer);
+    } catch (...) {
+      fail_for_exception();
+    }
+  }
 
   // Returns whether anything moved.
   bool advance() {

@@ -35,17 +35,19 @@ class Engine final : Witness {
     channel.advance();
     track(channel);
   }
-  void post_transfers(Request& request, bool may_be_held_up) {
-    request.channel->post_transfers(request, may_be_held_up);
+  void post_transfers(Request& request) {
+    request.channel->post_transfers(request);
     track(*request.channel);
   }
   // Before returning to the application.
   [[gnu::always_inline]] void hand_over_to_thread() {
-    if (busy()) thread_.alert();
+    if (!busy()) return;
+    if (thread_.runs()) return thread_.alert();
+    step();  // or a run of calls that never have to wait would starve the requests
   }
 
   void wake_sleepers() { sleepers_.wake(); }
-  bool busy() { return !active_.empty() || workshop_.exchange.busy(); }
+  [[gnu::always_inline]] bool busy() { return !active_.empty() || workshop_.exchange.busy(); }
 
   // Whether a call may watch for one message alone, for a moment.
   bool may_spin() { return !crowded_ && !busy(); }

@@ -93,6 +93,7 @@ void Executor::take_up(Collective& collective) {
 
 void Executor::take_over_from_sprint(Collective& collective, const PlanCache::Entry& entry,
                                      size_t step) {
+  collective.outcome = Outcome::open;
   queue_.push_back(collective);
   take_up(collective);
   signs_pairs_ = false;

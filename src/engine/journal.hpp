@@ -52,7 +52,8 @@ class Journal {
 
   bool is_observed() const { return has_audience_ || logs(DebugLevel::detail); }
 
-  void begin(Bookmark& mark, const JournalEntry& entry, uint64_t bytes, CallCounters& counters) {
+  [[gnu::always_inline]] void begin(Bookmark& mark, const JournalEntry& entry, uint64_t bytes,
+                                    CallCounters& counters) {
     mark.serial = ++serial_;
     ring_[serial_ % ring_.size()] = entry;
     for (CallCounters* table : {&counters, &totals_}) {
@@ -65,7 +66,8 @@ class Journal {
       show_beginning(mark);
   }
 
-  void end(const Bookmark& mark, ferry_status status, CallCounters& counters) {
+  [[gnu::always_inline]] void end(const Bookmark& mark, ferry_status status,
+                                  CallCounters& counters) {
     if (remembers(mark)) ring_[mark.serial % ring_.size()].status = uint8_t(status);
     if (mark.observed) [[unlikely]]
       show_end(mark, status, counters);

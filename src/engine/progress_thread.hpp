@@ -20,7 +20,8 @@ class ProgressThread {
   ProgressThread(const ProgressThread&) = delete;
   ProgressThread& operator=(const ProgressThread&) = delete;
 
-  // These three need the lock.
+  // These need the lock.
+  bool runs() const { return thread_.joinable(); }
   void start();
   void stop();
   void alert() {

@@ -28,24 +28,34 @@ Failure truncation(const Receive& receive) {
                                     ", but its receive has room for ", receive.bytes / width)};
 }
 
+// Gives whether it was aborted.
+[[gnu::cold, gnu::noinline]] bool note_shortfall(Request& request, const Receive& receive) {
+  if (receive.outcome != Outcome::truncated) return true;
+  if (!request.failure) request.failure = truncation(receive);
+  return false;
+}
+
+[[gnu::cold, gnu::noinline]] void note_failed_communicator(Request& request) {
+  Channel& channel = *request.channel;
+  channel.note_end(request.bookmark, channel.context().failure.status);
+  request.failure = channel.report_failure();
+}
+
 }  // namespace
 
 void Request::conclude() {
   bool aborted = kind == Kind::collective && collective.outcome == Outcome::aborted;
-  if (kind == Kind::transfers) {
-    for (const Send& send : sends) aborted |= send.outcome != Outcome::delivered;
-    for (const ReportedReceive& receive : receives) {
-      if (receive.report != nullptr) *receive.report = report_of(receive);
-      if (receive.outcome == Outcome::truncated) {
-        if (!failure) failure = truncation(receive);
-      } else {
-        aborted |= receive.outcome != Outcome::delivered;
-      }
-    }
+  for (const Send& send : sends) aborted |= send.outcome != Outcome::delivered;
+  for (const Receive& receive : receives) {
+    if (receive.report != nullptr) *receive.report = report_of(receive);
+    if (receive.outcome != Outcome::delivered) aborted |= note_shortfall(*this, receive);
   }
   if (!staging.empty()) staging.release(channel->context().settled());
-  channel->note_end(bookmark, aborted ? channel->context().failure.status : failure.status);
-  if (aborted) failure = channel->report_failure();
+  if (aborted) {
+    note_failed_communicator(*this);
+  } else {
+    channel->note_end(bookmark, failure.status);
+  }
   if (sequel != nullptr) std::exchange(sequel, nullptr)->follow(*this);
   leave_channel();
 }

@@ -24,32 +24,28 @@ class Sequel {
   ~Sequel() = default;
 };
 
-struct ReportedReceive : Receive {
-  ferry_message* report = nullptr;  // may stay null
-};
-
 inline ferry_message report_of(const Envelope& message, ferry_status status) {
   const size_t count = message.size >> std::countr_zero(element_bytes(message.dtype));
   return {message.source, static_cast<int>(message.tag), count, status, {}};
 }
 
-struct Request : Linked<>, Linked<Unfinished> {
+struct alignas(64) Request : Linked<>, Linked<Unfinished> {
   enum class Kind : uint8_t { released, collective, transfers };
 
   // Its place in the table and, above that, a serial number.
   uint64_t handle = 0;
-  Kind kind = Kind::released;
   Channel* channel = nullptr;  // null once concluded
-  Gates gates;
-  Bookmark bookmark;
-  Failure failure;  // once concluded
-  Sequel* sequel = nullptr;
-
-  Recycled<Send> sends;
-  Recycled<ReportedReceive> receives;
   size_t open_transfers = 0;
+  Kind kind = Kind::released;
   bool posted = false;  // no longer waits for its stream, or to be packed
   bool cancellable = false;
+  Recycled<Send> sends;
+  Recycled<Receive> receives;
+
+  Sequel* sequel = nullptr;
+  Failure failure;  // once concluded
+  Bookmark bookmark;
+  Gates gates;
   Staging staging;
 
   Collective collective;

@@ -15,7 +15,8 @@ void streaming_copy(std::byte* target, const std::byte* source, size_t bytes);
 // For lines that another core has just written, or will read next.
 void long_copy(std::byte* target, const std::byte* source, size_t bytes);
 
-inline void plain_copy(std::byte* target, const std::byte* source, size_t bytes) {
+[[gnu::always_inline]] inline void plain_copy(std::byte* target, const std::byte* source,
+                                              size_t bytes) {
   constexpr size_t longest_short_copy = 2 * KiB;
   if (bytes <= longest_short_copy) return copy_bytes(target, source, bytes);
   long_copy(target, source, bytes);
@@ -26,7 +27,8 @@ inline bool outgrows_the_cache(size_t output_bytes) { return output_bytes >= 4 *
 
 enum class Stores : bool { plain, streaming };
 
-inline void copy_with(Stores stores, std::byte* target, const std::byte* source, size_t bytes) {
+[[gnu::always_inline]] inline void copy_with(Stores stores, std::byte* target,
+                                             const std::byte* source, size_t bytes) {
   if (stores == Stores::streaming) return streaming_copy(target, source, bytes);
   plain_copy(target, source, bytes);
 }

@@ -19,7 +19,9 @@ constexpr bool built_with_cuda = false;
 constexpr size_t largest_window = 4 * MiB;
 constexpr size_t shm_eager_limit = 256 * KiB;
 // Envelopes taken from one neighbour before the others, and our own output, get a turn.
-constexpr int drain_batch = 8;
+constexpr int drain_batch = 16;
+// Enough messages to outlast the fetching of one.
+constexpr size_t furthest_look = 4;
 
 }  // namespace
 
@@ -87,6 +89,15 @@ bool Exchange::can_use(ferry_path path) {
   }
 }
 
+// Lets go of those whose last transfer has ended, since the next poll may be a long way off.
+bool Exchange::has_work_with_a_peer() {
+  for (Peer& peer : engaged_) {
+    if (peer.open_transfers > 0 || peer.has_work()) return true;
+    peer.unlink();
+  }
+  return false;
+}
+
 bool Exchange::poll() {
   bool moved = false;
   bool needs_network = network_in_use_;
@@ -126,7 +137,7 @@ bool Exchange::drain(Peer& peer, bool only_while_awaited) {
     if (only_while_awaited && peer.open_transfers + wildcards_ == 0) break;
     const ShmLink::Arrival arrival = shm_.peek(*peer.neighbour);
     if (arrival.envelope == nullptr) break;
-    shm_.look_ahead(*peer.neighbour);
+    shm_.look_ahead(*peer.neighbour, std::clamp<size_t>(peer.open_transfers, 1, furthest_look));
     try {
       dispatch(peer, *arrival.envelope, arrival.payload, nullptr);
     } catch (...) {

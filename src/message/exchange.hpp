@@ -70,12 +70,9 @@ class Exchange final : Network::Listener {
   // Takes in whatever has come from anyone.
   bool sweep();
   // Whether anything needs polling in order to finish.
-  bool busy() {
-    // A peer stays engaged until the poll after its last transfer.
-    return engaged_.find([](const Peer& peer) {
-      return peer.open_transfers > 0 || peer.has_work();
-    }) != nullptr ||
-           wildcards_ > 0 || (network_in_use_ && network_.busy());
+  [[gnu::always_inline]] bool busy() {
+    return (!engaged_.empty() && has_work_with_a_peer()) || wildcards_ > 0 ||
+           (network_in_use_ && network_.busy());
   }
 
   bool has_notes() {
@@ -193,6 +190,7 @@ class Exchange final : Network::Listener {
     network_in_use_ = true;
     return network_.try_send(peer.rank, envelope, payload);
   }
+  bool has_work_with_a_peer();
   bool on_gpu() const { return !landing_.empty() || downloads_ > 0; }
 
   // ---- exchange.cpp
@@ -222,12 +220,14 @@ class Exchange final : Network::Listener {
   void on_message(Peer& peer, const Envelope& envelope, Bytes payload, Offer* offer);
   Receive* find_receive(Context& context, Peer& peer, const Envelope& envelope);
   Early* find_early(const Receive& receive);
+  [[gnu::noinline]] void take_early(Receive& receive);
+  [[gnu::cold]] void reject(const Receive& receive, const Opening& opening);
   void accept(Receive& receive, const Opening& opening);
   void keep_early(Context& context, const Opening& opening);
   void release(Early& early);
   void drop(Early& early);
   void turn_away(const Opening& opening);
-  void return_credit(Peer& peer, size_t bytes) {
+  [[gnu::always_inline]] void return_credit(Peer& peer, size_t bytes) {
     peer.credit_owed += credit_for(bytes);
     if (peer.credit_owed >= peer.window / 4) [[unlikely]]
       send_note(peer, {.size = std::exchange(peer.credit_owed, 0), .kind = Kind::credit});
@@ -236,7 +236,7 @@ class Exchange final : Network::Listener {
   // ---- receiving.cpp
   void on_fragment(Peer& peer, const Envelope& envelope, Bytes payload);
   void store(Receive& receive, Bytes payload);
-  static void store_on_host(Receive& receive, Bytes payload);
+  [[gnu::noinline]] void store_on_device(Receive& receive, Bytes payload);
   void request_payload(Receive& receive, const Opening& opening);
   void request_stream(Receive& receive);
   void await_gpu(Receive& receive, int device);

@@ -47,8 +47,10 @@ void Exchange::post(Receive& receive) {
     attach(receive, peer);
     peer.posted[receive.envelope.collective()].push_back(receive);
   }
-  if (context.early.empty()) return;
+  if (!context.early.empty()) take_early(receive);
+}
 
+void Exchange::take_early(Receive& receive) {
   if (Early* early = find_early(receive)) {
     early->Linked<>::unlink();
     early->Linked<InContext>::unlink();
@@ -98,7 +100,8 @@ void Exchange::on_message(Peer& peer, const Envelope& envelope, Bytes payload, O
   keep_early(*context, opening);
 }
 
-Receive* Exchange::find_receive(Context& context, Peer& peer, const Envelope& envelope) {
+[[gnu::always_inline]] inline Receive* Exchange::find_receive(Context& context, Peer& peer,
+                                                              const Envelope& envelope) {
   const auto wants_it = [&](const Receive& receive) { return matches(receive, envelope); };
   Receive* named = peer.posted[envelope.collective()].find(wants_it);
   if (envelope.collective()) return named;
@@ -106,21 +109,25 @@ Receive* Exchange::find_receive(Context& context, Peer& peer, const Envelope& en
   return any != nullptr && (named == nullptr || any->posting < named->posting) ? any : named;
 }
 
-void Exchange::accept(Receive& receive, const Opening& opening) {
+void Exchange::reject(const Receive& receive, const Opening& opening) {
   const Envelope& envelope = opening.envelope;
   Context& context = *receive.context;
+  if (!envelope.collective()) {
+    fail_context(context, type_mismatch(receive, envelope));
+  } else if (envelope.tag == receive.envelope.tag) {
+    const Signature mine = receive.envelope.signature();
+    fail_for_mismatch(context, envelope, &mine);
+  } else {
+    fail_for_mismatch(context, envelope, context.calls.find(context.calls.number_of(envelope.tag)));
+  }
+  turn_away(opening);
+}
+
+[[gnu::always_inline]] inline void Exchange::accept(Receive& receive, const Opening& opening) {
+  const Envelope& envelope = opening.envelope;
   if (envelope.collective() ? !is_the_awaited_part(receive, envelope)
                             : !types_agree(receive, envelope)) [[unlikely]] {
-    if (!envelope.collective()) {
-      fail_context(context, type_mismatch(receive, envelope));
-    } else if (envelope.tag == receive.envelope.tag) {
-      const Signature mine = receive.envelope.signature();
-      fail_for_mismatch(context, envelope, &mine);
-    } else {
-      fail_for_mismatch(context, envelope,
-                        context.calls.find(context.calls.number_of(envelope.tag)));
-    }
-    return turn_away(opening);
+    return reject(receive, opening);
   }
 
   if (receive.peer == nullptr) {

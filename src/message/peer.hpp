@@ -33,7 +33,7 @@ struct Flight {
 };
 
 // What a receiver may have to hold for a payload that comes unasked.
-constexpr size_t credit_for(size_t bytes) {
+[[gnu::always_inline]] constexpr size_t credit_for(size_t bytes) {
   return std::bit_ceil(std::max<size_t>(bytes, 64)) + sizeof(Early);
 }
 

@@ -3,7 +3,6 @@
 #include "message/exchange.hpp"
 
 namespace ferry {
-namespace {
 
 void reduce_fragment(const Fusion& fusion, size_t offset, Bytes payload) {
   const ferry_dtype dtype = fusion.reduction->dtype;
@@ -17,8 +16,6 @@ void reduce_fragment(const Fusion& fusion, size_t offset, Bytes payload) {
          {operand.data + (first << shift(operand.form)), operand.form},
          {payload.data(), fusion.form}, payload.size() >> shift(fusion.form));
 }
-
-}  // namespace
 
 Receive* Exchange::find_matched(Peer& peer, uint32_t id) {
   return peer.matched.find([&](const Receive& receive) { return receive.id == id; });
@@ -62,26 +59,20 @@ void Exchange::on_fragment(Peer& peer, const Envelope& envelope, Bytes payload) 
   early->arrived += payload.size();
 }
 
-void Exchange::store_on_host(Receive& receive, Bytes payload) {
-  if (receive.fusion.reduction != nullptr) {
-    reduce_fragment(receive.fusion, receive.moved, payload);
-    receive.fused = true;
-  } else {
-    copy_with(receive.stores, receive.data + receive.moved, payload.data(), payload.size());
-  }
-}
-
 void Exchange::store(Receive& receive, Bytes payload) {
-  if (receive.location.on_device()) {
-    gpus_[receive.location.device].upload(receive.data + receive.moved, payload);
-  } else {
-    store_on_host(receive, payload);
-  }
+  if (receive.location.on_device()) return store_on_device(receive, payload);
+  receive.store_on_host(payload);
   receive.moved += payload.size();
   if (receive.moved < receive.envelope.size) return;
-
   count(path_to(*receive.peer), receive.moved);
-  if (!receive.location.on_device()) return finish(receive, Outcome::delivered);
+  finish(receive, Outcome::delivered);
+}
+
+void Exchange::store_on_device(Receive& receive, Bytes payload) {
+  gpus_[receive.location.device].upload(receive.data + receive.moved, payload);
+  receive.moved += payload.size();
+  if (receive.moved < receive.envelope.size) return;
+  count(path_to(*receive.peer), receive.moved);
   count(FERRY_PATH_STAGED, receive.moved);
   if (!network_moves_device_memory_) notice_staging();
   if (receive.owner_awaits_gpu) return finish(receive, Outcome::delivered);

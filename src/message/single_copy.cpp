@@ -19,7 +19,7 @@ RemoteBuffer address_of(const Transfer& transfer, size_t bytes) {
 
 }  // namespace
 
-// Between cores of their own, freshly written memory is faster through the slots, at any size.
+// As a rule the slots are faster, at any size.
 bool Exchange::gains_from_the_kernel(const Send& send) const {
   if (send.publication != nullptr || send.envelope.op != 0) return false;
   // Slots for all neighbours at once would overflow a cache that several ranks take turns with.
@@ -42,7 +42,10 @@ bool Exchange::consider_single_copy(Send& send) {
   says.repeated = !outgrows_the_cache(send.bytes) && repeats_.is_repeat({send.data, send.bytes});
   says.suits_kernel = (settings_.single_copy == Choice::on || gains_from_the_kernel(send)) &&
                       peer.process->allows_copies();
-  return says.buffer.in_heap || says.suits_kernel;
+  // A program's own short send should not wait for its receive in some memory and not in other.
+  const bool may_wait = send.envelope.collective() || send.bytes >= peer.eager_limit ||
+                        settings_.single_copy == Choice::on;
+  return may_wait && (says.buffer.in_heap || says.suits_kernel);
 }
 
 // Gives whether it has begun one.
@@ -109,8 +112,9 @@ void Exchange::read_some(Receive& receive) {
   } else if (const std::byte* source =
                  peer.process->heap.reach(receive.remote.in_heap, receive.envelope.size)) {
     bytes = std::min(left, mapped_piece);
-    store_on_host(receive, {source + receive.moved, bytes});
+    receive.store_on_host({source + receive.moved, bytes});
   } else if (left > 0 || !Heap::of_this_process().find(receive.data, receive.envelope.size)) {
+    // With no share to read, the receiver's own buffer shows how the sender will write.
     path = FERRY_PATH_CMA;
     receive.copy_refused |= !peer.process->read(target, address, bytes);
   }

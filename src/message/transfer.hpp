@@ -45,23 +45,23 @@ struct Announcement {
   bool published = false;
 };
 
-struct Transfer : Linked<>, Linked<Work> {
+// What a short message touches comes first and lies close: many may be under way at once.
+struct alignas(64) Transfer : Linked<>, Linked<Work> {
   Context* context = nullptr;
   size_t* open_count = nullptr;  // counts this transfer for as long as it is open
   std::byte* data = nullptr;
   size_t bytes = 0;
+  Envelope envelope;  // tag and signature; once a receive has matched, its message's
   Location location;
   int rank = 0;             // the other side, in the communicator
   bool owner_busy = false;  // it has other work, so an idle peer should do the copying
-  Envelope envelope;        // tag and signature; once a receive has matched, its message's
 
   Outcome outcome = Outcome::open;
+  Stores stores{};  // with which this rank writes the receiving buffer, its own or the peer's
   Peer* peer = nullptr;
-  uint32_t id = 0;
-  size_t moved = 0;     // how far into the payload this rank has come
-  RemoteBuffer remote;  // in a single copy
-  Stores stores{};      // with which this rank writes the receiver's buffer
+  size_t moved = 0;  // how far into the payload this rank has come
   Flight* flight = nullptr;
+  uint32_t id = 0;
 
   bool working() const { return Linked<Work>::linked(); }
 };
@@ -70,6 +70,7 @@ struct Send : Transfer {
   Publication* publication = nullptr;
 
   Announcement announcement;
+  RemoteBuffer remote;  // in a single copy
   bool started = false;
   bool awaits_reply = false;
   bool write_refused = false;
@@ -84,21 +85,37 @@ struct Fusion {
   Form form = Form::input;  // of the payload
 };
 
+// For the part of the payload from `offset` on.
+void reduce_fragment(const Fusion& fusion, size_t offset, Bytes payload);
+
 struct Receive : Transfer {
   bool any_tag = false;
   bool owner_awaits_gpu = false;  // so it ends once its upload is queued
-  Fusion fusion;  // host memory only; a payload that the kernel or a NIC moves lands in `data`
 
   bool fused = false;
-  uint64_t posting = 0;  // orders it against receives from any source; 0 once matched
-  CopyChoice choice;
   bool awaits_write = false;
   bool awaits_offer = false;
   bool copy_refused = false;
   bool owes_done = false;
+  uint64_t posting = 0;  // orders it against receives from any source; 0 once matched
+
+  // The owner's too.
+  ferry_message* report = nullptr;
+  Fusion fusion;  // host memory only; a payload that the kernel or a NIC moves lands in `data`
+
+  RemoteBuffer remote;  // in a single copy
+  CopyChoice choice;
   Offer* unusable_offer = nullptr;  // declining it would end the send before the stream has begun
   Gpu* gpu = nullptr;
   Ticket ticket = 0;
+
+  // The payload's next part.
+  [[gnu::always_inline]] void store_on_host(Bytes part) {
+    if (fusion.reduction == nullptr)
+      return copy_with(stores, data + moved, part.data(), part.size());
+    reduce_fragment(fusion, moved, part);
+    fused = true;
+  }
 };
 
 }  // namespace ferry

@@ -63,9 +63,11 @@ struct Envelope {
 
   bool collective() const { return operation != Operation::point_to_point; }
   Signature signature() const { return {count, root, digest, operation, dtype, op}; }
-  bool equals_but_for_tag(const Envelope& other) const {
+  [[gnu::always_inline]] bool equals_but_for_tag(const Envelope& other) const {
     return size == other.size && context == other.context && source == other.source &&
-           kind == other.kind && signature() == other.signature();
+           kind == other.kind && count == other.count && root == other.root &&
+           digest == other.digest && operation == other.operation && dtype == other.dtype &&
+           op == other.op;
   }
   void sign(const Signature& call) {
     count = call.count;

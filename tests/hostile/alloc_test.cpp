@@ -129,6 +129,18 @@ TEST(Alloc, ActsAsOrdinaryMemoryWhereItCannotBeMapped) {
   }
 }
 
+TEST(Alloc, AShortSendStillNeedsNoReceive) {
+  const Session session;
+  constexpr size_t bytes = 200'000;
+  const int peer = 1 - session.rank;
+  const Allocation sent(bytes, session.rank);
+  const Allocation received(bytes);
+  expect_ok(ferry_comm_set_timeout(session.world, 20));
+  expect_ok(ferry_send(session.world, sent.begin(), bytes, FERRY_BYTE, peer, 0));
+  expect_ok(ferry_recv(session.world, received.begin(), bytes, FERRY_BYTE, peer, 0, nullptr));
+  EXPECT_TRUE(received.holds(peer));
+}
+
 TEST(Alloc, AChildCannotFreeItsParentsMemory) {
   std::optional<Session> session(std::in_place);
   const Allocation parents(10'000, 3);

@@ -11,7 +11,7 @@ hostile_cases() {
   if ((EUID == 0)); then unprivileged=(setpriv --bounding-set -sys_ptrace); fi
 
   hostile_case crowd auto 5 'Crowd.*:Endpoints.*' "$LAUNCH"
-  hostile_case alloc auto 2 'Alloc.*' "${unprivileged[@]}" "$LAUNCH"
+  hostile_case alloc auto 2 'Alloc.*:NoThread.*' "${unprivileged[@]}" "$LAUNCH"
   hostile_case endurance auto 3 'Endurance.*' "$LAUNCH"
   hostile_case endurance ucx 2 'Endurance.*-*ComeAndGo' "$LAUNCH"
   for transport in auto ucx; do

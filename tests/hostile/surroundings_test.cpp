@@ -55,6 +55,38 @@ TEST(Crowd, WaitsForALateRankOnAlmostNoCpu) {
   EXPECT_LT(cpu_seconds() - start, 0.1);
 }
 
+// Rank 0's only calls are sends that are over at once, until rank 1 has its long message.
+TEST(NoThread, RequestsAdvanceInCallsThatNeverWait) {
+  const Setting thread("FERRY_PROGRESS_THREAD", "off");
+  const Session session;
+  const Signals signals(session.world);
+  const Buffer message(session.rank == 0 ? pattern(300'000, 0) : blank(300'000));
+  constexpr int notes = 200;  // fewer than a ring holds
+  if (session.rank == 0) {
+    ferry_request request = nullptr;
+    expect_ok(
+        ferry_isend(session.world, message.data(), message.size(), FERRY_BYTE, 1, 0, &request));
+    EXPECT_TRUE(signals.await("matched"));
+    for (int note = 0; note < notes; ++note) {
+      expect_ok(ferry_send(session.world, nullptr, 0, FERRY_BYTE, 1, 1));
+    }
+    EXPECT_TRUE(signals.await("received"));
+    expect_ok(ferry_wait(&request));
+    return;
+  }
+  ferry_request request = nullptr;
+  expect_ok(ferry_probe(session.world, FERRY_BYTE, 0, 0, nullptr));
+  expect_ok(ferry_irecv(session.world, message.data(), message.size(), FERRY_BYTE, 0, 0, nullptr,
+                        &request));
+  signals.raise("matched");
+  expect_ok(ferry_wait(&request));
+  signals.raise("received");
+  message.expect(pattern(300'000, 0));
+  for (int note = 0; note < notes; ++note) {
+    expect_ok(ferry_recv(session.world, nullptr, 0, FERRY_BYTE, 0, 1, nullptr));
+  }
+}
+
 TEST(SmallSharedMemory, ServesALargeAllReduce) {
   const Session session;
   check_blocking(session.world, {.count = 32 * MiB / sizeof(int32_t)});

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstring>
 
 #include "base/error.hpp"
 #include "base/types.hpp"
@@ -65,6 +66,7 @@ std::byte* Heap::allocate(size_t bytes) {
     fail(FERRY_ERR_SYSTEM, "cannot allocate ", bytes, " bytes: this machine has ", machine_bytes());
   }
   const size_t length = (bytes + page_bytes() - 1) / page_bytes() * page_bytes();
+  const std::lock_guard hold(mutex_);
   if (base_ == nullptr) open(length);
   const auto gap = std::find_if(free_.begin(), free_.end(),
                                 [&](const auto& range) { return range.second >= length; });
@@ -97,19 +99,21 @@ void Heap::commit(size_t offset, size_t bytes) {
       fail_with_errno("allocate shared memory");
     }
   }
-  file_bytes_ = std::max(file_bytes_, offset + bytes);
+  if (offset + bytes > file_bytes_) file_bytes_ = offset + bytes;
 }
 
-void Heap::discard(size_t offset, size_t bytes) {
-  fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(offset),
-            static_cast<off_t>(bytes));
+// By address and not through the file, so that UCX hears of it and forgets the pages that it has
+// registered with a NIC. The kernel refuses for locked memory.
+bool Heap::discard(size_t offset, size_t bytes) {
+  return madvise(base_ + offset, bytes, MADV_REMOVE) == 0;
 }
 
 bool Heap::release(void* buffer) {
+  const std::lock_guard hold(mutex_);
   const auto found =
       used_.find(reinterpret_cast<uintptr_t>(buffer) - reinterpret_cast<uintptr_t>(base_));
   if (found == used_.end()) return false;
-  discard(found->first, found->second);
+  if (!discard(found->first, found->second)) std::memset(buffer, 0, found->second);
   const auto gap = free_.insert(used_.extract(found)).position;
   const auto absorb_next = [&](Ranges::iterator range) {
     const auto next = std::next(range);

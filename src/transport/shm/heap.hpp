@@ -1,9 +1,11 @@
 // The memory of ferry_alloc: one anonymous file for each process, which its neighbours can map.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <mutex>
 
 #include "base/descriptor.hpp"
 
@@ -20,7 +22,7 @@ struct HeapPlace {
 
 class Heap {
  public:
-  // Outlives every runtime, as its buffers may. Needs the library's lock.
+  // Outlives every runtime, as its buffers may. Safe on any thread.
   static Heap& of_this_process();
 
   std::byte* allocate(size_t bytes);
@@ -31,8 +33,10 @@ class Heap {
 
   // Nothing, unless all of it is in the heap.
   HeapPlace find(const std::byte* data, size_t bytes) const {
+    const size_t end = file_bytes_.load(std::memory_order_acquire);
+    if (end == 0) return {};  // and the rest may be being set up
     const uintptr_t offset = reinterpret_cast<uintptr_t>(data) - reinterpret_cast<uintptr_t>(base_);
-    if (offset >= file_bytes_ || bytes > file_bytes_ - offset) return {};
+    if (offset >= end || bytes > end - offset) return {};
     return {offset, inode_, file_.get()};
   }
 
@@ -42,12 +46,13 @@ class Heap {
   Heap() = default;
   void open(size_t least_bytes);
   void commit(size_t offset, size_t bytes);
-  void discard(size_t offset, size_t bytes);
+  bool discard(size_t offset, size_t bytes);
 
   Descriptor file_;
   uint32_t inode_ = 0;
   std::byte* base_ = nullptr;
-  size_t file_bytes_ = 0;  // only grows, so that no neighbour can touch past the end
+  std::atomic<size_t> file_bytes_ = 0;  // only grows, so that no neighbour can touch past the end
+  std::mutex mutex_;
   Ranges used_;
   Ranges free_;
 };

@@ -4,7 +4,6 @@
 #include <bit>
 
 #include "base/error.hpp"
-#include "transport/shm/slot_pool.hpp"
 
 namespace ferry {
 namespace {

@@ -98,9 +98,9 @@ class ShmLink {
         seal.slot == no_slot ? cell.payload.data() : from.slots_ + seal.slot * slot_bytes;
     return {&cell.envelope, {data, seal.bytes}};
   }
-  // In a stream of messages, fetches the next while this one is dealt with.
-  void look_ahead(const Neighbour& from) const {
-    __builtin_prefetch(&from.inbox_[(from.read_ + 1) & mask_]);
+  // In a stream of messages, fetches a later one while this one is dealt with.
+  void look_ahead(const Neighbour& from, size_t cells) const {
+    __builtin_prefetch(&from.inbox_[(from.read_ + cells) & mask_]);
   }
   [[gnu::always_inline]] void pop(Neighbour& from) {
     from.my_receipt_->cells_read.store(++from.read_, std::memory_order_release);
@@ -161,7 +161,7 @@ class ShmLink {
     return seal.bytes;
   }
 
-  void wake(Neighbour& neighbour, Sleep reason) {
+  [[gnu::always_inline]] void wake(Neighbour& neighbour, Sleep reason) {
     if ((neighbour.presence_->asleep.load(std::memory_order_relaxed) & reason) != 0)
       ring(neighbour);
   }

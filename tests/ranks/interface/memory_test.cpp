@@ -179,6 +179,35 @@ TEST_F(Cuda, AReceiveWaitsForTheStreamItWasPostedWith) {
   }
 }
 
+// The request is used three times over, and must keep nothing from one to the next.
+TEST_F(Cuda, CancellingAReceiveThatFailedBehindItsStreamSpoilsNoLaterOne) {
+  ferry_comm doomed = nullptr;
+  expect_ok(ferry_comm_split(comm, rank, 0, &doomed));
+  const Buffer stale(pattern(8, rank), Memory::device);
+  const Buffer out(blank(8), Memory::device);
+  ferry_request request = nullptr;
+  int cancelled = 0;
+  int8_t unsent = 0;
+  expect_ok(ferry_irecv(doomed, &unsent, 1, FERRY_INT8, 0, 0, nullptr, &request));
+  expect_ok(ferry_cancel(&request, &cancelled));
+  EXPECT_EQ(cancelled, 1);
+
+  expect_ok(ferry_comm_set_stream(doomed, stream));
+  driver::copy_late(out.data(), stale.data(), 8, stream);
+  expect_ok(ferry_irecv(doomed, out.data(), 8, FERRY_BYTE, 0, 0, nullptr, &request));
+  expect_ok(ferry_comm_abort(doomed, "for a test"));
+  driver::synchronize(stream);
+  barrier();
+  expect_ok(ferry_cancel(&request, &cancelled));
+  EXPECT_EQ(cancelled, 0);
+  expect_error(ferry_wait(&request), FERRY_ERR_PEER_LOST, "for a test");
+  expect_ok(ferry_comm_destroy(doomed));
+
+  Receive receive(comm, 100, left, 0);
+  Send(comm, 100, right, 0).finish();
+  receive.finish(100, left, 0);
+}
+
 TEST_F(Cuda, ManagedMemory) {
   for (const Traits& traits : all_collectives) {
     check_blocking(comm, {.kind = traits.kind, .count = 3000, .memory = Memory::managed});
