@@ -100,7 +100,7 @@ constexpr std::array table = {
             [](Text t, Settings& s) { return assign(s.early_limit, parse_size(t)); },
             [](const Settings& s) { return uint64_t{s.early_limit}; }},
     Setting{"FERRY_SINGLE_COPY", "auto", "auto, on or off",
-            "cross-process copy for large messages on a node",
+            "one copy in place of two for large messages on a node",
             [](Text t, Settings& s) { return assign(s.single_copy, parse_choice(t)); }},
     Setting{"FERRY_STREAMING_STORES", "auto", "auto, on or off",
             "bypass the cache when writing shared memory",

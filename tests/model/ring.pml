@@ -156,7 +156,7 @@ active proctype sender() {
 #define mine ring[me]
 #define position mine.receipt
 
-/* Counts as a write too: a reader adds its time to a timed cell. */
+/* Counts as a write too, which asks more of the protocol than the reader needs. */
 inline reader_uses(location) {
   assert(location.by_sender <= released);
   assert(location.by_sender == mine.seal[position].clock);
