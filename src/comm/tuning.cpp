@@ -59,7 +59,7 @@ void replace_rules(Communicator& communicator, std::shared_ptr<const TuningRules
   Executor& executor = communicator.channel().executor();
   Tuning tuning = executor.tuning();
   tuning.rules = std::move(rules);
-  executor.retune(std::move(tuning));
+  executor.retune(tuning);
 }
 
 }  // namespace ferry

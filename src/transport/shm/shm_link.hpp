@@ -75,18 +75,15 @@ class ShmLink {
 
   // Like peek, but tries that many more times.
   [[gnu::always_inline]] Arrival await(const Neighbour& from, size_t expected_bytes, int spins) {
-    const std::atomic<Seal>& seal = from.inbox_[from.read_ & mask_].seal;
-    const uint16_t lap = lap_of(from.read_);
-    const auto* cell = reinterpret_cast<const std::byte*>(&seal);
-    const size_t end = expected_bytes <= whole_payload_limit && from.nearness_.is_far()
-                           ? offsetof(Cell, payload) + expected_bytes
-                           : 0;
-    while (seal.load(std::memory_order_relaxed).lap != lap && spins-- > 0) {
+    const auto* cell = reinterpret_cast<const std::byte*>(&from.inbox_[from.read_ & mask_]);
+    const bool prefetches = expected_bytes <= whole_payload_limit && from.nearness_.is_far();
+    const size_t end = prefetches ? offsetof(Cell, payload) + expected_bytes : 0;
+    for (;; idle()) {
+      const Arrival arrival = peek(from);
+      if (arrival.envelope != nullptr || spins-- == 0) return arrival;
       // From afar, the payload's lines had better come with the seal's than after it.
       for (size_t at = 64; at < end; at += 64) __builtin_prefetch(cell + at);
-      idle();
     }
-    return peek(from);
   }
 
   // What it points to stays valid until pop.
