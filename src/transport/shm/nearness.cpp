@@ -30,21 +30,21 @@ Fetch fetch(const std::atomic<uint64_t>& word) {
   return {value, start, Clock::now() - start};
 }
 
-// Two thirds of the way from this core's own cache to memory.
+// Four fifths of the way from this core's own cache to memory.
 Duration measure_slowest_quick_fetch() {
   alignas(128) static std::atomic<uint64_t> word;
-  const auto median_time = [](bool flushed) {
-    std::array<Duration, 15> times{};
+  const auto undisturbed_time = [](bool flushed) {
+    std::array<Duration, 64> times{};
     for (Duration& time : times) {
       if (flushed) _mm_clflush(&word);
       _mm_mfence();
       time = fetch(word).time;
     }
     std::ranges::sort(times);
-    return times[times.size() / 2];
+    return times[times.size() / 4];
   };
-  const Duration cached = median_time(false);
-  return cached + (median_time(true) - cached) * 2 / 3;
+  const Duration cached = undisturbed_time(false);
+  return cached + (undisturbed_time(true) - cached) * 4 / 5;
 }
 
 }  // namespace
