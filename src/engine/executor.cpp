@@ -259,10 +259,8 @@ void Executor::run_local_step(const Step& step, size_t first, size_t count) {
   if (gpu_ == nullptr) {
     switch (step.verb) {
       case Verb::copy:
-        return copy_with(
-            stores_for_output(step.target.role == Role::out ? plan.bytes(target.form, step.count)
-                                                            : 0),
-            target.data, source(step.source).data, plan.bytes(target.form, count));
+        return copy_own(target.data, source(step.source).data, plan.bytes(target.form, count),
+                        step.target.role == Role::out ? plan.bytes(target.form, step.count) : 0);
       case Verb::convert: return convert(reduction, target, source(step.source), count);
       case Verb::fill_identity: return fill_identity(reduction, target.data, count);
       default: return reduce(reduction, target, source(step.source), source(step.other), count);

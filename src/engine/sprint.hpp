@@ -60,7 +60,7 @@ class Sprint {
           return s.step;
         }
       } else if (s.verb == Verb::copy) {
-        plain_copy(at(s.target), at(s.source), s.envelope.size);
+        copy_bytes(at(s.target), at(s.source), s.envelope.size);
       } else if (s.verb == Verb::reduce) {
         reduce(reduction, {at(s.target), s.target.form}, {at(s.source), s.source.form},
                {at(s.other), s.other.form}, s.count);

@@ -49,7 +49,7 @@ void streaming_copy(std::byte* target, const std::byte* source, size_t bytes) {
   _mm_sfence();
 }
 
-// At these lengths memcpy uses `rep movsb`, which on AMD's cores is slower than vector moves.
+// At these lengths memcpy uses `rep movsb`, which between AMD's cores is slower than vector moves.
 void long_copy(std::byte* target, const std::byte* source, size_t bytes) {
   if (!__builtin_cpu_is("amd") || !__builtin_cpu_supports("avx")) {
     return copy_bytes(target, source, bytes);

@@ -25,6 +25,13 @@ void long_copy(std::byte* target, const std::byte* source, size_t bytes);
 // An output this large would only push everything else out of the cache, and then itself.
 inline bool outgrows_the_cache(size_t output_bytes) { return output_bytes >= 4 * MiB; }
 
+// Part of an output of `output_bytes`, from this core's own data.
+inline void copy_own(std::byte* target, const std::byte* source, size_t bytes,
+                     size_t output_bytes) {
+  if (outgrows_the_cache(output_bytes)) return streaming_copy(target, source, bytes);
+  copy_bytes(target, source, bytes);
+}
+
 enum class Stores : bool { plain, streaming };
 
 [[gnu::always_inline]] inline void copy_with(Stores stores, std::byte* target,
