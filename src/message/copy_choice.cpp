@@ -12,7 +12,7 @@ CopyChoice write_whole(Stores stores) { return {true, 0, stores}; }
 CopyChoice share(const CopyOptions& options, bool can_read, bool can_write) {
   constexpr size_t page = 4 * KiB;
   if (!can_write || (can_read && options.sender_busy)) return read_whole(options);
-  CopyChoice choice = write_whole(stores_for_output(options.bytes));
+  CopyChoice choice = write_whole(options.uncached ? Stores::streaming : Stores::plain);
   if (can_read && !options.receiver_busy) choice.read_bytes = options.bytes / 2 / page * page;
   return choice;
 }
@@ -29,7 +29,7 @@ CopyChoice choose_copy(const CopyOptions& options) {
     const bool gains = options.forced || (!options.reduces && !only_sender_is_free);
     return options.kernel_copies && gains ? share(options, true, true) : through_slots;
   }
-  if (options.repeated || options.forced || outgrows_the_cache(options.bytes)) {
+  if (options.repeated || options.forced || options.uncached) {
     return share(options, reader_maps, writer_maps);
   }
 

@@ -11,6 +11,7 @@ inline constexpr size_t smallest_single_copy = 128 * KiB;
 // What the two ends can do for one payload.
 struct CopyOptions {
   size_t bytes = 0;
+  bool uncached = false;     // too long for the cache, alone or with others under way
   bool reader_maps = false;  // the sender's buffer
   bool writer_maps = false;  // the receiver's
   bool kernel_copies = false;

@@ -59,6 +59,7 @@ bool Exchange::try_single_copy(Receive& receive, const Announcement& sender) {
   const RemoteBuffer own = address_of(receive, bytes);
   receive.choice =
       choose_copy({.bytes = bytes,
+                   .uncached = receive.stores == Stores::streaming,
                    .reader_maps = peer.process->heap.reach(sender.buffer.in_heap, bytes) != nullptr,
                    .writer_maps = own.in_heap && !peer.refuses_to_write,
                    .kernel_copies = sender.suits_kernel && peer.process->allows_copies(),
