@@ -23,23 +23,25 @@ CopyChoice choose_copy(const CopyOptions& options) {
   const bool reader_maps = options.reader_maps;
   const bool writer_maps = options.writer_maps && !options.reduces && !options.published;
   const bool only_sender_is_free = options.receiver_busy && !options.sender_busy;
-  const bool only_receiver_is_free = options.sender_busy && !options.receiver_busy;
   if (!reader_maps && !writer_maps) {
     // A sender with nothing else to do fills slots as fast as the kernel would write.
     const bool gains = options.forced || (!options.reduces && !only_sender_is_free);
     return options.kernel_copies && gains ? share(options, true, true) : through_slots;
   }
-  if (options.repeated || options.forced || options.uncached) {
-    return share(options, reader_maps, writer_maps);
-  }
+  if (options.forced || options.kernel_copies) return share(options, reader_maps, writer_maps);
 
-  // Fresh data lies in the sender's cache. A far reader that took it from there would make the
-  // sender pay for every line again when it next writes them.
+  // A far reader that took lines from the sender's cache would make the sender pay for each again
+  // when it next writes them, and even a repeat may have been written afresh. So only the sender
+  // copies, unless the slots would do better: they keep a repeat, and give an idle core work.
   if (options.far) {
-    return writer_maps && !only_receiver_is_free ? write_whole(Stores::streaming) : through_slots;
+    const bool idles_a_core = !options.receiver_busy && (options.sender_busy || options.uncached);
+    const bool gains = writer_maps && !options.repeated && !idles_a_core;
+    return gains ? write_whole(Stores::streaming) : through_slots;
   }
-  if (writer_maps && options.sender_busy && options.receiver_busy)
+  const bool in_senders_cache = !options.repeated && !options.uncached;
+  if (writer_maps && in_senders_cache && options.sender_busy && options.receiver_busy) {
     return write_whole(Stores::plain);
+  }
   return share(options, reader_maps, writer_maps);
 }
 

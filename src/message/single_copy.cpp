@@ -45,7 +45,9 @@ bool Exchange::consider_single_copy(Send& send) {
   // A program's own short send should not wait for its receive in some memory and not in other.
   const bool may_wait = send.envelope.collective() || send.bytes >= peer.eager_limit ||
                         settings_.single_copy == Choice::on;
-  return may_wait && (says.buffer.in_heap || says.suits_kernel);
+  const bool may_be_mapped =
+      says.buffer.in_heap && !(says.repeated && shm_.is_far(*peer.neighbour));
+  return may_wait && (may_be_mapped || says.suits_kernel);
 }
 
 // Gives whether it has begun one.

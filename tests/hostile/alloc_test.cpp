@@ -104,6 +104,7 @@ TEST(Alloc, ALimitOnFilesIsAnErrorAndNotASignal) {
 }
 
 TEST(Alloc, IsCopiedOnceAsTheHeapGrowsAndAcrossRestarts) {
+  const Setting near("FERRY_STREAMING_STORES", "off");
   std::optional<Session> session(std::in_place);
   const Allocation lasting(5000, 7);
   EXPECT_EQ(trade(*session, 10), 4U);
