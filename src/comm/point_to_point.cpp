@@ -103,15 +103,16 @@ size_t bytes_in(const ferry_p2p& operation) {
       return false;
     }
   }
-  Bookmark mark;
-  note_beginning(operation, mark);
-  channel_.note_end(mark, FERRY_OK);
   return true;
 }
 
 void Communicator::run(const ferry_p2p& operation) {
-  if (!is_plain(operation) || !take_shortcut(operation, true))
-    finish(engine_, post({&operation, 1}));
+  if (!is_plain(operation) || !take_shortcut(operation, true)) {
+    return finish(engine_, post({&operation, 1}));
+  }
+  Bookmark mark;
+  note_beginning(operation, mark);
+  channel_.note_end(mark, FERRY_OK);
 }
 
 Request& Communicator::post(const ferry_p2p& operation) {
@@ -119,12 +120,10 @@ Request& Communicator::post(const ferry_p2p& operation) {
   Draft draft(engine_, channel_, Request::Kind::transfers);
   Request& request = *draft;
   request.cancellable = operation.kind == FERRY_RECV;
-  if (take_shortcut(operation, false)) {
-    request.leave_channel();
-    return draft.posted();
-  }
+  const bool done = take_shortcut(operation, false);
+  note_beginning(operation, request.bookmark);
+  if (done) return draft.posted();
   const auto start = [&](auto& transfer) __attribute__((always_inline)) {
-    note_beginning(operation, request.bookmark);
     channel_.start_lone_transfer(request, transfer);
     engine_.wake_sleepers();
   };

@@ -32,7 +32,7 @@ void await_settling(Engine& engine, Request& request) {
 }
 
 bool cancel(Engine& engine, Request& request) {
-  if (request.receives.empty()) return false;  // from FERRY_NO_PEER, so complete
+  if (request.receives.empty()) return false;  // it was complete at once
   if (request.posted && !engine.exchange().cancel(request.receives.front())) return false;
   request.channel->note_end(request.bookmark, FERRY_OK);
   engine.requests().discard(request);

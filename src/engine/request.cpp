@@ -57,7 +57,8 @@ void Request::conclude() {
     channel->note_end(bookmark, failure.status);
   }
   if (sequel != nullptr) std::exchange(sequel, nullptr)->follow(*this);
-  leave_channel();
+  Linked<>::unlink();
+  channel = nullptr;
 }
 
 }  // namespace ferry

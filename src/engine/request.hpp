@@ -59,10 +59,6 @@ struct alignas(64) Request : Linked<>, Linked<Unfinished> {
 
   // Once done: works out `failure`, fills in the reports, and leaves the channel.
   void conclude();
-  void leave_channel() {
-    Linked<>::unlink();
-    channel = nullptr;
-  }
 };
 
 }  // namespace ferry
