@@ -111,7 +111,7 @@ Roster::Roster(int rank, const std::vector<std::string>& encoded_cards) : rank_(
     ranks_on_node_.push_back(other);
     cards_on_node_.push_back(std::move(card));
   }
-  crowded_ = rivals > CPU_COUNT(&mine.cpus);
+  ranks_per_core_ = static_cast<double>(rivals) / std::max(CPU_COUNT(&mine.cpus), 1);
 }
 
 }  // namespace ferry

@@ -60,8 +60,9 @@ class Roster {
   // In ascending order, with this rank.
   const std::vector<int>& ranks_on_node() const { return ranks_on_node_; }
   bool on_one_node() const { return ranks_on_node_.size() == nodes_.size(); }
-  // Whether more ranks may run on this rank's cores than there are of them.
-  bool crowded() const { return crowded_; }
+  // The ranks that may run on this rank's cores, for each of those.
+  double ranks_per_core() const { return ranks_per_core_; }
+  bool crowded() const { return ranks_per_core_ > 1; }
   bool mpi_may_use_tcp() const { return mpi_may_use_tcp_ && size() > 1; }
   bool all_have_progress_threads() const { return all_have_progress_threads_; }
   bool any_debugs_in_detail() const { return any_debugs_in_detail_; }
@@ -72,7 +73,7 @@ class Roster {
   std::vector<int> nodes_;
   std::vector<int> ranks_on_node_;
   std::vector<Card> cards_on_node_;
-  bool crowded_ = false;
+  double ranks_per_core_ = 1;
   bool mpi_may_use_tcp_ = false;
   bool all_have_progress_threads_ = true;
   bool any_debugs_in_detail_ = false;

@@ -3,9 +3,6 @@
 namespace ferry {
 namespace {
 
-// A quiet wait spins, then offers its core to others, then sleeps.
-constexpr Duration spin_time = 100us;
-constexpr Duration yield_time = 2ms;
 constexpr Duration longest_sleep = 50ms;
 constexpr Duration hook_delay = 20us;
 constexpr Duration hook_interval = 200us;
@@ -19,7 +16,7 @@ constexpr Duration linger_time = 2ms;
 Engine::Engine(Lock& lock, Exchange& exchange, Gpus& gpus, const Tuning& tuning, ProgressHook hook)
     : lock_(lock),
       workshop_{exchange, gpus, tuning},
-      crowded_(exchange.roster().crowded()),
+      pace_(exchange.roster().ranks_per_core()),
       hook_(hook),
       sleepers_(lock, exchange),
       thread_(lock, *this) {
@@ -95,7 +92,7 @@ void Engine::poll_once() {
   ++visits_;
   if (step() || look_around()) {
     step();
-  } else if (crowded_) {
+  } else if (pace_.crowded()) {
     lock_.yield();
   }
 }
@@ -110,11 +107,12 @@ bool Engine::rest(Patience& patience) {
   if (left <= 0s) return false;
 
   const Duration quiet_for = now - patience.last_movement;
-  const bool gives_way = !moved && (crowded_ || quiet_for > spin_time);
-  if (quiet_for > yield_time || (gives_way && now < yielding_is_slow_until_)) {
+  const Pace::Rest how = moved ? Pace::Rest::spin : pace_.rest(now, quiet_for);
+  if (how == Pace::Rest::sleep) {
     sleep(quiet_for, std::min(left, hook_.call != nullptr ? hook_interval : longest_sleep));
-  } else if (gives_way || lock_.wanted()) {
-    yield(now);
+  } else if (how == Pace::Rest::yield || lock_.wanted()) {
+    lock_.yield();
+    pace_.yielded(now, Clock::now());
   }
   if (hook_.call != nullptr && quiet_for > hook_delay) {
     const Unlocked unlocked(lock_);
@@ -123,21 +121,11 @@ bool Engine::rest(Patience& patience) {
   return true;
 }
 
-// A process that computes on this core keeps it for a whole time slice after a yield, whereas a
-// sleeper gets it back when it is woken.
-void Engine::yield(Instant now) {
-  lock_.yield();
-  const Duration away = Clock::now() - now;
-  // Ranks that are copying make some yields slow too, but not one after another.
-  slow_yields_ = crowded_ && away > 1ms ? slow_yields_ + 1 : 0;
-  if (slow_yields_ >= 3) yielding_is_slow_until_ = now + std::min<Duration>(16 * away, 100ms);
-}
-
-// Sleeps grow with the quiet, which keeps a missed ring of the doorbell cheap.
 void Engine::sleep(Duration quiet_for, Duration limit) {
   const bool on_gpu = active_.find([](Channel& c) { return c.waits_for_gpu(); }) != nullptr;
-  const Duration length = std::min(std::max(quiet_for / 2, shortest_sleep), limit);
+  const Duration length = std::min(Pace::sleep_length(quiet_for), limit);
   sleepers_.sleep(on_gpu ? nap_within(length) : length, [&] { return look_around() || step(); });
+  pace_.slept(Clock::now());
 }
 
 bool Engine::outwait_other_threads(Duration limit) {

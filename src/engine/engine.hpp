@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/channel.hpp"
+#include "engine/pace.hpp"
 #include "engine/progress_thread.hpp"
 #include "engine/request_table.hpp"
 #include "engine/sleep.hpp"
@@ -50,7 +51,7 @@ class Engine final : Witness {
   [[gnu::always_inline]] bool busy() { return !active_.empty() || workshop_.exchange.busy(); }
 
   // Whether a call may watch for one message alone, for a moment.
-  bool may_spin() { return !crowded_ && !busy(); }
+  bool may_spin() { return !pace_.crowded() && !busy(); }
 
   // These return whether anything moved. A step serves what is under way; a look takes in the rest.
   bool step();
@@ -67,7 +68,7 @@ class Engine final : Witness {
       const bool moved = step();
       if (done()) return true;
       patience.moved |= moved;
-      if (polls % polls_between_rests == 0 || (crowded_ && !moved)) {
+      if (polls % polls_between_rests == 0 || (pace_.crowded() && !moved)) {
         if (!rest(patience)) return done();
       } else if (!moved) {
         exchange().idle();
@@ -107,14 +108,13 @@ class Engine final : Witness {
   Activity activity() override;
   void keep_watch(Instant now);
   bool rest(Patience& patience);
-  void yield(Instant now);
   void sleep(Duration quiet_for, Duration limit);
   template <typename Work>
   bool surviving(Work work);
 
   Lock& lock_;
   Workshop workshop_;
-  const bool crowded_;  // ranks outnumber cores, so spinning only keeps the awaited one waiting
+  Pace pace_;
   const ProgressHook hook_;
   Sleepers sleepers_;
   RequestTable requests_;
@@ -125,8 +125,6 @@ class Engine final : Witness {
   uint64_t visits_seen_ = 0;
   Instant next_inspection_;
   Instant last_watch_ = Clock::now();
-  int slow_yields_ = 0;  // in a row
-  Instant yielding_is_slow_until_;
   ProgressThread thread_;
 };
 

@@ -5,6 +5,8 @@
 
 #include <array>
 
+#include "engine/pace.hpp"
+
 namespace ferry {
 namespace {
 

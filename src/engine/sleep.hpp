@@ -54,11 +54,4 @@ class Sleepers {
   bool woken_ = false;
 };
 
-inline constexpr Duration shortest_sleep = 100us;
-
-// For work that raises no alarm, such as a GPU's: a small part of the sleep otherwise due.
-inline Duration nap_within(Duration sleep) {
-  return std::clamp(sleep / 16, std::min(sleep, shortest_sleep), sleep);
-}
-
 }  // namespace ferry

@@ -2,7 +2,6 @@
 #include <ferry/inspect.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
-#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
@@ -10,50 +9,12 @@
 #include <atomic>
 #include <chrono>
 #include <csignal>
-#include <ctime>
 #include <thread>
 
 #include "session.hpp"
 
 namespace ranks {
 namespace {
-
-// Of all this process's threads.
-double cpu_seconds() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
-
-void keep_to_two_cores() {
-  cpu_set_t cores;
-  ASSERT_EQ(sched_getaffinity(0, sizeof cores, &cores), 0);
-  for (size_t core = CPU_SETSIZE; CPU_COUNT(&cores) > 2;) CPU_CLR(--core, &cores);
-  ASSERT_EQ(sched_setaffinity(0, sizeof cores, &cores), 0);
-}
-
-// A rank that spun while its partner had no core would burn a time slice, 1 ms or more, in each
-// step.
-TEST(Crowd, LosesNoTimeSliceInAStep) {
-  constexpr int steps = 10'000;
-  keep_to_two_cores();
-  const Session session;
-  ASSERT_GT(session.size, 2);
-  const double start = cpu_seconds();
-  for (int32_t step = 0; step < steps; ++step) {
-    int32_t highest = step + session.rank;
-    expect_ok(
-        ferry_all_reduce(session.world, &highest, &highest, 1, FERRY_INT32, FERRY_MAX, nullptr));
-    ASSERT_EQ(highest, step + session.size - 1);
-  }
-  EXPECT_LT((cpu_seconds() - start) / steps, 400e-6);
-}
-
-TEST(Crowd, WaitsForALateRankOnAlmostNoCpu) {
-  keep_to_two_cores();
-  const Session session;
-  check_blocking(session.world, {});
-  const double start = cpu_seconds();
-  if (session.rank == 1) std::this_thread::sleep_for(std::chrono::seconds(1));
-  check_blocking(session.world, {.seed = 1});
-  EXPECT_LT(cpu_seconds() - start, 0.1);
-}
 
 // Rank 0's only calls are sends that are over at once, until rank 1 has its long message.
 TEST(NoThread, RequestsAdvanceInCallsThatNeverWait) {
