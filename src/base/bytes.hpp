@@ -46,6 +46,8 @@ inline std::string_view as_text(Bytes bytes) {
   }
 }
 
+constexpr size_t round_up(size_t bytes, size_t unit) { return (bytes + unit - 1) / unit * unit; }
+
 // Folds a value into a running digest (the finaliser of SplitMix64).
 constexpr uint64_t mix(uint64_t digest, uint64_t value) {
   uint64_t x = (digest ^ value) + 0x9e3779b97f4a7c15;

@@ -16,6 +16,7 @@
 #include <span>
 #include <vector>
 
+#include "base/bytes.hpp"
 #include "base/types.hpp"
 
 namespace ferry {
@@ -83,7 +84,7 @@ class Plan {
   // Fresh scratch, which lasts for this pass.
   Slice scratch(Form form, size_t count) {
     constexpr size_t alignment = 64;
-    const size_t offset = (scratch_bytes_ + alignment - 1) / alignment * alignment;
+    const size_t offset = round_up(scratch_bytes_, alignment);
     scratch_bytes_ = offset + bytes(form, count);
     return {Role::scratch, form, offset};
   }

@@ -73,6 +73,33 @@ TEST(Alloc, GivesZeroedPagesThatNeverOverlap) {
   }
 }
 
+// Long buffers leave gaps before them, which short ones fill.
+TEST(Alloc, LongAndShortBuffersNeverOverlap) {
+  const Session session;
+  std::mt19937 random(2);
+  std::array<std::optional<Allocation>, 6> held;
+  for (int turn = 0; turn < 30; ++turn) {
+    std::optional<Allocation>& place = held[random() % held.size()];
+    EXPECT_TRUE(!place || place->is_intact());
+    place.emplace(random() % (300 * KiB) + (random() % 3 == 0 ? 2 * MiB : 1), turn);
+    EXPECT_TRUE(place->was_zero);
+  }
+  for (const auto& place : held) EXPECT_TRUE(!place || place->is_intact());
+}
+
+// Whether the kernel has such a page to give is not for a test to say.
+TEST(Alloc, StartsALongBufferWhereAHugePageCan) {
+  const std::string folder = "/sys/kernel/mm/transparent_hugepage/";
+  if (read_file(folder + "hpage_pmd_size") != "2097152\n" ||
+      read_file(folder + "enabled").find("[never]") != std::string::npos) {
+    GTEST_SKIP() << "no huge pages of 2 MiB";
+  }
+  const Session session;
+  const Allocation before(100);
+  const Allocation buffer(2 * MiB + 1);
+  EXPECT_EQ(reinterpret_cast<uintptr_t>(buffer.begin()) % (2 * MiB), 0U);
+}
+
 TEST(Alloc, RefusesBadArguments) {
   void* buffer = &buffer;
   expect_error(ferry_alloc(8, &buffer), FERRY_ERR_INVALID, "not running");

@@ -10,13 +10,14 @@
 #include <cerrno>
 #include <cstring>
 
+#include "base/bytes.hpp"
 #include "base/error.hpp"
 #include "base/types.hpp"
+#include "transport/shm/pages.hpp"
 
 namespace ferry {
 namespace {
 
-size_t page_bytes() { return static_cast<size_t>(sysconf(_SC_PAGESIZE)); }
 size_t machine_bytes() { return static_cast<size_t>(sysconf(_SC_PHYS_PAGES)) * page_bytes(); }
 
 size_t limit_on(int resource) {
@@ -47,38 +48,58 @@ void Heap::open(size_t least_bytes) {
   }
   // Under `ulimit -v`, half is left for the rest of the program.
   size_t bytes = std::max(least_bytes, std::min(2 * machine_bytes(), limit_on(RLIMIT_AS) / 2));
-  void* base = MAP_FAILED;
+  std::byte* base = nullptr;
   for (;; bytes = std::max(bytes / 2, least_bytes)) {
     bytes -= bytes % page_bytes();
-    base = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
-    if (base != MAP_FAILED) break;
+    base = map_shared(file, bytes);
+    if (base != nullptr) break;
     if (bytes == least_bytes) fail_with_errno("map shared memory");
   }
-  madvise(base, bytes, MADV_DONTFORK);
   free_.emplace(0, bytes);
   file_ = std::move(file);
   inode_ = static_cast<uint32_t>(facts.st_ino);
-  base_ = static_cast<std::byte*>(base);
+  base_ = base;
 }
 
 std::byte* Heap::allocate(size_t bytes) {
   if (bytes > machine_bytes()) {
     fail(FERRY_ERR_SYSTEM, "cannot allocate ", bytes, " bytes: this machine has ", machine_bytes());
   }
-  const size_t length = (bytes + page_bytes() - 1) / page_bytes() * page_bytes();
+  const size_t length = round_up(bytes, page_bytes());
   const std::lock_guard hold(mutex_);
   if (base_ == nullptr) open(length);
-  const auto gap = std::find_if(free_.begin(), free_.end(),
-                                [&](const auto& range) { return range.second >= length; });
-  if (gap == free_.end()) {
-    fail(FERRY_ERR_SYSTEM, "cannot allocate ", bytes, " bytes: no free range is that long");
+  for (const size_t alignment :
+       {length >= huge_page_bytes() ? huge_page_bytes() : page_bytes(), page_bytes()}) {
+    const auto gap = std::find_if(free_.begin(), free_.end(), [&](const auto& range) {
+      return round_up(range.first, alignment) + length <= range.first + range.second;
+    });
+    if (gap != free_.end()) return carve(gap, round_up(gap->first, alignment), length);
   }
-  const auto [offset, gap_length] = *gap;
-  commit(offset, length);
-  used_.emplace(offset, length);
+  fail(FERRY_ERR_SYSTEM, "cannot allocate ", bytes, " bytes: no free range is that long");
+}
+
+std::byte* Heap::carve(Ranges::iterator gap, size_t offset, size_t bytes) {
+  const size_t before = offset - gap->first;
+  const size_t after = gap->second - before - bytes;
+  commit(offset, bytes);
+  used_.emplace(offset, bytes);
   free_.erase(gap);
-  if (gap_length > length) free_.emplace(offset + length, gap_length - length);
+  if (before > 0) free_.emplace(offset - before, before);
+  if (after > 0) free_.emplace(offset + bytes, after);
   return base_ + offset;
+}
+
+bool Heap::take_pages(size_t offset, size_t bytes) {
+  return fallocate(file_.get(), 0, static_cast<off_t>(offset), static_cast<off_t>(bytes)) == 0;
+}
+
+// As many as can be had. Long copies are faster in them, and so is the program's own work.
+void Heap::take_huge_pages(size_t offset, size_t bytes) {
+  const size_t huge = huge_page_bytes();
+  if (huge == page_bytes()) return;
+  for (size_t at = round_up(offset, huge); at + huge <= offset + bytes; at += huge) {
+    if (!take_pages(at + huge - 1, 1) || !make_huge_page(base_ + at)) return;
+  }
 }
 
 // Takes the pages now, so that a lack of them is an error here and not a SIGBUS later.
@@ -87,11 +108,11 @@ void Heap::commit(size_t offset, size_t bytes) {
     fail(FERRY_ERR_SYSTEM, "cannot allocate ", bytes, " bytes: shared memory counts as a file, ",
          "and `ulimit -f` allows ", limit_on(RLIMIT_FSIZE), " bytes");
   }
+  take_huge_pages(offset, bytes);
   constexpr size_t step = 4 * MiB;  // a signal undoes a whole call
   for (size_t done = 0; done < bytes;) {
     const size_t length = std::min(step, bytes - done);
-    if (fallocate(file_.get(), 0, static_cast<off_t>(offset + done), static_cast<off_t>(length)) ==
-        0) {
+    if (take_pages(offset + done, length)) {
       done += length;
     } else if (const int cause = errno; cause != EINTR) {
       discard(offset, bytes);

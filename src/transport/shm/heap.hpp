@@ -45,7 +45,10 @@ class Heap {
 
   Heap() = default;
   void open(size_t least_bytes);
+  std::byte* carve(Ranges::iterator gap, size_t offset, size_t bytes);
   void commit(size_t offset, size_t bytes);
+  bool take_pages(size_t offset, size_t bytes);
+  void take_huge_pages(size_t offset, size_t bytes);
   bool discard(size_t offset, size_t bytes);
 
   Descriptor file_;

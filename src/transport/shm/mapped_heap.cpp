@@ -10,6 +10,7 @@
 #include <cstring>
 
 #include "base/log.hpp"
+#include "transport/shm/pages.hpp"
 
 namespace ferry {
 
@@ -20,33 +21,31 @@ MappedHeap::~MappedHeap() {
 bool MappedHeap::grow(const HeapPlace& place, size_t least_bytes) {
   if (refused_) return false;
   const size_t bytes = std::bit_ceil(std::max(least_bytes, 64 * MiB));
-  void* base = base_ != nullptr ? mremap(base_, bytes_, bytes, MREMAP_MAYMOVE) : map(place, bytes);
-  if (base == MAP_FAILED) {
+  std::byte* base = map(place, bytes);  // anew: mremap would not keep to huge pages' addresses
+  if (base == nullptr) {
     refused_ = true;
     inform("cannot map the ferry_alloc memory of process ", owner_, " (", std::strerror(errno),
            "), so it is treated as ordinary memory");
     return false;
   }
-  base_ = static_cast<std::byte*>(base);
+  if (base_ != nullptr) munmap(base_, bytes_);
+  base_ = base;
   bytes_ = bytes;
   return true;
 }
 
-void* MappedHeap::map(const HeapPlace& place, size_t bytes) const {
+std::byte* MappedHeap::map(const HeapPlace& place, size_t bytes) const {
   // A /proc of another namespace would give some other process's file, which must not be opened.
   const std::string path = join("/proc/", owner_, "/fd/", place.descriptor);
   struct stat facts {};
-  if (stat(path.c_str(), &facts) != 0) return MAP_FAILED;
+  if (stat(path.c_str(), &facts) != 0) return nullptr;
   if (!S_ISREG(facts.st_mode) || facts.st_nlink != 0 ||
       static_cast<uint32_t>(facts.st_ino) != place.inode) {
     errno = ENOENT;
-    return MAP_FAILED;
+    return nullptr;
   }
   const Descriptor file(open(path.c_str(), O_RDWR | O_CLOEXEC));
-  if (!file.valid()) return MAP_FAILED;
-  void* base = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
-  if (base != MAP_FAILED) madvise(base, bytes, MADV_DONTFORK);
-  return base;
+  return file.valid() ? map_shared(file, bytes) : nullptr;
 }
 
 }  // namespace ferry

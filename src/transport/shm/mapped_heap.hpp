@@ -28,7 +28,7 @@ class MappedHeap {
 
  private:
   bool grow(const HeapPlace& place, size_t least_bytes);
-  void* map(const HeapPlace& place, size_t bytes) const;
+  std::byte* map(const HeapPlace& place, size_t bytes) const;
 
   pid_t owner_;
   std::byte* base_ = nullptr;

@@ -6,7 +6,9 @@
 #include <algorithm>
 #include <bit>
 
+#include "base/bytes.hpp"
 #include "base/error.hpp"
+#include "transport/shm/pages.hpp"
 
 namespace ferry {
 namespace {
@@ -14,24 +16,13 @@ namespace {
 constexpr size_t ring_budget = 5 * MiB;
 constexpr size_t largest_page = 64 * KiB;
 
-constexpr size_t page_aligned(size_t bytes) {
-  return (bytes + largest_page - 1) / largest_page * largest_page;
-}
-
 }  // namespace
-
-// Linux before 5.14 refuses, and the faults come as they would have.
-void map_in_one_go(void* data, size_t bytes) {
-  constexpr int populate_write = 23;  // MADV_POPULATE_WRITE, which older headers lack
-  const size_t into_page = reinterpret_cast<uintptr_t>(data) % static_cast<size_t>(getpagesize());
-  madvise(static_cast<std::byte*>(data) - into_page, into_page + bytes, populate_write);
-}
 
 Segment::Layout::Layout(size_t ranks)
     : cells(std::clamp<size_t>(std::bit_floor(ring_budget / sizeof(Cell) / ranks), 4, 256)),
       receipts(sizeof(Presence)),
       rings(receipts + ranks * sizeof(Receipt)),
-      slots(page_aligned(rings + ranks * cells * sizeof(Cell))),
+      slots(round_up(rings + ranks * cells * sizeof(Cell), largest_page)),
       region_bytes(slots + slot_count * slot_bytes),
       total_bytes(ranks * region_bytes) {}
 
@@ -45,11 +36,8 @@ Descriptor Segment::create(size_t ranks) {
 }
 
 Segment::Segment(const Descriptor& file, size_t ranks)
-    : layout_(ranks),
-      base_(static_cast<std::byte*>(
-          mmap(nullptr, layout_.total_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0))) {
-  if (base_ == MAP_FAILED) fail_with_errno("map shared memory");
-  madvise(base_, layout_.total_bytes, MADV_DONTFORK);
+    : layout_(ranks), base_(map_shared(file, layout_.total_bytes)) {
+  if (base_ == nullptr) fail_with_errno("map shared memory");
 }
 
 Segment::~Segment() { munmap(base_, layout_.total_bytes); }

@@ -55,9 +55,6 @@ inline void prefetch_for_writing(const void* address) {
 #endif
 }
 
-// Spares pages that are about to be written a fault each.
-void map_in_one_go(void* data, size_t bytes);
-
 class Segment {
  public:
   // Anonymous: it has no name in /dev/shm and goes with the last process that maps it.

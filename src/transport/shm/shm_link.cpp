@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "base/error.hpp"
+#include "transport/shm/pages.hpp"
 
 namespace ferry {
 namespace {

@@ -1,5 +1,7 @@
 #include "transport/shm/slot_pool.hpp"
 
+#include "transport/shm/pages.hpp"
+
 namespace ferry {
 namespace {
 
