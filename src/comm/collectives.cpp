@@ -42,8 +42,18 @@ void Communicator::begin(Collective& collective, Bookmark& mark) {
   if (!timed) note();
 }
 
-void Communicator::run_as_request(const Collective& collective) {
-  finish(engine_, post(collective));
+bool Communicator::locate_buffers(CollectiveArguments& arguments) const {
+  const Call& call = arguments.call;
+  Buffer& in = arguments.in;
+  Buffer& out = arguments.out;
+  const bool one_buffer = in.data == out.data && call.in_blocks.empty() && call.out_blocks.empty();
+  in.location = locate_blocks(in, call.in_blocks, call.dtype);
+  out.location = one_buffer ? in.location : locate_blocks(out, call.out_blocks, call.dtype);
+  return follows_stream(in.location) || follows_stream(out.location);
+}
+
+void Communicator::run_as_request(const Collective& collective, bool behind_stream) {
+  finish(engine_, post_located(collective, behind_stream));
 }
 
 void Communicator::run_on_host(Collective& collective) {
@@ -86,6 +96,13 @@ void Communicator::run_on_host(Collective& collective) {
 }
 
 Request& Communicator::post(const CollectiveArguments& arguments) {
+  if (!sees_cuda() || arguments.out.location.on_device()) return post_located(arguments, false);
+  CollectiveArguments located = arguments;
+  const bool behind_stream = locate_buffers(located);
+  return post_located(located, behind_stream);
+}
+
+Request& Communicator::post_located(const CollectiveArguments& arguments, bool behind_stream) {
   Draft draft(engine_, channel_, Request::Kind::collective);
   Request& request = *draft;
   Collective& collective = request.collective;
@@ -96,14 +113,7 @@ Request& Communicator::post(const CollectiveArguments& arguments) {
   call.in_blocks = request.in_blocks;
   call.out_blocks = request.out_blocks;
   collective.gates = &request.gates;
-  // A caller that says which device holds the buffers has seen to the stream as well.
-  if (sees_cuda() && !collective.out.location.on_device()) {
-    const bool one_buffer = collective.in.data == collective.out.data && call.in_blocks.empty() &&
-                            call.out_blocks.empty();
-    collective.in.location = locate_blocks(collective.in, call.in_blocks, call.dtype);
-    collective.out.location = one_buffer
-                                  ? collective.in.location
-                                  : locate_blocks(collective.out, call.out_blocks, call.dtype);
+  if (behind_stream) {
     request.gates.cover(engine_.workshop().gpus, stream, collective.in.location);
     request.gates.cover(engine_.workshop().gpus, stream, collective.out.location);
   }

@@ -48,12 +48,14 @@ class Communicator {
   // ---- collectives.cpp. The buffers' locations are worked out here.
   void run(Collective& collective) {
     const Call& call = collective.call;
-    if (sees_cuda() || !call.in_blocks.empty() || !call.out_blocks.empty()) {
-      return run_as_request(collective);
+    const bool behind_stream = sees_cuda() && locate_buffers(collective);
+    if (behind_stream || !call.in_blocks.empty() || !call.out_blocks.empty()) {
+      return run_as_request(collective, behind_stream);
     }
     run_on_host(collective);
   }
   void run_on_host(Collective& collective);
+  // A caller that says which device holds the buffers has seen to the stream as well.
   Request& post(const CollectiveArguments& arguments);
 
   // ---- point_to_point.cpp
@@ -61,7 +63,9 @@ class Communicator {
   Request& post(const ferry_p2p& operation);
   // `views` is empty, or has an entry for each operation: null if it is contiguous. The operations'
   // own layouts are ignored, and a view's buffer is its first element.
-  Request& post(std::span<const ferry_p2p> operations, std::span<const View* const> views = {});
+  Request& post(std::span<const ferry_p2p> operations, std::span<const View* const> views = {}) {
+    return post_transfers(operations, views, std::nullopt);
+  }
   // Gives the message's envelope, or nothing if none has come and `wait` is false.
   std::optional<Envelope> probe(int peer, int tag, bool wait);
 
@@ -69,14 +73,23 @@ class Communicator {
   void pack(const PackJob& job, Direction direction);
 
  private:
-  void run_as_request(const Collective& collective);
+  // Whether the stream's work may have to go before a call on that memory.
+  bool follows_stream(const Location& buffer) const {
+    return stream != nullptr || buffer.streams_reach_it();
+  }
+  // Gives follows_stream of either.
+  bool locate_buffers(CollectiveArguments& arguments) const;
+  Request& post_located(const CollectiveArguments& arguments, bool behind_stream);
+  void run_as_request(const Collective& collective, bool behind_stream);
   void begin(Collective& collective, Bookmark& mark);
   void await_end(Collective& collective, Bookmark& mark);
   void note_beginning(const Collective& collective, uint64_t number, Bookmark& mark);
   void note_beginning(const ferry_p2p& operation, Bookmark& mark);
   void note_beginning(std::span<const ferry_p2p> operations, Bookmark& mark);
   bool take_shortcut(const ferry_p2p& operation, bool blocking);
-  bool is_plain(const ferry_p2p& operation) const;
+  bool is_plain(const ferry_p2p& operation, std::optional<Location>& location) const;
+  Request& post_transfers(std::span<const ferry_p2p> operations, std::span<const View* const> views,
+                          const std::optional<Location>& known_location);
   [[noreturn]] void throw_failure();
 
   Engine& engine_;

@@ -27,7 +27,7 @@ void Communicator::pack(const PackJob& job, Direction direction) {
   Tensor near = locate_tensor(job.first, job.bytes, FERRY_BYTE, sees_cuda());
   const Tensor packed = locate_tensor(job.packed, job.bytes, FERRY_BYTE, sees_cuda());
   if (sees_cuda()) {
-    StreamWait wait(engine_, *this, true);
+    StreamWait wait(engine_, *this);
     wait.await(near.location);
     wait.await(packed.location);
   }

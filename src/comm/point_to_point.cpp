@@ -10,6 +10,10 @@ size_t bytes_in(const ferry_p2p& operation) {
   return operation.count * element_bytes(operation.dtype);
 }
 
+Location locate_buffer(const ferry_p2p& operation) {
+  return operation.count > 0 ? locate(operation.buffer) : Location{};
+}
+
 // The transfer may have been used before.
 [[gnu::always_inline]] inline void describe(Transfer& transfer, Request& request, Context& context,
                                             const ferry_p2p& operation, bool busy) {
@@ -65,10 +69,15 @@ size_t bytes_in(const ferry_p2p& operation) {
   channel_.note_beginning(mark, {{operations.size()}, 0, context().id, CallKind::batch}, bytes);
 }
 
-// With one named rank, on host memory, and with nothing to hold it up or to time it.
-[[gnu::always_inline]] inline bool Communicator::is_plain(const ferry_p2p& operation) const {
-  return operation.peer >= 0 && !channel_.has_unposted_transfers() &&
-         !engine_.workshop().journal.is_observed() && !sees_cuda();
+// With one named rank, on host memory, and with nothing to hold it up or to time it. Sets
+// `location` if it had to ask the driver.
+[[gnu::always_inline]] inline bool Communicator::is_plain(const ferry_p2p& operation,
+                                                          std::optional<Location>& location) const {
+  if (operation.peer < 0 || channel_.has_unposted_transfers() ||
+      engine_.workshop().journal.is_observed()) {
+    return false;
+  }
+  return !sees_cuda() || !follows_stream(location.emplace(locate_buffer(operation)));
 }
 
 // Of a plain operation. Gives whether all of it is done. If not, none of it is.
@@ -107,8 +116,9 @@ size_t bytes_in(const ferry_p2p& operation) {
 }
 
 void Communicator::run(const ferry_p2p& operation) {
-  if (!is_plain(operation) || !take_shortcut(operation, true)) {
-    return finish(engine_, post({&operation, 1}));
+  std::optional<Location> location;
+  if (!is_plain(operation, location) || !take_shortcut(operation, true)) {
+    return finish(engine_, post_transfers({&operation, 1}, {}, location));
   }
   Bookmark mark;
   note_beginning(operation, mark);
@@ -116,7 +126,8 @@ void Communicator::run(const ferry_p2p& operation) {
 }
 
 Request& Communicator::post(const ferry_p2p& operation) {
-  if (!is_plain(operation)) return post({&operation, 1});
+  std::optional<Location> location;
+  if (!is_plain(operation, location)) return post_transfers({&operation, 1}, {}, location);
   Draft draft(engine_, channel_, Request::Kind::transfers);
   Request& request = *draft;
   request.cancellable = operation.kind == FERRY_RECV;
@@ -135,8 +146,9 @@ Request& Communicator::post(const ferry_p2p& operation) {
   return draft.posted();
 }
 
-Request& Communicator::post(std::span<const ferry_p2p> operations,
-                            std::span<const View* const> views) {
+Request& Communicator::post_transfers(std::span<const ferry_p2p> operations,
+                                      std::span<const View* const> views,
+                                      const std::optional<Location>& known_location) {
   Draft draft(engine_, channel_, Request::Kind::transfers);
   Request& request = *draft;
   const bool cuda = sees_cuda();
@@ -159,7 +171,8 @@ Request& Communicator::post(std::span<const ferry_p2p> operations,
       request.staging.add(transfer, *views[i], sends ? Direction::pack : Direction::unpack);
     }
     if (!cuda) continue;
-    if (transfer.bytes > 0) transfer.location = locate(transfer.data);
+    if (transfer.bytes > 0)
+      transfer.location = known_location ? *known_location : locate(transfer.data);
     request.gates.cover(engine_.workshop().gpus, stream, transfer.location);
   }
   if (!views.empty())

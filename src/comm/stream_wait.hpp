@@ -15,12 +15,12 @@ void await_gates(Engine& engine, Communicator& communicator, Gates& gates);
 // Each stream is awaited once, however many buffers it may be using.
 class StreamWait {
  public:
-  StreamWait(Engine& engine, Communicator& communicator, bool sees_cuda)
-      : engine_(engine), communicator_(communicator), sees_cuda_(sees_cuda) {}
+  StreamWait(Engine& engine, Communicator& communicator)
+      : engine_(engine), communicator_(communicator) {}
 
   // Returns once that work has finished with the tensor.
   void before_touching(const Tensor& tensor) {
-    if (sees_cuda_ && tensor.count > 0) await(tensor.location);
+    if (tensor.count > 0 && communicator_.sees_cuda()) await(tensor.location);
   }
   void await(const Location& location);
   // May say no for any but the last.
@@ -29,7 +29,6 @@ class StreamWait {
  private:
   Engine& engine_;
   Communicator& communicator_;
-  bool sees_cuda_;
   std::optional<Location> last_;
   std::optional<Draft> lender_;  // of its gates, which are pooled
 };

@@ -17,7 +17,7 @@ class Gates {
   void cover(Gpus& gpus, void* stream, const Location& buffer) {
     const bool needed = stream != nullptr
                             ? devices_.empty()
-                            : (buffer.on_device() || buffer.pinned) &&
+                            : buffer.streams_reach_it() &&
                                   std::count(devices_.begin(), devices_.end(), buffer.device) == 0;
     if (!needed) return;
     if (gates_.size() == devices_.size()) gates_.push_back(std::make_unique<StreamGate>());

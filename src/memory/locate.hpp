@@ -10,6 +10,7 @@ struct Location {
   bool pinned = false;  // host memory that a stream may be writing
 
   bool on_device() const { return device != host; }
+  bool streams_reach_it() const { return on_device() || pinned; }
   bool operator==(const Location&) const = default;
 };
 

@@ -10,9 +10,7 @@ namespace ferry::training {
 class Ranks {
  public:
   Ranks(Runtime& runtime, Communicator& communicator)
-      : engine_(runtime.engine()),
-        communicator_(communicator),
-        sees_cuda_(communicator.sees_cuda()) {}
+      : engine_(runtime.engine()), communicator_(communicator) {}
 
   Engine& engine() const { return engine_; }
   Communicator& communicator() const { return communicator_; }
@@ -20,14 +18,14 @@ class Ranks {
   int rank() const { return communicator_.rank(); }
   size_t own() const { return static_cast<size_t>(rank()); }
   size_t size() const { return static_cast<size_t>(communicator_.size()); }
-  bool sees_cuda() const { return sees_cuda_; }
+  bool sees_cuda() const { return communicator_.sees_cuda(); }
 
   // From this size, a collective of its own costs a tensor less than two copies would.
   size_t large_bytes() const;
 
   void finish(Request& request) const { ferry::finish(engine_, request); }
   void await(Gates& gates) const { await_gates(engine_, communicator_, gates); }
-  StreamWait stream_wait() const { return {engine_, communicator_, sees_cuda_}; }
+  StreamWait stream_wait() const { return {engine_, communicator_}; }
 
   // Ends the communicator on every member, unless it has failed already.
   void end(const Failure& cause) const;
@@ -39,7 +37,6 @@ class Ranks {
  private:
   Engine& engine_;
   Communicator& communicator_;
-  bool sees_cuda_;
 };
 
 }  // namespace ferry::training

@@ -139,6 +139,27 @@ class Cuda : public RankTest {
     }
   }
 
+  // The stream adds to `value` before each call. Repeats, which are the calls that may be hurried.
+  void expect_host_memory_to_follow(int32_t& value, void* producer, Where where = {}) const {
+    const auto add_late = [&] {
+      driver::run_late([](void* at) { *static_cast<int32_t*>(at) += 100; }, &value, producer);
+    };
+    for (int32_t repeat = 0; repeat < 3; ++repeat) {
+      int32_t got = -1;
+      value = repeat + rank;
+      add_late();
+      expect_ok(ferry_all_reduce(comm, &value, &got, 1, FERRY_INT32, FERRY_MAX, nullptr), where);
+      EXPECT_EQ(got, 100 + repeat + size - 1);
+      add_late();
+      ferry_request request = nullptr;
+      expect_ok(ferry_irecv(comm, &got, 1, FERRY_INT32, left, 0, nullptr, &request), where);
+      expect_ok(ferry_send(comm, &value, 1, FERRY_INT32, right, 0), where);
+      expect_ok(ferry_wait(&request), where);
+      EXPECT_EQ(got, 200 + repeat + left);
+      driver::synchronize(producer);
+    }
+  }
+
   void* stream = nullptr;
 };
 
@@ -149,6 +170,19 @@ TEST_F(Cuda, CallsFollowTheCommunicatorsStream) {
   expect_to_follow(comm, stream);
   expect_ok(ferry_comm_set_stream(comm, nullptr));
   expect_to_follow(comm, nullptr);
+}
+
+TEST_F(Cuda, PinnedMemoryFollowsTheLegacyStream) {
+  auto* pinned = static_cast<int32_t*>(driver::allocate_pinned(sizeof(int32_t)));
+  expect_host_memory_to_follow(*pinned, nullptr);
+  driver::release_pinned(pinned);
+}
+
+TEST_F(Cuda, OrdinaryMemoryFollowsTheCommunicatorsStream) {
+  int32_t ordinary = 0;
+  expect_ok(ferry_comm_set_stream(comm, stream));
+  expect_host_memory_to_follow(ordinary, stream);
+  expect_ok(ferry_comm_set_stream(comm, nullptr));
 }
 
 TEST_F(Cuda, ChildrenInheritTheStream) {

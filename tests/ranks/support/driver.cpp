@@ -101,6 +101,19 @@ void copy_late(void* target, const void* source, size_t bytes, void* stream) {
   call("cuMemcpyDtoDAsync", target, source, bytes, stream);
 }
 
+void run_late(void (*function)(void*), void* argument, void* stream) {
+  call_in_context("cuLaunchHostFunc", stream, &pause, nullptr);
+  call("cuLaunchHostFunc", stream, function, argument);
+}
+
+void* allocate_pinned(size_t bytes) {
+  void* host = nullptr;
+  call_in_context("cuMemHostAlloc", &host, bytes, 0U);
+  return host;
+}
+
+void release_pinned(void* host) { call_in_context("cuMemFreeHost", host); }
+
 void* current_context() {
   void* context = nullptr;
   call("cuCtxGetCurrent", &context);

@@ -14,6 +14,10 @@ void destroy_stream(void* stream);
 void synchronize(void* stream);
 // Queues a pause and then the copy, and returns at once.
 void copy_late(void* target, const void* source, size_t bytes, void* stream);
+// The same for a function, which runs on the host.
+void run_late(void (*function)(void*), void* argument, void* stream);
+void* allocate_pinned(size_t bytes);
+void release_pinned(void* host);
 
 void release(void* device) noexcept;
 
