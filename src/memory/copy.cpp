@@ -5,6 +5,7 @@
 #include <cstring>
 
 #if defined(__x86_64__)
+#include <cpuid.h>
 #include <immintrin.h>
 #endif
 
@@ -14,6 +15,21 @@ namespace ferry {
 namespace {
 
 constexpr size_t line = 64;
+
+bool is_zen5_or_later() {
+  unsigned signature = 0, ebx = 0, ecx = 0, edx = 0;
+  __builtin_cpu_init();
+  if (!__builtin_cpu_is("amd") || !__get_cpuid(1, &signature, &ebx, &ecx, &edx)) return false;
+  const unsigned family = (signature >> 8 & 0xf) + (signature >> 20 & 0xff);
+  return family >= 0x1a;
+}
+
+const bool string_moves_skip_fetching = is_zen5_or_later();
+
+// Not through memcpy, whose choice of instruction differs from one C library to the next.
+void string_move(std::byte* target, const std::byte* source, size_t bytes) {
+  asm volatile("rep movsb" : "+D"(target), "+S"(source), "+c"(bytes) : : "memory");
+}
 
 template <Stores stores>
 [[gnu::target("avx")]] void copy_lines(std::byte* target, const std::byte* source, size_t bytes) {
@@ -49,8 +65,18 @@ void streaming_copy(std::byte* target, const std::byte* source, size_t bytes) {
   _mm_sfence();
 }
 
-// At these lengths memcpy uses `rep movsb`, which between AMD's cores is slower than vector moves.
+// A shorter move is over before it pays. And with its target less than a line ahead of its source,
+// counted within a page, the processor suspects an overlap and goes the slow way.
+bool overwrites_without_fetching(const std::byte* target, const std::byte* source, size_t bytes) {
+  constexpr size_t page = 4 * KiB;
+  const size_t lead =
+      (reinterpret_cast<uintptr_t>(target) - reinterpret_cast<uintptr_t>(source)) % page;
+  return string_moves_skip_fetching && bytes >= page && (lead == 0 || lead >= line);
+}
+
+// Otherwise a string move, which memcpy would use, is slower between AMD's cores than vector moves.
 void long_copy(std::byte* target, const std::byte* source, size_t bytes) {
+  if (overwrites_without_fetching(target, source, bytes)) return string_move(target, source, bytes);
   if (!__builtin_cpu_is("amd") || !__builtin_cpu_supports("avx")) {
     return copy_bytes(target, source, bytes);
   }
@@ -60,6 +86,8 @@ void long_copy(std::byte* target, const std::byte* source, size_t bytes) {
 void streaming_copy(std::byte* target, const std::byte* source, size_t bytes) {
   std::memcpy(target, source, bytes);
 }
+
+bool overwrites_without_fetching(const std::byte*, const std::byte*, size_t) { return false; }
 
 void long_copy(std::byte* target, const std::byte* source, size_t bytes) {
   std::memcpy(target, source, bytes);

@@ -15,6 +15,10 @@ void streaming_copy(std::byte* target, const std::byte* source, size_t bytes);
 // For lines that another core has just written, or will read next.
 void long_copy(std::byte* target, const std::byte* source, size_t bytes);
 
+// Whether long_copy would replace the target's lines without first fetching them from the core
+// that holds them. That beats streaming stores, however far away that core is.
+bool overwrites_without_fetching(const std::byte* target, const std::byte* source, size_t bytes);
+
 [[gnu::always_inline]] inline void plain_copy(std::byte* target, const std::byte* source,
                                               size_t bytes) {
   constexpr size_t longest_short_copy = 2 * KiB;

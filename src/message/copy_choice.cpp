@@ -5,6 +5,10 @@ namespace {
 
 constexpr CopyChoice through_slots;
 
+Stores stores_for(const CopyOptions& options) {
+  return options.uncached ? Stores::streaming : Stores::plain;
+}
+
 CopyChoice read_whole(const CopyOptions& options) { return {true, options.bytes}; }
 CopyChoice write_whole(Stores stores) { return {true, 0, stores}; }
 
@@ -12,7 +16,7 @@ CopyChoice write_whole(Stores stores) { return {true, 0, stores}; }
 CopyChoice share(const CopyOptions& options, bool can_read, bool can_write) {
   constexpr size_t page = 4 * KiB;
   if (!can_write || (can_read && options.sender_busy)) return read_whole(options);
-  CopyChoice choice = write_whole(options.uncached ? Stores::streaming : Stores::plain);
+  CopyChoice choice = write_whole(stores_for(options));
   if (can_read && !options.receiver_busy) choice.read_bytes = options.bytes / 2 / page * page;
   return choice;
 }
@@ -34,9 +38,10 @@ CopyChoice choose_copy(const CopyOptions& options) {
   // when it next writes them, and even a repeat may have been written afresh. So only the sender
   // copies, unless the slots would do better: they keep a repeat, and give an idle core work.
   if (options.far) {
+    if (!writer_maps || options.repeated) return through_slots;
+    if (options.writes_unfetched) return write_whole(stores_for(options));
     const bool idles_a_core = !options.receiver_busy && (options.sender_busy || options.uncached);
-    const bool gains = writer_maps && !options.repeated && !idles_a_core;
-    return gains ? write_whole(Stores::streaming) : through_slots;
+    return idles_a_core ? through_slots : write_whole(Stores::streaming);
   }
   const bool in_senders_cache = !options.repeated && !options.uncached;
   if (writer_maps && in_senders_cache && options.sender_busy && options.receiver_busy) {

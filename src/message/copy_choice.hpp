@@ -20,8 +20,9 @@ struct CopyOptions {
   bool published = false;  // to other readers too
   bool sender_busy = false;
   bool receiver_busy = false;
-  bool far = false;     // their cores share no cache
-  bool forced = false;  // single copy wherever it is possible
+  bool far = false;               // their cores share no cache
+  bool writes_unfetched = false;  // see overwrites_without_fetching
+  bool forced = false;            // single copy wherever it is possible
 };
 
 struct CopyChoice {

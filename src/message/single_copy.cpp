@@ -24,8 +24,9 @@ bool Exchange::gains_from_the_kernel(const Send& send) const {
   if (send.publication != nullptr || send.envelope.op != 0) return false;
   // Slots for all neighbours at once would overflow a cache that several ranks take turns with.
   if (roster_.crowded()) return send.bytes * (neighbours_.size() - 1) >= MiB;
-  // A shorter one is kept in its slots.
-  return send.announcement.repeated && send.bytes >= 2 * MiB;
+  // A shorter one is kept in its slots, and a quick enough writer beats the kernel anyway.
+  return send.announcement.repeated && send.bytes >= 2 * MiB &&
+         !shm_.fills_slots_without_fetching({send.data, send.bytes});
 }
 
 // Gives whether the receiver should get to choose even if the payload could travel at once.
@@ -59,6 +60,7 @@ bool Exchange::try_single_copy(Receive& receive, const Announcement& sender) {
   Peer& peer = *receive.peer;
   const size_t bytes = receive.envelope.size;
   const RemoteBuffer own = address_of(receive, bytes);
+  const auto* source = reinterpret_cast<const std::byte*>(sender.buffer.address);
   receive.choice =
       choose_copy({.bytes = bytes,
                    .uncached = receive.stores == Stores::streaming,
@@ -71,6 +73,7 @@ bool Exchange::try_single_copy(Receive& receive, const Announcement& sender) {
                    .sender_busy = sender.owner_busy,
                    .receiver_busy = receive.owner_busy,
                    .far = shm_.is_far(*peer.neighbour),
+                   .writes_unfetched = overwrites_without_fetching(receive.data, source, bytes),
                    .forced = settings_.single_copy == Choice::on});
   const CopyChoice& choice = receive.choice;
   if (!choice.single_copy) return false;

@@ -222,5 +222,28 @@ TEST(Copy, IsExactAtAnyAlignment) {
   }
 }
 
+// A long copy's instructions depend on its length, and on how its ends lie within a page.
+TEST(Copy, IsExactAtEveryDistanceWithinAPage) {
+  constexpr size_t page = 4 * KiB;
+  std::mt19937 random(5);
+  const Data source = random_data(4 * page, random);
+  Data expected(source.size());
+  Data actual(source.size());
+  for (size_t to = 0; to < page; ++to) {
+    const size_t bytes = page - 100 + random() % (to % 2 == 0 ? 200 : 2 * page);
+    std::memcpy(&expected[to], &source[7], bytes);
+    long_copy(&actual[to], &source[7], bytes);
+    ASSERT_TRUE(actual == expected) << to << " " << bytes;
+  }
+}
+
+// There a string move fetches every line, and between far cores takes twice as long as streaming.
+TEST(Copy, PromisesNothingForATargetJustAheadOfItsSource) {
+  const Data memory(64 * KiB);
+  for (size_t lead = 1; lead < 64; ++lead) {
+    EXPECT_FALSE(overwrites_without_fetching(&memory[32 * KiB + lead], memory.data(), 16 * KiB));
+  }
+}
+
 }  // namespace
 }  // namespace ferry

@@ -104,7 +104,9 @@ bool ShmLink::has_free_slot() {
 }
 
 uint16_t ShmLink::fill_slot(Neighbour& to, Bytes payload, const Piece& piece) {
-  return pool_.fill(payload, piece, Stores{payload.size() >= smallest_streamed && is_far(to)});
+  const bool streams = payload.size() >= smallest_streamed && is_far(to) &&
+                       (streaming_ == Choice::on || !pool_.fills_without_fetching(payload));
+  return pool_.fill(payload, piece, Stores{streams});
 }
 
 size_t ShmLink::hand_slot(Neighbour& to, const Envelope& envelope, uint32_t tag, uint16_t slot) {

@@ -107,6 +107,10 @@ class ShmLink {
   // Whether its core seems to share no cache with this one.
   bool is_far(Neighbour& neighbour);
 
+  bool fills_slots_without_fetching(Bytes payload) const {
+    return pool_.fills_without_fetching(payload);
+  }
+
   // One turn of a spinning wait.
   void idle() {
     if (!pool_.prepare_next_slots()) relax();

@@ -32,9 +32,9 @@ uint16_t SlotPool::fill(Bytes payload, const Piece& piece, Stores stores) {
       piece.may_repeat && payload.size() >= smallest_repeat && repeats_.is_repeat(payload);
   Slot* slot = repeats ? keep(payload, stores) : nullptr;
   if (piece.offset == 0) claim_ = {.piece_bytes = payload.size()};
-  claim_ = {claim_.piece_bytes, slot != nullptr || stores == Stores::streaming
-                                    ? 0
-                                    : std::min(claim_.pieces + 1, most_pieces_claimed)};
+  const bool fetches =
+      slot == nullptr && stores == Stores::plain && !fills_without_fetching(payload);
+  claim_ = {claim_.piece_bytes, fetches ? std::min(claim_.pieces + 1, most_pieces_claimed) : 0};
   if (slot == nullptr) slot = &write(warm_.empty() ? kept_ : warm_, payload, stores);
   ++slot->readers;
   slot->offset = piece.offset;

@@ -34,6 +34,11 @@ class SlotPool {
   bool has_warm_slot() const { return !warm_.empty(); }
   bool has_free_slot() const { return !warm_.empty() || !kept_.empty(); }
 
+  // All slots lie alike within a page, so the first answers for any.
+  bool fills_without_fetching(Bytes payload) const {
+    return overwrites_without_fetching(memory_, payload.data(), payload.size());
+  }
+
   // These give a slot with one more reader. The first may give no_slot.
   uint16_t share_published(const Piece& piece);
   // Needs a free slot.
