@@ -5,8 +5,17 @@ hostile_case() {
   check "hostile/$2/$1" "FERRY_TRANSPORT=$2" "${@:5}" -n "$3" "$TESTS/hostile-test" "--gtest_filter=$4"
 }
 
+# confined_case NAME TRANSPORT RANKS SUITES SIZE LAUNCHER
+confined_case() {
+  local skip_reason=${skip_reason:-}
+  if [[ $("$(find_launcher)" --version) =~ HYDRA.*Version:\ +[5-9]\. ]]; then
+    skip_reason="MPICH 5 itself needs /dev/shm, and leaves files there when killed"
+  fi
+  hostile_case "${@:1:4}" "$ROOT/tests/hostile/confined" "${@:5}"
+}
+
 hostile_cases() {
-  local transport confined=$ROOT/tests/hostile/confined survivors=$ROOT/tests/rigs/survivors
+  local transport survivors=$ROOT/tests/rigs/survivors
   local unprivileged=()
   if ((EUID == 0)); then unprivileged=(setpriv --bounding-set -sys_ptrace); fi
 
@@ -16,10 +25,10 @@ hostile_cases() {
   hostile_case endurance ucx 2 'Endurance.*-*ComeAndGo' "$LAUNCH"
   for transport in auto ucx; do
     hostile_case process $transport 2 'Fork.*:Signals.*:CopyDenied.*' "${unprivileged[@]}" "$LAUNCH"
-    hostile_case small-shm $transport 4 'SmallSharedMemory.*' "$confined" 1M "$LAUNCH"
-    hostile_case no-shm $transport 2 'SmallSharedMemory.*' "$confined" none "$LAUNCH"
+    confined_case small-shm $transport 4 'SmallSharedMemory.*' 1M "$LAUNCH"
+    confined_case no-shm $transport 2 'SmallSharedMemory.*' none "$LAUNCH"
     hostile_case living-child $transport 3 Death.IsNotHiddenByALivingChild "$survivors"
-    hostile_case all-killed $transport 2 Death.OfEveryRankInMidTransfer "$confined" 2G "$survivors"
+    confined_case all-killed $transport 2 Death.OfEveryRankInMidTransfer 2G "$survivors"
   done
 
   if [[ $(configured HAVE_CUDA) == yes ]]; then use_standin; else skip_reason="built without CUDA"; fi
