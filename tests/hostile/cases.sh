@@ -11,7 +11,9 @@ confined_case() {
   if [[ $("$(find_launcher)" --version) =~ HYDRA.*Version:\ +[5-9]\. ]]; then
     skip_reason="MPICH 5 itself needs /dev/shm, and leaves files there when killed"
   fi
-  hostile_case "${@:1:4}" "$ROOT/tests/hostile/confined" "${@:5}"
+  # Open MPI's own shared memory is in /dev/shm too.
+  hostile_case "${@:1:4}" OMPI_MCA_btl=self,tcp OMPI_MCA_btl_tcp_if_include=lo \
+    "$ROOT/tests/hostile/confined" "${@:5}"
 }
 
 hostile_cases() {
