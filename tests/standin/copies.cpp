@@ -2,40 +2,63 @@
 #include <cstring>
 #include <vector>
 
-#include "standin.hpp"
+#include "allocations.hpp"
+#include "streams.hpp"
 
 namespace standin {
 namespace {
 
-bool on_device(const Range& range) {
-  return range.kind == Kind::device || range.kind == Kind::managed;
+std::atomic<uint64_t> copies_in_flight = 0;
+
+struct InFlight : Immovable {
+  InFlight() {
+    const uint64_t now = ++copies_in_flight;
+    auto& most = standin_counters.most_copies_in_flight;
+    for (uint64_t seen = most; seen < now && !most.compare_exchange_weak(seen, now);) {
+    }
+  }
+  ~InFlight() { --copies_in_flight; }
+};
+
+// Returns what the copy holds until it has run.
+std::shared_ptr<InFlight> count_copy(const Range& to, const Range& from) {
+  if (!is_counted()) return nullptr;
+  ++standin_counters.copies;
+  if (to.foreign || from.foreign) ++standin_counters.ipc_copies;
+  if (on_device(to.kind) != on_device(from.kind)) ++standin_counters.host_copies;
+  return std::make_shared<InFlight>();
 }
 
 // Looks again when the copy runs, to catch memory that was freed too soon.
 std::byte* reach_again(CUdeviceptr address, const Range& range, size_t bytes) {
-  return on_device(range) || range.kind == Kind::pinned ? reach(address, bytes) : range.writable;
+  if (on_device(range.kind) || range.kind == Kind::pinned) return reach(address, bytes);
+  return reinterpret_cast<std::byte*>(address);
 }
 
 CUresult copy(CUdeviceptr target, CUdeviceptr source, size_t bytes, CUstream stream, bool waits) {
   return entry([&] {
     current_context();
-    if (bytes == 0) return;
-    const Range to = resolve(target, bytes);
-    const Range from = resolve(source, bytes);
-    if (from.kind == Kind::pageable && to.kind == Kind::device) {
+    if (bytes == 0) return count(standin_counters.copies);
+    const Range to = resolve(target, bytes, writing);
+    const Range from = resolve(source, bytes, reading);
+    const bool captured = is_capturing(stream);
+    Work work{.while_queued = count_copy(to, from)};
+    if (from.kind == Kind::pageable && is_device_address(target) && !captured) {
       if (waits) synchronize(stream);
-      submit(stream, [=, staged = std::vector(from.writable, from.writable + bytes)] {
+      const std::byte* const data = reach_again(source, from, bytes);
+      work.run = [=, staged = std::vector(data, data + bytes)] {
         memcpy(reach(target, bytes), staged.data(), bytes);
-      });
-      return;
+      };
+      return submit(stream, std::move(work));
     }
-    submit(stream, [=] {
+    work.run = [=] {
       memmove(reach_again(target, to, bytes), reach_again(source, from, bytes), bytes);
-    });
+    };
+    submit(stream, std::move(work));
     const bool pageable = to.kind == Kind::pageable || from.kind == Kind::pageable;
-    const bool within_device = on_device(to) && on_device(from);
-    const bool within_host = !on_device(to) && !on_device(from);
-    if (pageable || within_host || (waits && !within_device)) synchronize(stream);
+    const bool within_device = on_device(to.kind) && on_device(from.kind);
+    const bool within_host = !on_device(to.kind) && !on_device(from.kind);
+    if (!captured && (pageable || within_host || (waits && !within_device))) synchronize(stream);
   });
 }
 
@@ -45,7 +68,6 @@ CUresult copy(CUdeviceptr target, CUdeviceptr source, size_t bytes, CUstream str
 using namespace standin;
 
 CUresult cuMemcpy(CUdeviceptr target, CUdeviceptr source, size_t bytes) {
-  count(standin_counters.copies);
   return copy(target, source, bytes, nullptr, true);
 }
 
@@ -62,7 +84,6 @@ CUresult cuMemcpyDtoH(void* target, CUdeviceptr source, size_t bytes) {
 }
 
 CUresult cuMemcpyAsync(CUdeviceptr target, CUdeviceptr source, size_t bytes, CUstream stream) {
-  count(standin_counters.copies);
   return copy(target, source, bytes, stream, false);
 }
 
@@ -82,8 +103,8 @@ CUresult cuMemsetD8Async(CUdeviceptr target, unsigned char value, size_t bytes, 
   return entry([&] {
     current_context();
     if (bytes == 0) return;
-    require(resolve(target, bytes).kind != Kind::pageable);
-    submit(stream, [=] { memset(reach(target, bytes), value, bytes); });
+    require(resolve(target, bytes, writing).kind != Kind::pageable);
+    submit(stream, {.run = [=] { memset(reach(target, bytes), value, bytes); }});
   });
 }
 

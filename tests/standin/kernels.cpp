@@ -2,7 +2,10 @@
 #include <cstring>
 #include <span>
 
-#include "standin.hpp"
+#include "allocations.hpp"
+#include "capture.hpp"
+#include "handles.hpp"
+#include "streams.hpp"
 
 #define FERRY_CHECK_ALIGNMENT(pointer, alignment)      \
   if (standin::address_of(pointer) % (alignment) != 0) \
@@ -12,12 +15,13 @@
 #include "memory/cuda/pack_kernel.hpp"
 
 struct CUfunc_st {
-  CUcontext context;
+  standin::Owner owner;
   bool packs;
 };
 
 struct CUmod_st {
-  CUfunc_st elementwise, pack;
+  standin::Owner owner;
+  CUfunc_st elementwise{owner, false}, pack{owner, true};
 };
 
 namespace standin {
@@ -28,14 +32,7 @@ using ferry::cuda::KernelArguments;
 using ferry::cuda::Operand;
 using ferry::cuda::PackArguments;
 
-// Where the host finds the bytes that a kernel on `device` touches.
-std::byte* reach_from(int device, const std::byte* data, size_t bytes) {
-  const Range range = resolve(address_of(data), 1);
-  if (range.kind == Kind::device && range.device != device) {
-    fault("a kernel touched another device's memory");
-  }
-  return reach(address_of(data), bytes);
-}
+Handles<CUmod_st>& modules() { return immortal<Handles<CUmod_st>>(); }
 
 // Backwards, since a GPU promises no order.
 template <typename Arguments, typename Thread>
@@ -45,18 +42,18 @@ void run_threads(const Arguments& arguments, uint32_t blocks, Thread run) {
   }
 }
 
-void run_pack_grid(PackArguments batch, int device, uint32_t blocks) {
+void run_pack_grid(PackArguments batch, CUcontext context, uint32_t blocks) {
   for (ferry::cuda::PackTask& task : std::span(batch.tasks, batch.task_count)) {
-    task.packed = reach_from(device, task.packed, size_t{task.words} * task.word_bytes);
-    task.first = reach_from(device, task.first, task.word_bytes);
+    task.packed = reach_from(context, task.packed, size_t{task.words} * task.word_bytes);
+    task.first = reach_from(context, task.first, task.word_bytes);
   }
   run_threads(batch, blocks, ferry::cuda::run_pack_thread);
 }
 
-void run_grid(KernelArguments job, int device, uint32_t blocks) {
+void run_grid(KernelArguments job, CUcontext context, uint32_t blocks) {
   for (Operand* operand : {&job.target, &job.left, &job.right}) {
     if (operand->data == nullptr) continue;
-    operand->data = reach_from(device, operand->data, job.bytes * (operand->widened ? 2 : 1));
+    operand->data = reach_from(context, operand->data, job.bytes * (operand->widened ? 2 : 1));
   }
   run_threads(job, blocks, ferry::cuda::run_thread);
 }
@@ -67,24 +64,33 @@ void run_grid(KernelArguments job, int device, uint32_t blocks) {
 using namespace standin;
 
 CUresult cuModuleLoadData(CUmodule* loaded, const void* image) {
+  count(standin_counters.module_loads);
+  if (const auto hook = standin_counters.on_module_load.load()) hook();
   return entry([&] {
+    refuse_if_unsafe();
     constexpr uint32_t fat_binary_magic = 0xba55ed50;
     require(memcmp(image, &fat_binary_magic, sizeof fat_binary_magic) == 0,
             CUDA_ERROR_INVALID_IMAGE);
-    *loaded = new CUmod_st{{current_context(), false}, {current_context(), true}};
+    require(driver_version() / 1000 >= CUDA_VERSION / 1000, CUDA_ERROR_UNSUPPORTED_PTX_VERSION);
+    *loaded = modules().add({Owner(current_context())});
   });
 }
 
 CUresult cuModuleUnload(CUmodule loaded) {
-  return entry([&] { delete loaded; });
+  return entry([&] { modules().destroy(loaded); });
 }
 
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule loaded, const char* name) {
   return entry([&] {
+    modules().check(loaded);
     const bool packs = strcmp(name, ferry::cuda::pack_kernel_name) == 0;
     require(packs || strcmp(name, ferry::cuda::kernel_name) == 0, CUDA_ERROR_NOT_FOUND);
     *function = packs ? &loaded->pack : &loaded->elementwise;
   });
+}
+
+CUresult cuFuncLoad(CUfunction function) {
+  return entry([&] { function->owner.context(); });
 }
 
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
@@ -92,13 +98,13 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
                         CUstream stream, void** parameters, void**) {
   count(standin_counters.launches);
   return entry([&] {
-    CUcontext context = function->context;
+    CUcontext context = function->owner.context();
     require(context == current_context() && context == context_of(stream),
             CUDA_ERROR_INVALID_HANDLE);
     require(grid_x > 0 && grid_x <= INT32_MAX && block_x == block_threads);
     require(grid_y == 1 && grid_z == 1 && block_y == 1 && block_z == 1);
     const auto queue = [&](auto run, const auto* arguments) {
-      submit(stream, std::bind_front(run, *arguments, context->device, grid_x));
+      submit(stream, {.run = std::bind_front(run, *arguments, context, grid_x)});
     };
     if (function->packs) return queue(run_pack_grid, static_cast<PackArguments*>(parameters[0]));
     queue(run_grid, static_cast<KernelArguments*>(parameters[0]));

@@ -11,9 +11,16 @@
 
 namespace standin {
 
+struct Work {
+  std::function<void()> run = nullptr;
+  std::function<bool()> may_start = nullptr;  // polled, and holds up the stream until it is true
+  bool may_block = false;                     // a host function, which gets a thread of its own
+  bool urgent = false;                        // its caller watches memory, and will not ask for it
+  std::shared_ptr<void> while_queued = nullptr;  // let go once it has run
+};
+
 struct Task {
-  std::function<void()> work;
-  bool may_block = false;  // a host function, which gets a thread of its own
+  Work work;
   std::vector<std::shared_ptr<Task>> after;
 
   std::chrono::steady_clock::time_point queued;
@@ -28,7 +35,7 @@ class Scheduler {
 
   static Scheduler& instance();
 
-  // Every other member needs this held. It also guards streams and events.
+  // Every other member needs this held. It also guards streams, events and captures.
   Lock lock() { return Lock(mutex_); }
 
   void add(const TaskPointer& task);
@@ -38,13 +45,15 @@ class Scheduler {
 
  private:
   Scheduler();
+  void want(Task& task);
   void demand(Task& task);
   void run_wanted();
   void run_on_own_thread(const TaskPointer& task);
-  void run_old_tasks();
+  void run_in_background();
 
   std::mutex mutex_;
-  std::condition_variable finished_;
+  std::condition_variable finished_, needed_;
+  bool held_up_ = false;            // wanted work waits for a value in memory
   std::list<TaskPointer> pending_;  // each after all that it depends on
 };
 

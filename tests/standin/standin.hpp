@@ -9,15 +9,8 @@
 #pragma GCC visibility pop
 
 #include <cstddef>
-#include <functional>
-#include <memory>
 
 #include "counters.hpp"
-
-struct CUctx_st {
-  int device = 0;
-  std::atomic<int> references = 0;
-};
 
 namespace standin {
 
@@ -32,18 +25,22 @@ inline void require(bool condition, CUresult otherwise = CUDA_ERROR_INVALID_VALU
   if (!condition) throw Refusal{otherwise};
 }
 
-// What a GPU would answer with a fault.
+// What a GPU would answer with a fault, or a real driver with a crash.
 [[noreturn]] void fault(const char* reason);
 
 bool initialized();
-CUcontext primary_context(int device);
-CUcontext current_context();  // refuses if there is none
+int driver_version();
+bool switched_on(const char* variable);
 
-bool is_counted(const void* return_address);
+// Refuses an ordinal that names no device.
+size_t device_index(int device);
+bool can_reach(int device, int other_device);
 
-// Inlined into an entry point, so that it sees that one's caller.
-[[gnu::always_inline]] inline void count(StandinCounters::Counter& counter) {
-  if (is_counted(__builtin_return_address(0))) ++counter;
+// Whether the call in progress comes from the library that the counters watch.
+bool is_counted();
+
+inline void count(StandinCounters::Counter& counter) {
+  if (is_counted()) ++counter;
 }
 
 // Runs the body of an entry point.
@@ -58,24 +55,18 @@ CUresult entry(const Body& body) {
   }
 }
 
-// Queues work, which must not block, in the stream's order.
-void submit(CUstream stream, std::function<void()> work);
-void synchronize(CUstream stream);
-void synchronize_context(CUcontext context);
-CUcontext context_of(CUstream stream);
+// The one T, never destroyed, since other libraries still call the driver at exit.
+template <typename T>
+T& immortal() {
+  static T* const only = new T;
+  return *only;
+}
 
-enum class Kind { pageable, device, managed, pinned, registered };
-
-struct Range {
-  Kind kind = Kind::pageable;
-  int device = 0;
-  std::byte* writable = nullptr;  // where this process can reach the bytes
+struct Immovable {
+  Immovable() = default;
+  Immovable(const Immovable&) = delete;
+  Immovable& operator=(const Immovable&) = delete;
 };
-
-// Refuses a range that runs off the end of its allocation.
-Range resolve(CUdeviceptr address, size_t bytes);
-// For work that is running: faults unless the range is still allocated.
-std::byte* reach(CUdeviceptr address, size_t bytes);
 
 inline CUdeviceptr address_of(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
 

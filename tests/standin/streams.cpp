@@ -1,101 +1,95 @@
-// Streams and events.
-#include <array>
+#include "streams.hpp"
 
-#include "scheduler.hpp"
-#include "standin.hpp"
+#include <algorithm>
 
-struct CUstream_st {
-  CUcontext context = nullptr;
-  bool blocking = false;  // ordered with the legacy stream
-  standin::TaskPointer last;
-};
-
-struct CUevent_st {
-  CUcontext context = nullptr;
-  standin::TaskPointer recorded;
-};
+#include "capture.hpp"
 
 namespace standin {
 namespace {
 
-Scheduler& scheduler() { return Scheduler::instance(); }
-
-std::list<CUstream_st>& streams() {
-  static auto* const all = new std::list<CUstream_st>;
-  return *all;
-}
-
-CUstream create(bool blocking) {
-  return &streams().emplace_back(CUstream_st{current_context(), blocking, nullptr});
-}
-
-bool is_legacy(CUstream handle) { return handle == nullptr || handle == CU_STREAM_LEGACY; }
-
-CUstream_st& stream_of(CUstream handle) {
-  static std::array<CUstream, device_count> legacy;
-  thread_local std::array<CUstream, device_count> per_thread;
-  if (!is_legacy(handle) && handle != CU_STREAM_PER_THREAD) return *handle;
-  CUstream& implicit =
-      (is_legacy(handle) ? legacy : per_thread)[static_cast<size_t>(current_context()->device)];
-  if (implicit == nullptr) implicit = create(true);
-  return *implicit;
-}
-
-// The legacy stream waits for the blocking streams of its context, and they for it.
-TaskPointer append(CUstream handle, std::function<void()> work, bool may_block = false,
-                   const TaskPointer& also_after = nullptr) {
-  CUstream_st& stream = stream_of(handle);
-  auto task = std::make_shared<Task>();
-  task->work = std::move(work);
-  task->may_block = may_block;
-  task->after = {stream.last, also_after};
-  static std::array<TaskPointer, device_count>& last_legacy =
-      *new std::array<TaskPointer, device_count>;
-  TaskPointer& legacy = last_legacy[static_cast<size_t>(stream.context->device)];
-  if (stream.blocking) task->after.push_back(legacy);
-  if (is_legacy(handle)) {
-    for (const CUstream_st& other : streams()) {
-      if (other.context == stream.context && other.blocking) task->after.push_back(other.last);
-    }
-    legacy = task;
+CUstream_st& implicit_stream(const Owner& owner, CUstream which) {
+  const auto thread = which == CU_STREAM_LEGACY ? std::thread::id() : std::this_thread::get_id();
+  for (CUstream_st& stream : streams()) {
+    if (stream.owner == owner && stream.implicit == which && stream.thread == thread) return stream;
   }
-  stream.last = task;
-  scheduler().add(task);
-  return task;
+  return streams().emplace_back(CUstream_st{owner, true, which, thread});
 }
 
-template <typename Body>
-CUresult locked_entry(const Body& body) {
-  return entry([&] {
-    const Scheduler::Lock held = scheduler().lock();
-    body();
-  });
+// For those who ask whether it is idle, or wait until it is.
+CUstream_st& watched_stream(CUstream handle) {
+  CUstream_st& stream = stream_of(handle);
+  refuse_if_implicit(stream);
+  if (stream.position.capture)
+    stream.position.capture->spoil(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+  return stream;
 }
 
 }  // namespace
 
-void submit(CUstream stream, std::function<void()> work) {
-  const Scheduler::Lock held = scheduler().lock();
-  append(stream, std::move(work));
+// Those of a destroyed context stay, so that no new stream takes their addresses.
+std::list<CUstream_st>& streams() { return immortal<std::list<CUstream_st>>(); }
+
+CUstream_st& stream_of(CUstream handle) {
+  if (handle == nullptr) handle = CU_STREAM_LEGACY;
+  if (handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD) {
+    return implicit_stream(Owner(current_context()), handle);
+  }
+  const auto is_it = [&](const CUstream_st& stream) { return &stream == handle; };
+  if (std::ranges::none_of(streams(), is_it) || handle->destroyed) {
+    fault("used a stream after destroying it");
+  }
+  handle->owner.context();
+  return *handle;
 }
 
-void synchronize(CUstream stream) {
+void append(CUstream_st& stream, Work work, const TaskPointer& also_after) {
+  refuse_if_implicit(stream);
+  if (stream.position.capture) return add_node(stream.position, std::move(work));
+  auto task = std::make_shared<Task>();
+  task->work = std::move(work);
+  task->after = {stream.position.last, also_after};
+  // The legacy stream waits for the blocking streams of its context, and they for it.
+  for (const CUstream_st& other : streams()) {
+    if (other.owner != stream.owner || !stream.blocking || !other.blocking) continue;
+    if (stream.implicit == CU_STREAM_LEGACY || other.implicit == CU_STREAM_LEGACY) {
+      task->after.push_back(other.position.last);
+    }
+  }
+  stream.position.last = task;
+  scheduler().add(task);
+}
+
+void submit(CUstream stream, Work work) {
+  const Scheduler::Lock held = scheduler().lock();
+  append(stream_of(stream), std::move(work));
+}
+
+void synchronize(CUstream handle) {
   Scheduler::Lock held = scheduler().lock();
-  scheduler().wait(held, append(stream, nullptr));
+  CUstream_st& stream = watched_stream(handle);
+  append(stream, {});
+  scheduler().wait(held, TaskPointer(stream.position.last));
 }
 
 void synchronize_context(CUcontext context) {
   Scheduler::Lock held = scheduler().lock();
   std::vector<TaskPointer> ends;
   for (const CUstream_st& stream : streams()) {
-    if (stream.context == context) ends.push_back(stream.last);
+    if (stream.owner == Owner(context)) ends.push_back(stream.position.last);
   }
   for (const TaskPointer& end : ends) scheduler().wait(held, end);
 }
 
 CUcontext context_of(CUstream stream) {
   const Scheduler::Lock held = scheduler().lock();
-  return stream_of(stream).context;
+  return stream_of(stream).owner.context();
+}
+
+bool is_capturing(CUstream handle) {
+  const Scheduler::Lock held = scheduler().lock();
+  const CUstream_st& stream = stream_of(handle);
+  refuse_if_implicit(stream);
+  return stream.position.capture != nullptr;
 }
 
 }  // namespace standin
@@ -104,7 +98,10 @@ using namespace standin;
 
 CUresult cuStreamCreateWithPriority(CUstream* stream, unsigned flags, int) {
   count(standin_counters.allocations);
-  return locked_entry([&] { *stream = create((flags & CU_STREAM_NON_BLOCKING) == 0); });
+  return locked_entry([&] {
+    const bool blocking = (flags & CU_STREAM_NON_BLOCKING) == 0;
+    *stream = &streams().emplace_back(CUstream_st{Owner(current_context()), blocking});
+  });
 }
 
 CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
@@ -112,10 +109,15 @@ CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
 }
 
 // A stream with work left stays on the list, for those who wait for the whole context.
-CUresult cuStreamDestroy(CUstream stream) {
+CUresult cuStreamDestroy(CUstream handle) {
   return locked_entry([&] {
-    if (stream->last && !stream->last->done) return;
-    streams().remove_if([&](const CUstream_st& other) { return &other == stream; });
+    CUstream_st& stream = stream_of(handle);
+    require(stream.implicit == nullptr, CUDA_ERROR_INVALID_HANDLE);
+    stream.destroyed = true;
+    stream.position.capture = nullptr;
+    streams().remove_if([](const CUstream_st& other) {
+      return other.destroyed && (!other.position.last || other.position.last->done);
+    });
   });
 }
 
@@ -124,66 +126,31 @@ CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) {
   return entry([&] { *context = context_of(stream); });
 }
 
-CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
-  count(standin_counters.stream_queries);
-  return entry([&] {
-    context_of(stream);
-    *status = CU_STREAM_CAPTURE_STATUS_NONE;
-  });
-}
-
 CUresult cuStreamQuery(CUstream stream) {
   count(standin_counters.stream_queries);
-  return locked_entry(
-      [&] { require(scheduler().poll(stream_of(stream).last), CUDA_ERROR_NOT_READY); });
+  return entry([&] {
+    refuse_if_unsafe();
+    const Scheduler::Lock held = scheduler().lock();
+    require(scheduler().poll(watched_stream(stream).position.last), CUDA_ERROR_NOT_READY);
+  });
 }
 
 CUresult cuStreamSynchronize(CUstream stream) {
   count(standin_counters.synchronizations);
-  return entry([&] { synchronize(stream); });
-}
-
-CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned) {
-  return locked_entry([&] { append(stream, nullptr, false, event->recorded); });
-}
-
-CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void* data) {
-  return locked_entry([&] { append(stream, std::bind_front(function, data), true); });
-}
-
-CUresult cuStreamAddCallback(CUstream stream, CUstreamCallback callback, void* data, unsigned) {
-  return locked_entry(
-      [&] { append(stream, std::bind_front(callback, stream, CUDA_SUCCESS, data), true); });
-}
-
-CUresult cuEventCreate(CUevent* event, unsigned) {
-  count(standin_counters.allocations);
-  return entry([&] { *event = new CUevent_st{current_context(), nullptr}; });
-}
-
-CUresult cuEventDestroy(CUevent event) {
-  return locked_entry([&] { delete event; });
-}
-
-CUresult cuEventRecord(CUevent event, CUstream stream) {
-  count(standin_counters.event_records);
-  return locked_entry([&] {
-    require(event->context == stream_of(stream).context, CUDA_ERROR_INVALID_HANDLE);
-    event->recorded = append(stream, nullptr);
+  return entry([&] {
+    refuse_if_unsafe();
+    synchronize(stream);
   });
 }
 
-CUresult cuEventQuery(CUevent event) {
-  const CUresult result =
-      locked_entry([&] { require(scheduler().poll(event->recorded), CUDA_ERROR_NOT_READY); });
-  if (result == CUDA_SUCCESS) count(standin_counters.finished_events);
-  return result;
+CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void* data) {
+  return entry(
+      [&] { submit(stream, {.run = std::bind_front(function, data), .may_block = true}); });
 }
 
-CUresult cuEventSynchronize(CUevent event) {
-  count(standin_counters.synchronizations);
-  return entry([&] {
-    Scheduler::Lock held = scheduler().lock();
-    scheduler().wait(held, event->recorded);
+CUresult cuStreamAddCallback(CUstream handle, CUstreamCallback callback, void* data, unsigned) {
+  return locked_entry([&] {
+    append(watched_stream(handle),
+           {.run = std::bind_front(callback, handle, CUDA_SUCCESS, data), .may_block = true});
   });
 }
