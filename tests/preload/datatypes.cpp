@@ -33,18 +33,15 @@ class Memory {
  public:
   Memory(std::vector<T> values, bool on_device) : host_(std::move(values)) {
     if (!on_device) return;
-    device_ = ranks::driver::allocate(bytes(), /*managed=*/false);
-    ranks::driver::upload(device_, host_.data(), bytes());
-  }
-  ~Memory() {
-    if (device_ != nullptr) ranks::driver::release(device_);
+    device_ = ranks::driver::allocate_plain(bytes());
+    ranks::driver::upload(device_.get(), host_.data(), bytes());
   }
   Memory(const Memory&) = delete;
   Memory& operator=(const Memory&) = delete;
 
-  T* data() { return device_ != nullptr ? static_cast<T*>(device_) : host_.data(); }
+  T* data() { return device_ != nullptr ? static_cast<T*>(device_.get()) : host_.data(); }
   const std::vector<T>& read() {
-    if (device_ != nullptr) ranks::driver::download(host_.data(), device_, bytes());
+    if (device_ != nullptr) ranks::driver::download(host_.data(), device_.get(), bytes());
     return host_;
   }
 
@@ -52,7 +49,7 @@ class Memory {
   size_t bytes() const { return host_.size() * sizeof(T); }
 
   std::vector<T> host_;
-  void* device_ = nullptr;
+  ranks::driver::Allocation device_;
 };
 
 // What goes from one rank to another.

@@ -29,13 +29,15 @@ constexpr std::array<size_t, 13> thresholds = {
 constexpr size_t quick_limit = 512 * KiB;
 
 constexpr const char* usage =
-    "usage: mpiexec -n N ranks-test [--quick] [--alloc] [--memory=host|device|mixed]\n"
+    "usage: mpiexec -n N ranks-test [--quick] [--alloc]\n"
+    "                               [--memory=host|device|managed|pooled|mapped|mixed]\n"
     "                               [--expect-path=staged|ucx-cuda] [GoogleTest's flags]\n";
 
 bool read_flag(const std::string& flag) {
-  const std::map<std::string, Memory> memories = {{"--memory=host", Memory::host},
-                                                  {"--memory=device", Memory::device},
-                                                  {"--memory=mixed", Memory::mixed}};
+  std::map<std::string, Memory> memories = {{"--memory=host", Memory::host},
+                                            {"--memory=mixed", Memory::mixed}};
+  for (const auto& [name, memory] : device_memories)
+    memories[std::string("--memory=") + name] = memory;
   if (flag == "--quick") {
     quick = true;
   } else if (flag == "--alloc") {

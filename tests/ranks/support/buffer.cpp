@@ -19,22 +19,9 @@ Memory choose(Memory memory) {
   if (memory != Memory::mixed) return memory;
   thread_local uint64_t buffers = 0;
   const int rank = launcher_rank();
-  return rank % 3 != 2 && mix(++buffers, static_cast<uint64_t>(rank)) % 2 ? Memory::device
-                                                                          : Memory::host;
-}
-
-std::unique_ptr<void, void (*)(void*)> allocate(size_t bytes, Memory memory) {
-  if (memory != Memory::host) {
-    return {driver::allocate(bytes, memory == Memory::managed), driver::release};
-  }
-  void* host = nullptr;
-  thread_local uint64_t buffers = 0;
-  if (uses_ferry_alloc && mix(++buffers, static_cast<uint64_t>(launcher_rank())) % 4 != 0) {
-    if (ferry_alloc(bytes, &host) != FERRY_OK) throw std::bad_alloc();
-    return {host, [](void* buffer) { expect_ok(ferry_free(buffer)); }};
-  }
-  if (posix_memalign(&host, guard_size, bytes) != 0) throw std::bad_alloc();
-  return {host, std::free};
+  const uint64_t dice = mix(++buffers, static_cast<uint64_t>(rank));
+  if (rank % 3 == 2 || dice % 2 == 0) return Memory::host;
+  return dice / 2 % 2 ? Memory::device : device_memories[dice / 4 % device_memories.size()].memory;
 }
 
 void write_guarded(uint8_t* target, size_t start, const Bytes& contents) {
@@ -56,6 +43,24 @@ std::string compare_guarded(const uint8_t* image, size_t start, const Bytes& exp
 }
 
 }  // namespace
+
+std::shared_ptr<void> allocate(size_t bytes, Memory memory) {
+  switch (memory) {
+    case Memory::device: return driver::allocate_plain(bytes);
+    case Memory::managed: return driver::allocate_managed(bytes);
+    case Memory::pooled: return driver::allocate_pooled(bytes);
+    case Memory::mapped: return driver::allocate_mapped(bytes);
+    default: break;
+  }
+  void* host = nullptr;
+  thread_local uint64_t buffers = 0;
+  if (uses_ferry_alloc && mix(++buffers, static_cast<uint64_t>(launcher_rank())) % 4 != 0) {
+    if (ferry_alloc(bytes, &host) != FERRY_OK) throw std::bad_alloc();
+    return {host, [](void* buffer) { expect_ok(ferry_free(buffer)); }};
+  }
+  if (posix_memalign(&host, guard_size, bytes) != 0) throw std::bad_alloc();
+  return {host, std::free};
+}
 
 Buffer::Buffer(const Bytes& contents, Memory memory, size_t shift)
     : start_(guard_size + shift),

@@ -1,6 +1,7 @@
 // A buffer in host or GPU memory, between guard bytes.
 #pragma once
 
+#include <array>
 #include <memory>
 #include <string>
 
@@ -9,9 +10,22 @@
 
 namespace ranks {
 
-enum class Memory { host, device, managed, mixed };
+// `device` is a plain allocation. `mixed` varies by rank and by buffer, among all the others.
+enum class Memory { host, device, managed, pooled, mapped, mixed };
 
-// For buffers that do not say. Memory::mixed varies by rank and by buffer.
+struct NamedMemory {
+  const char* name;
+  Memory memory;
+};
+inline constexpr std::array<NamedMemory, 4> device_memories = {{{"device", Memory::device},
+                                                                {"managed", Memory::managed},
+                                                                {"pooled", Memory::pooled},
+                                                                {"mapped", Memory::mapped}}};
+
+// Aligned to 64 bytes. Not for Memory::mixed.
+std::shared_ptr<void> allocate(size_t bytes, Memory memory);
+
+// For buffers that do not say.
 inline Memory default_memory = Memory::host;
 
 // Whether most host buffers come from ferry_alloc. Which ones varies by rank and by buffer.
@@ -42,7 +56,7 @@ class Buffer {
   size_t start_;
   size_t size_;
   Memory memory_;
-  std::unique_ptr<void, void (*)(void*)> storage_;
+  std::shared_ptr<void> storage_;
 };
 
 }  // namespace ranks

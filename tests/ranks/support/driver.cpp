@@ -57,24 +57,67 @@ void call_in_context(const char* name, Arguments... arguments) {
 
 void pause(void*) { std::this_thread::sleep_for(std::chrono::milliseconds(5)); }
 
-}  // namespace
-
-void* allocate(size_t bytes, bool managed) {
-  void* device = nullptr;
-  if (managed) {
-    call_in_context("cuMemAllocManaged", &device, bytes, attach_global);
-  } else {
-    call_in_context("cuMemAlloc", &device, bytes);
-  }
-  return device;
+template <typename Release>
+Allocation owned(void* device, Release release) {
+  return {device, [release](void* memory) {
+            try {
+              release(memory);
+            } catch (const std::exception& error) {
+              report_failure(error.what());
+            }
+          }};
 }
 
-void release(void* device) noexcept {
-  try {
-    call_in_context("cuMemFree", device);
-  } catch (const std::exception& error) {
-    report_failure(error.what());
+void free_memory(void* device) { call_in_context("cuMemFree", device); }
+
+// CUmemAllocationProp and CUmemAccessDesc, for the first device.
+struct ChunkProperties {
+  int pinned = 1, shared_by_descriptor = 1, on_a_device = 1, device = 0;
+  uint64_t unused[2]{};
+};
+struct Access {
+  int on_a_device = 1, device = 0, read_and_write = 3;
+};
+
+}  // namespace
+
+Allocation allocate_plain(size_t bytes) {
+  void* device = nullptr;
+  call_in_context("cuMemAlloc", &device, bytes);
+  return owned(device, free_memory);
+}
+
+Allocation allocate_managed(size_t bytes) {
+  void* device = nullptr;
+  call_in_context("cuMemAllocManaged", &device, bytes, attach_global);
+  return owned(device, free_memory);
+}
+
+Allocation allocate_pooled(size_t bytes) {
+  void* device = nullptr;
+  call_in_context("cuMemAllocAsync", &device, bytes, nullptr);
+  synchronize(nullptr);
+  return owned(device, [](void* memory) { call_in_context("cuMemFreeAsync", memory, nullptr); });
+}
+
+Allocation allocate_mapped(size_t bytes) {
+  constexpr size_t granule = size_t{2} << 20;
+  const size_t chunk = (bytes / 2 / granule + 1) * granule;
+  const ChunkProperties properties;
+  const Access access;
+  char* base = nullptr;
+  call_in_context("cuMemAddressReserve", &base, 2 * chunk, size_t{0}, nullptr, uint64_t{0});
+  for (char* at : {base, base + chunk}) {
+    uint64_t handle = 0;
+    call("cuMemCreate", &handle, chunk, &properties, uint64_t{0});
+    call("cuMemMap", at, chunk, size_t{0}, handle, uint64_t{0});
+    call("cuMemRelease", handle);
   }
+  call("cuMemSetAccess", base, 2 * chunk, &access, size_t{1});
+  return owned(base + chunk - bytes / 128 * 64, [=](void*) {
+    for (char* at : {base, base + chunk}) call_in_context("cuMemUnmap", at, chunk);
+    call("cuMemAddressFree", base, 2 * chunk);
+  });
 }
 
 void upload(void* device, const void* host, size_t bytes) {
