@@ -1,4 +1,4 @@
-AC_INIT([Ferry], [0.1.0], [], [ferry])
+AC_INIT([Ferry], [0.2.0], [], [ferry])
 AC_PREREQ([2.69])
 AC_CONFIG_SRCDIR([include/ferry.h])
 

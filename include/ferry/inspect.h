@@ -22,7 +22,8 @@ typedef enum {
   FERRY_PATH_UCX_CUDA = 4, /* "ucx-cuda": device memory handed to UCX */
   FERRY_PATH_STAGED = 5,   /* "staged": device memory through pinned buffers, then another path */
   FERRY_PATH_MPI = 6,      /* "mpi": MPI's point-to-point messages */
-  FERRY_PATH_MAPPED = 7    /* "mapped": one copy from or into another rank's ferry_alloc memory */
+  FERRY_PATH_MAPPED = 7,   /* "mapped": one copy from or into another rank's ferry_alloc memory */
+  FERRY_PATH_RELAYED = 8   /* "relayed": through a plain device buffer of Ferry's, then UCX */
 } ferry_path;
 
 FERRY_API const char *ferry_path_name(ferry_path path);
@@ -31,8 +32,15 @@ FERRY_API const char *ferry_path_name(ferry_path path);
 FERRY_API ferry_status ferry_path_available(ferry_path path, int *available);
 
 /* Messages and payload bytes that this process has sent or received by path since ferry_init.
- * Staged ones count under the path that carried them too. Either pointer may be NULL. */
+ * Staged and relayed ones count under the path that carried them too. Either pointer may be NULL.
+ */
 FERRY_API ferry_status ferry_path_traffic(ferry_path path, uint64_t *messages, uint64_t *bytes);
+
+/* How the latest message from peer came into this rank's device memory: FERRY_PATH_UCX_CUDA,
+ * FERRY_PATH_RELAYED or FERRY_PATH_STAGED, and a constant text that says why. Short messages from
+ * host memory do not count. FERRY_ERR_INVALID if none has come. path and why may be NULL. */
+FERRY_API ferry_status ferry_device_path(ferry_comm comm, int peer, ferry_path *path,
+                                         const char **why);
 
 #ifdef __cplusplus
 }

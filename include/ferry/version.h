@@ -35,7 +35,7 @@ typedef struct {
   int compatible;         /* ferry_releases_compatible(library, compiled, runtime) */
 } ferry_library_info;
 
-/* Of the Ferry that is loaded, such as "0.1.0". */
+/* Of the Ferry that is loaded, such as "0.2.0". */
 FERRY_API const char *ferry_version(void);
 
 /* "Ferry", "MPI", "UCX", "hwloc", "CUDA", "cuDNN" or "NCCL". */

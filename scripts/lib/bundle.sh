@@ -2,8 +2,10 @@
 # Packs scripts/gpu-check for a GPU host that has no network, MPI, UCX or hwloc.
 
 BUNDLE_LIMIT_MIB=60
-BUNDLE_PROGRAMS=(bin/ferry-bench bin/device-ring tests/gpu-test tests/kernel-bench tests/ranks-test)
-BUNDLE_SCRIPTS=(launch lib/{common,cuda,packages,runner,device-cases,gpu-check}.sh)
+BUNDLE_PROGRAMS=(bin/ferry-bench bin/device-ring tests/{gpu,ranks,device,standin}-test
+  tests/{kernel,transfer}-bench tests/{stream-memory,nccl}-probe)
+BUNDLE_SCRIPTS=(scripts/launch scripts/lib/{common,cuda,packages,runner,device-cases,gpu-check}.sh
+  tests/device/carried-by-ipc)
 # The host has one machine's worth of ranks, so UCX's network modules stay behind.
 UCX_MODULES=(libuct_cma libuct_cuda libucm_cuda)
 # glibc and the driver must be the host's own.
@@ -45,8 +47,10 @@ make_bundle() {
   for file in "${!packed[@]}"; do pack "${packed[$file]}" "$bundle/$file"; done
   pack_libraries "$bundle" "$ucx:$toolkit/lib64" "${packed[@]}"
 
-  for file in "${BUNDLE_SCRIPTS[@]}"; do install -D "$ROOT/scripts/$file" "$bundle/scripts/$file"; done
+  for file in "${BUNDLE_SCRIPTS[@]}"; do install -D "$ROOT/$file" "$bundle/$file"; done
   install "$ROOT/scripts/lib/bundle-run" "$bundle/run"
+  # Wherever it is put, it stays out of commits.
+  echo '*' >"$bundle/.gitignore"
 
   size=$(du --summarize --apparent-size --block-size=1M "$bundle" | cut -f 1)
   ((size < BUNDLE_LIMIT_MIB)) || die "$bundle takes $size MiB; the limit is $BUNDLE_LIMIT_MIB"

@@ -6,11 +6,11 @@ driver=()
 # use_standin [FOLDER]: the stand-in driver, under the UCX in FOLDER or else the linked one.
 use_standin() {
   driver=("LD_LIBRARY_PATH=$TESTS/standin${1:+:$1}${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}")
-  # The stand-in has no inter-process handles and no memory hooks.
-  if [[ ${1:-} ]]; then driver+=("UCX_TLS=sm,self,tcp,cuda_copy" UCX_MEMTYPE_CACHE=n); fi
+  # So that UCX takes mapped memory for its cuda_ipc, as it does on some real machines.
+  if [[ ${1:-} ]]; then driver+=(STANDIN_FABRIC=1); fi
 }
 
-# device_case staged|ucx-cuda TRANSPORT device|mixed RANKS [VARIABLE=VALUE...]
+# device_case staged|ucx-cuda TRANSPORT MEMORY RANKS [VARIABLE=VALUE...]
 device_case() {
   check "device/$1/$2/$3/$4" "${driver[@]}" "FERRY_TRANSPORT=$2" "${@:5}" \
     "$LAUNCH" -n "$4" "$TESTS/ranks-test" --quick "--memory=$3" "--expect-path=$1"
@@ -24,10 +24,18 @@ path_cases() {
   device_case "$1" ucx mixed 3 "${@:2}"
 }
 
-# driver_calls_case staged|ucx-cuda [VARIABLE=VALUE...]: needs the stand-in.
-driver_calls_case() {
-  check "device/$1/driver-calls" "${driver[@]}" "${@:2}" \
-    "$LAUNCH" -n 2 "$TESTS/driver-calls-test" --memory=device "--expect-path=$1"
+# suite_case NAME SUITES staged|ucx-cuda [VARIABLE=VALUE...]: some of device-test.
+suite_case() {
+  check "device/$3/$1" "${driver[@]}" "${@:4}" \
+    "$LAUNCH" -n 2 "$TESTS/device-test" --memory=device "--expect-path=$3" "--gtest_filter=$2"
+}
+
+routes_case() { suite_case "routes/$1" 'Routes.*' "${@:2}"; }
+guest_case() { suite_case guest 'Kernels.*:Guest.*:Reset.*' "$@"; }
+driver_calls_case() { suite_case driver-calls 'DriverCalls.*' "$@"; }
+
+ipc_case() {
+  check device/ucx-cuda/carried-by-ipc "${driver[@]}" "$ROOT/tests/device/carried-by-ipc" "$BUILT/bin/ferry-bench"
 }
 
 # example_case staged|ucx-cuda [VARIABLE=VALUE...]
@@ -36,5 +44,5 @@ example_case() { check "device/$1/example" "${driver[@]}" "${@:2}" "$LAUNCH" -n 
 # These expect the stand-in's bus ids.
 placement_cases() {
   check placement "${driver[@]}" "$LAUNCH" -n 2 "$TESTS/placement-test"
-  check info "${driver[@]}" "MPIEXEC=$LAUNCH" "$TESTS/info-test"
+  check info "${driver[@]}" "MPIEXEC=$LAUNCH" "$TESTS/info-test" --gtest_filter='Info.*'
 }

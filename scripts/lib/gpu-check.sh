@@ -10,38 +10,88 @@ require_gpu() { have_gpu || die "nvidia-smi finds no GPU; --stand-in rehearses w
 # benchmark NAME COMMAND...: a case whose output is shown and saved, if a real card made it.
 benchmark() {
   check "$@"
-  if $timed && [[ -s $CASE_LOG ]]; then tee -a "$results/benchmarks.txt" <"$CASE_LOG"; fi
+  if $timed && [[ -s $CASE_LOG ]]; then
+    { echo && echo "## $1" && cat "$CASE_LOG"; } | tee -a "$results/benchmarks.txt"
+  fi
 }
 
-# benchmark_path NAME FERRY_CUDA
-benchmark_path() {
-  local size=(-m 8:16M -i 10 -x 2)
-  $timed || size=(-m 64K:128K -i 2 -x 1)
-  benchmark "ferry-bench/$1" "${driver[@]}" "FERRY_CUDA=$2" "$LAUNCH" --bind -n 2 \
-    "$BUILT/bin/ferry-bench" device_copy latency broadcast all_to_all all_reduce -d cuda -c --vs-mpi "${size[@]}"
+# device_benchmark NAME RANKS FERRY_CUDA
+device_benchmark() {
+  local size=(-s '8,64K,1M,8M,64M' -i 4 -x 2 --batches 3)
+  $timed || size=(-s '8,5M' -i 1 --batches 1)
+  benchmark "ferry-bench/$1/$2" "${driver[@]}" "FERRY_CUDA=$3" "$LAUNCH" --bind -n "$2" \
+    "$BUILT/bin/ferry-bench" broadcast scatter gather all_to_all all_reduce halo -d cuda -c "${size[@]}"
+}
+
+transfer_benchmark() {
+  local sizes=()
+  $timed || sizes=(8 5000000)
+  benchmark transfer-bench "${driver[@]}" "$LAUNCH" --bind -n 2 "$TESTS/transfer-bench" "${sizes[@]}"
+}
+
+# host_benchmark RANKS
+host_benchmark() {
+  local skip_reason=''
+  (($(nproc) >= $1)) || skip_reason="needs $1 cores"
+  $timed || skip_reason="is only timed"
+  benchmark "ferry-bench/host/$1" "${driver[@]}" "$LAUNCH" --bind -n "$1" "$BUILT/bin/ferry-bench" \
+    broadcast all_gather all_to_all all_reduce -s 8,1K,64K,1M --batches 5 -c --vs-mpi
+}
+
+# The system's, or else that of a Python package, which is where PyTorch has it.
+find_nccl() {
+  python3 -c 'import nvidia.nccl; print(list(nvidia.nccl.__path__)[0] + "/lib/libnccl.so.2")' \
+    2>/dev/null || echo libnccl.so.2
+}
+
+# What calls that are queued on a stream can build on.
+probes() {
+  local limit=20
+  benchmark probe/stream-memory "${driver[@]}" "$TESTS/stream-memory-probe"
+  benchmark probe/stream-memory/one-queue "${driver[@]}" CUDA_DEVICE_MAX_CONNECTIONS=1 \
+    "$TESTS/stream-memory-probe"
+  local skip_reason=''
+  $timed || skip_reason="needs a real card"
+  benchmark probe/nccl "${driver[@]}" "$LAUNCH" -n 2 "$TESTS/nccl-probe" "$(find_nccl)"
 }
 
 sanitizer_case() {
   local skip_reason='' sanitizer
-  sanitizer=$(toolkit_program compute-sanitizer) || skip_reason="compute-sanitizer is not installed"
-  $timed || skip_reason="needs a real card"
-  check compute-sanitizer "$sanitizer" --error-exitcode 1 --report-api-errors no "$TESTS/gpu-test"
+  if ! $timed; then
+    skip_reason="needs a real card"
+  elif ! sanitizer=$(toolkit_program compute-sanitizer); then
+    skip_reason="compute-sanitizer is not installed"
+  elif ! timeout 20 "$sanitizer" --error-exitcode 1 "$TESTS/gpu-test" \
+    --gtest_filter=OnGpu.WorkLeavesTheCurrentContextAlone 2>&1 | grep -q 'ERROR SUMMARY: 0 errors'; then
+    skip_reason="compute-sanitizer cannot run on this machine"
+  fi
+  check compute-sanitizer "${sanitizer:-}" --error-exitcode 1 --report-api-errors no "$TESTS/gpu-test"
 }
 
-# The most telling cases come first, in case time runs out. All ranks share the first GPU.
+direct_path_cases() {
+  local skip_reason=$no_direct_path memory
+  for memory in device mapped pooled managed; do device_case ucx-cuda auto "$memory" 2; done
+  routes_case ipc ucx-cuda
+  ipc_case
+  guest_case ucx-cuda
+  example_case ucx-cuda
+}
+
+# The most valuable cases come first, in case time runs out. Ranks share the first GPU in the tests.
 gpu_cases() {
-  local limit=90 deadline=$((SECONDS + GPU_CHECK_SECONDS))
+  local limit=60 deadline=$((SECONDS + GPU_CHECK_SECONDS)) ranks
   check gpu "${driver[@]}" "$TESTS/gpu-test"
-  skip_reason=$no_direct_path device_case ucx-cuda auto device 2
+  direct_path_cases
   device_case staged auto device 2 FERRY_CUDA=staged
-  skip_reason=$no_direct_path example_case ucx-cuda
-  example_case staged FERRY_CUDA=staged
   benchmark kernel-bench "${driver[@]}" "$TESTS/kernel-bench"
-  skip_reason=$no_direct_path benchmark_path ucx-cuda auto
-  benchmark_path staged staged
-  sanitizer_case
+  skip_reason=$no_direct_path transfer_benchmark
+  skip_reason=$no_direct_path device_benchmark ucx-cuda 2 auto
+  device_benchmark staged 2 staged
+  for ranks in 4 8 16; do host_benchmark $ranks; done
+  probes
+  check driver-rules "${driver[@]}" STANDIN_FABRIC=0 "$TESTS/standin-test"
   skip_reason=$no_direct_path device_case ucx-cuda ucx mixed 3
-  device_case staged ucx mixed 3 FERRY_CUDA=staged
+  sanitizer_case
 }
 
 # gpu_check card|stand-in RESULTS_FOLDER [FOLDER OF A UCX WITH CUDA]

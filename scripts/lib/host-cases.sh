@@ -43,6 +43,7 @@ setting_cases() {
   setting_case 3 FERRY_STREAMING_STORES=on
   setting_case 3 FERRY_EARLY_LIMIT=0
   setting_case 3 FERRY_TRANSPORT=ucx UCX_TLS=tcp,self
+  check ucx/knows-the-job "$ROOT/tests/ranks/ucx-knows-the-job"
 }
 
 # Prints Suite.Name for each test in a GoogleTest program.

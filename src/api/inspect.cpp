@@ -1,5 +1,6 @@
 #include <ferry/inspect.h>
 
+#include "api/arguments.hpp"
 #include "api/entry.hpp"
 
 using namespace ferry;
@@ -22,7 +23,7 @@ const char* ferry_setting(const char* name) {
 
 const char* ferry_path_name(ferry_path path) {
   static constexpr std::array<const char*, path_count> names = {
-      "self", "shm", "cma", "ucx", "ucx-cuda", "staged", "mpi", "mapped"};
+      "self", "shm", "cma", "ucx", "ucx-cuda", "staged", "mpi", "mapped", "relayed"};
   return raw(path) < names.size() ? names[path] : nullptr;
 }
 
@@ -39,5 +40,19 @@ ferry_status ferry_path_traffic(ferry_path path, uint64_t* messages, uint64_t* b
     const Traffic& traffic = runtime.engine().exchange().traffic(path);
     if (messages != nullptr) *messages = traffic.messages;
     if (bytes != nullptr) *bytes = traffic.bytes;
+  });
+}
+
+ferry_status ferry_device_path(ferry_comm comm, int peer, ferry_path* path, const char** why) {
+  return with_runtime(__func__, [&](Runtime& runtime) {
+    const Context& context = communicator_of(runtime, comm).context();
+    check_rank(peer, context.size(), "peer");
+    const DeviceLink& link =
+        runtime.engine().exchange().device_link(context.member(peer).world_rank);
+    if (link.route == Route::unknown) {
+      fail(FERRY_ERR_INVALID, "no message from rank ", peer, " has come into device memory yet");
+    }
+    if (path != nullptr) *path = link.path();
+    if (why != nullptr) *why = link.reason();
   });
 }

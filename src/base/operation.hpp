@@ -40,6 +40,10 @@ constexpr bool has_root(Operation operation) {
          operation == Operation::reduce;
 }
 
+constexpr bool reduces(Operation operation) {
+  return operation >= Operation::reduce && operation <= Operation::exscan;
+}
+
 // Fields that an operation lacks are zero.
 struct Signature {
   uint64_t count = 0;  // all_gatherv, reduce_scatterv: the total; has_pair_counts: the pair's

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdint>
 #include <span>
 
 #include "collective/call.hpp"
@@ -22,6 +23,8 @@ inline Block part_of(Block block, Block part) {
   const size_t skipped = std::min(part.offset, block.count);
   return {block.offset + skipped, std::min(part.count, block.count - skipped)};
 }
+
+inline constexpr Block whole_block{0, SIZE_MAX};
 
 class Blocks {
  public:

@@ -24,6 +24,7 @@ struct Call {
   int root = 0;
   bool shared_memory = false;    // all ranks are on one node and use its shared memory
   const Nodes* nodes = nullptr;  // null if unknown, which rules out the hierarchical algorithms
+  bool all_on_device = false;    // the ranks have voted, and every one's `on_device` is true
 
   // As the caller passed it, so also shared, except in a v-form: there it is this rank's own
   // block (scatterv, reduce_scatterv: out_count; gatherv, all_gatherv: in_count; all_to_allv: 0).
@@ -31,7 +32,8 @@ struct Call {
 
   // This rank's own.
   int rank = 0;
-  bool in_place = false;  // in == out, or the smaller is the own block of the larger
+  bool in_place = false;   // in == out, or the smaller is the own block of the larger
+  bool on_device = false;  // a GPU holds its scratch and does its arithmetic
 
   // v-forms: one for each rank, where this rank's call takes such a list. The counts of
   // all_gatherv and reduce_scatterv are shared; offsets never are.

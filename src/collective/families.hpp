@@ -69,6 +69,14 @@ bool build_reduce_scatter(const Pass& pass);
 void reduce_scatter(const Pass& pass, Slice target, Slice source, const Blocks& blocks, Block part);
 }  // namespace pairwise
 
+// Not an algorithm of its own: it stands in for those that add in the same order.
+namespace pipelined {
+inline constexpr int most_ranks = peer_window / 2;  // a round has two messages for each peer
+
+bool build_reduce_scatter(const Pass& pass);
+bool build_all_reduce(const Pass& pass);
+}  // namespace pipelined
+
 namespace ring {
 bool build_all_gather(const Pass& pass);
 bool build_all_reduce(const Pass& pass);

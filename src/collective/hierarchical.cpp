@@ -12,6 +12,7 @@ namespace {
 
 // A broadcast flows in chunks, so that every link and every node's memory work at once.
 constexpr size_t chunk_bytes = 512 * KiB;
+constexpr size_t device_chunk_bytes = device_segment_bytes(chunk_bytes);
 constexpr size_t most_chunks = 64;
 
 // The two teams that a rank may belong to. The root speaks for its node, and the lowest rank for
@@ -42,13 +43,14 @@ int fan_out(size_t bytes, size_t chunks, int nodes) {
 }
 
 // A reduction has two stages, and each may take as much scratch as a flat algorithm.
-// Between few nodes it takes less: pieces that a socket's buffer can hold keep the link busy while
+// Between few hosts it takes less: pieces that a socket's buffer can hold keep the link busy while
 // the node does its own stage.
 Segment half_segment(const Pass& pass) {
   constexpr size_t piece_bytes = 256 * KiB;
   const size_t pieces = static_cast<size_t>(pass.call.nodes->count()) * piece_bytes;
-  const size_t capacity =
-      std::min((pass.capacity(Form::partial) + 1) / 2, pieces / pass.plan.bytes(Form::partial, 1));
+  size_t capacity = (pass.capacity(Form::partial) + 1) / 2;
+  if (!pass.call.all_on_device)
+    capacity = std::min(capacity, pieces / pass.plan.bytes(Form::partial, 1));
   return nth_segment(pass.number, pass.call.count, capacity);
 }
 
@@ -104,8 +106,9 @@ bool build_broadcast(const Pass& pass) {
   const Levels levels(pass.call, pass.call.root);
   const Team& speakers = levels.speakers;
   const size_t bytes = plan.bytes(Form::input, pass.call.count);
+  const size_t wanted = pass.call.all_on_device ? device_chunk_bytes : chunk_bytes;
   const size_t chunks =
-      std::clamp<size_t>(bytes / std::min(chunk_bytes, pass.segment_bytes), 1, most_chunks);
+      std::clamp<size_t>(bytes / std::min(wanted, pass.segment_bytes), 1, most_chunks);
   const Blocks chunk = Blocks::cut(pass.call.count, static_cast<int>(chunks));
   const HeapTree tree(speakers, levels.root_node, fan_out(bytes, chunks, speakers.size));
 

@@ -120,14 +120,18 @@ bool build_all_to_all(const Pass& pass) {
 }
 
 // One message of each round is reduced as it arrives. Small ones come several to a round, and the
-// others are added once it is over.
+// others are added once it is over. A GPU cannot reduce on arrival, so it takes many of any size.
 void reduce_scatter(const Pass& pass, Slice target, Slice source, const Blocks& blocks,
                     Block part) {
   Plan& plan = pass.plan;
   const Team team = pass.everyone();
   const Block own = part_of(blocks[team.me], part);
   const size_t bytes = plan.bytes(Form::input, part_of({0, blocks.largest()}, part).count);
-  const size_t fitting = bytes > wide_round_bytes ? 1 : pass.segment_bytes / (bytes + 1);
+  size_t room = bytes > wide_round_bytes ? 0 : pass.segment_bytes;
+  if (pass.call.on_device)
+    room =
+        pass.call.all_on_device ? 3 * pass.segment_bytes : device_segment_bytes(pass.segment_bytes);
+  const size_t fitting = room / std::max<size_t>(bytes, 1);
   const int width = static_cast<int>(
       std::clamp<size_t>(fitting, 1, static_cast<size_t>(std::min(peer_window, team.size - 1))));
 

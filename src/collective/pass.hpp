@@ -24,6 +24,11 @@ inline Segment nth_segment(size_t number, size_t total, size_t capacity) {
   return {part, end_of(part) < total};
 }
 
+// A GPU moves a host's segment in about the time that it takes to start a transfer.
+constexpr size_t device_segment_bytes(size_t segment_bytes) {
+  return std::max(segment_bytes, std::min(8 * segment_bytes, 32 * MiB));
+}
+
 struct Pass {
   const Call& call;
   size_t segment_bytes;
@@ -42,10 +47,10 @@ struct Pass {
   Segment segment(size_t total) const {
     return nth_segment(number, total, capacity(Form::partial));
   }
-  // The same where scratch holds only one rank's piece of the share, so that it can be longer.
-  Segment segment_of_pieces() const {
-    const size_t piece = (capacity(Form::partial) + 1) / 2;
-    return nth_segment(number, call.count, piece * static_cast<size_t>(call.size));
+  // This pass's share of each rank's piece. Cutting the whole vector into pieces first makes an
+  // element's owner, and so the order of its sum, the same for any segment size.
+  Segment part_of_pieces(const Blocks& pieces) const {
+    return nth_segment(number, pieces.largest(), (capacity(Form::partial) + 1) / 2);
   }
   // Where a gathering rank's own block is to begin with.
   Slice contribution() const {

@@ -2,14 +2,41 @@
 
 #include "collective/choice.hpp"
 #include "collective/families.hpp"
+#include "collective/nodes.hpp"
 
 namespace ferry {
 namespace {
+
+// Keeps a segment times a rank count far from overflow.
+constexpr size_t largest_segment = 1024 * MiB;
 
 // Two values have only one sum, and a scan's order always depends on rank alone.
 bool order_shows_in_bits(const Call& call) {
   const bool rounds = call.dtype >= FERRY_FLOAT16 && call.dtype <= FERRY_COMPLEX128;
   return rounds && call.size > 2 && find_builder(Algorithm::ordered, call.operation) != nullptr;
+}
+
+bool is_power_of_two(size_t ranks) { return std::has_single_bit(ranks); }
+
+// Halving adds up each piece in another order, unless the ranks are a power of two.
+bool order_depends_on_segment(const Call& call, Algorithm algorithm) {
+  if (algorithm == Algorithm::halving) return !is_power_of_two(static_cast<size_t>(call.size));
+  if (algorithm != Algorithm::hierarchical) return false;
+  const Nodes& nodes = *call.nodes;
+  for (int node = 0; node < nodes.count(); ++node) {
+    if (!is_power_of_two(nodes.ranks_on(node).size())) return true;
+  }
+  return !is_power_of_two(static_cast<size_t>(nodes.count()));
+}
+
+// Null unless it gives the algorithm's bits.
+Builder pipelined_builder(const Call& call, Algorithm algorithm) {
+  if (!reduces(call.operation) || call.size > pipelined::most_ranks) return nullptr;
+  if (algorithm == Algorithm::pairwise) return pipelined::build_reduce_scatter;
+  const bool pairwise_sums =
+      algorithm == Algorithm::publish || (algorithm == Algorithm::halving && call.size == 2);
+  return pairwise_sums && call.operation == Operation::all_reduce ? pipelined::build_all_reduce
+                                                                  : nullptr;
 }
 
 JobShape shape_of(const Call& call, const Tuning& tuning) {
@@ -33,14 +60,36 @@ size_t segment_bytes_for(const Call& call, const Tuning& tuning) {
   return tuning.rules->segment_bytes(shape_of(call, tuning)).value_or(default_segment_bytes);
 }
 
-bool build_plan(const Call& call, const Tuning& tuning, size_t pass, Plan& plan) {
-  // Keeps a segment times a rank count far from overflow.
-  constexpr size_t largest_segment = 1024 * MiB;
+bool needs_vote(const Call& call, const Tuning& tuning) {
+  const Operation operation = call.operation;
+  const bool reducing = reduces(operation);
+  if (call.size == 1 ||
+      !(reducing || operation == Operation::all_to_all || operation == Operation::broadcast)) {
+    return false;
+  }
+  const size_t segment = std::min(segment_bytes_for(call, tuning), largest_segment);
+  const size_t bytes = Blocks(call.in_blocks, call.count).largest() * element_bytes(call.dtype);
+  if (bytes <= segment || device_segment_bytes(segment) == segment) return false;
 
+  const Algorithm algorithm = algorithm_for(call, tuning);
+  if (operation == Operation::broadcast) return algorithm == Algorithm::hierarchical;
+  // On more ranks, a longer segment could turn it into the kind that reduces whole inputs.
+  if (algorithm == Algorithm::publish) return call.size <= pipelined::most_ranks;
+  return !order_shows_in_bits(call) || !order_depends_on_segment(call, algorithm);
+}
+
+bool build_plan(const Call& call, const Tuning& tuning, size_t pass, Plan& plan) {
   plan.reset(call.dtype);
-  const Builder builder =
-      call.size == 1 ? build_alone : find_builder(algorithm_for(call, tuning), call.operation);
-  return builder({call, std::min(segment_bytes_for(call, tuning), largest_segment), pass, plan});
+  size_t segment = std::min(segment_bytes_for(call, tuning), largest_segment);
+  if (call.size == 1) return build_alone({call, segment, pass, plan});
+  const Algorithm algorithm = algorithm_for(call, tuning);
+  Builder builder = nullptr;
+  if (call.all_on_device) {
+    segment = device_segment_bytes(segment);
+    builder = pipelined_builder(call, algorithm);
+  }
+  if (builder == nullptr) builder = find_builder(algorithm, call.operation);
+  return builder({call, segment, pass, plan});
 }
 
 }  // namespace ferry

@@ -34,6 +34,10 @@ struct Tuning {
 Algorithm algorithm_for(const Call& call, const Tuning& tuning);
 size_t segment_bytes_for(const Call& call, const Tuning& tuning);
 
+// Whether the ranks first find out if all have their buffers on GPUs, where longer segments are
+// faster and give the same bits. Only a call longer than a segment can gain.
+bool needs_vote(const Call& call, const Tuning& tuning);
+
 // Resets `plan` and writes pass number `pass`, counted from 0. Returns whether another follows.
 // A pass may have no steps. In a broadcast, `in` and `out` are the same buffer.
 bool build_plan(const Call& call, const Tuning& tuning, size_t pass, Plan& plan);

@@ -17,13 +17,14 @@ void offer(Plan& plan, const Team& team, int first, Slice data, size_t count) {
   }
 }
 
-// Gives `own` to all, and puts theirs in `data`. Leaves the last round open.
-void exchange(Plan& plan, const Team& team, Slice data, const Blocks& blocks, Slice own) {
+// Gives `own` to all, and puts that part of their blocks in `data`. Leaves the last round open.
+void exchange(Plan& plan, const Team& team, Slice data, const Blocks& blocks, Slice own,
+              Block part = whole_block) {
   for (int first = 1; first < team.size; first += reader_window) {
     plan.end_round();
-    offer(plan, team, first, own, blocks[team.me].count);
+    offer(plan, team, first, own, part_of(blocks[team.me], part).count);
     for (int d = first; d < std::min(first + reader_window, team.size); ++d) {
-      receive_block(plan, team.rank(team.behind(d)), data, blocks[team.behind(d)]);
+      receive_block(plan, team.rank(team.behind(d)), data, part_of(blocks[team.behind(d)], part));
     }
   }
 }
@@ -84,13 +85,13 @@ bool build_all_reduce(const Pass& pass) {
     reduce_whole_inputs(plan, team, pass.call.count);
     return false;
   }
-  const Segment segment = pass.segment_of_pieces();
-  const Blocks pieces = Blocks::cut(segment.count, team.size);
-  const Slice own = plan.out(segment.offset + pieces[team.me].offset);
-  pairwise::reduce_scatter(pass, own, plan.in(segment.offset), pieces, {0, segment.count});
-  exchange(plan, team, plan.out(segment.offset), pieces, own);
+  const Blocks pieces = Blocks::cut(pass.call.count, team.size);
+  const Segment part = pass.part_of_pieces(pieces);
+  const Slice own = plan.out(part_of(pieces[team.me], part).offset);
+  pairwise::reduce_scatter(pass, own, plan.in(), pieces, part);
+  exchange(plan, team, plan.out(), pieces, own, part);
   plan.end_round();
-  return segment.more;
+  return part.more;
 }
 
 }  // namespace ferry::publish

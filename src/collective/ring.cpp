@@ -7,15 +7,16 @@
 namespace ferry::ring {
 namespace {
 
-void all_gather(Plan& plan, const Team& team, Slice data, const Blocks& blocks, Slice own) {
-  const Block own_block = blocks[team.me];
-  plan.send(team.ahead(1), own, own_block.count);
-  receive_block(plan, team.behind(1), data, blocks[team.behind(1)]);
-  place(plan, plan.after(data, own_block.offset), own, own_block.count);
+void all_gather(Plan& plan, const Team& team, Slice data, const Blocks& blocks, Slice own,
+                Block part = whole_block) {
+  const auto of_age = [&](int age) { return part_of(blocks[team.behind(age)], part); };
+  plan.send(team.ahead(1), own, of_age(0).count);
+  receive_block(plan, team.behind(1), data, of_age(1));
+  place(plan, plan.after(data, of_age(0).offset), own, of_age(0).count);
   plan.end_round();
   for (int age = 1; age < team.size - 1; ++age) {
-    send_block(plan, team.ahead(1), data, blocks[team.behind(age)]);
-    receive_block(plan, team.behind(1), data, blocks[team.behind(age + 1)]);
+    send_block(plan, team.ahead(1), data, of_age(age));
+    receive_block(plan, team.behind(1), data, of_age(age + 1));
     plan.end_round();
   }
 }
@@ -57,12 +58,12 @@ bool build_reduce_scatter(const Pass& pass) {
 bool build_all_reduce(const Pass& pass) {
   Plan& plan = pass.plan;
   const Team team = pass.everyone();
-  const Segment segment = pass.segment_of_pieces();
-  const Blocks pieces = Blocks::cut(segment.count, team.size);
-  const Slice own = plan.out(segment.offset + pieces[team.me].offset);
-  reduce_scatter(plan, team, own, plan.in(segment.offset), pieces, {0, segment.count});
-  all_gather(plan, team, plan.out(segment.offset), pieces, own);
-  return segment.more;
+  const Blocks pieces = Blocks::cut(pass.call.count, team.size);
+  const Segment part = pass.part_of_pieces(pieces);
+  const Slice own = plan.out(part_of(pieces[team.me], part).offset);
+  reduce_scatter(plan, team, own, plan.in(), pieces, part);
+  all_gather(plan, team, plan.out(), pieces, own, part);
+  return part.more;
 }
 
 }  // namespace ferry::ring

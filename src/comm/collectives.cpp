@@ -117,6 +117,9 @@ Request& Communicator::post_located(const CollectiveArguments& arguments, bool b
     request.gates.cover(engine_.workshop().gpus, stream, collective.in.location);
     request.gates.cover(engine_.workshop().gpus, stream, collective.out.location);
   }
+  const Location& home = collective.home();
+  call.on_device = home.on_device();
+  if (reduces(call.operation)) request.gates.cover_kernels(engine_.workshop().gpus, home);
   begin(collective, request.bookmark);
   return draft.posted();
 }

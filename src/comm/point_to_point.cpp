@@ -174,6 +174,9 @@ Request& Communicator::post_transfers(std::span<const ferry_p2p> operations,
     if (transfer.bytes > 0)
       transfer.location = known_location ? *known_location : locate(transfer.data);
     request.gates.cover(engine_.workshop().gpus, stream, transfer.location);
+    if (!views.empty() && views[i] != nullptr) {
+      request.gates.cover_kernels(engine_.workshop().gpus, transfer.location);
+    }
   }
   if (!views.empty())
     request.staging.take_buffers(engine_.workshop().scratch, engine_.workshop().gpus);

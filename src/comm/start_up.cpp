@@ -90,7 +90,10 @@ std::string Runtime::connect(Lock& lock, Bootstrap& bootstrap, const StartOption
                std::move(*doorbell_), settings_.streaming_stores, Clock::now() + sharing_limit);
 
   place();
-  if (!over_mpi) network_ = open_ucx_network(placer_->network_devices());
+  if (!over_mpi) {
+    network_ = open_ucx_network({placer_->network_devices(), static_cast<size_t>(roster_->size()),
+                                 roster_->ranks_on_node().size()});
+  }
   apply_tuning_to_job(tuning_, *roster_, settings_);
   exchange_.emplace(*roster_, settings_, *shm_, *network_, gpus_);
   engine_.emplace(lock, *exchange_, gpus_, tuning_, options.hook);

@@ -22,6 +22,7 @@ void StreamWait::await(const Location& location) {
   if (!lender_) lender_.emplace(engine_, communicator_.channel(), Request::Kind::transfers);
   Gates& gates = (**lender_).gates;
   gates.cover(engine_.workshop().gpus, communicator_.stream, location);
+  gates.cover_kernels(engine_.workshop().gpus, location);
   await_gates(engine_, communicator_, gates);
   last_ = location;
 }

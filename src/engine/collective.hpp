@@ -18,6 +18,9 @@ struct CollectiveArguments {
   Reduction reduction;
   Buffer in;
   Buffer out;
+
+  // Where its scratch is and its arithmetic runs.
+  const Location& home() const { return (out.location.on_device() ? out : in).location; }
 };
 
 struct Collective : CollectiveArguments, Linked<> {

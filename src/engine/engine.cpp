@@ -10,6 +10,9 @@ constexpr Duration inspection_interval = 100ms;
 constexpr Duration watch_interval = 500ms;
 // How long the progress thread stays after the last sign of life.
 constexpr Duration linger_time = 2ms;
+// How long a thread keeps looking at a GPU, whose work ends without an alarm, before it naps.
+constexpr Duration gpu_watch_in_a_call = 50ms;
+constexpr Duration gpu_watch_in_background = 2ms;
 
 }  // namespace
 
@@ -107,7 +110,10 @@ bool Engine::rest(Patience& patience) {
   if (left <= 0s) return false;
 
   const Duration quiet_for = now - patience.last_movement;
-  const Pace::Rest how = moved ? Pace::Rest::spin : pace_.rest(now, quiet_for);
+  Pace::Rest how = moved ? Pace::Rest::spin : pace_.rest(now, quiet_for);
+  if (how == Pace::Rest::sleep && quiet_for < gpu_watch_in_a_call && waits_for_gpu()) {
+    how = Pace::Rest::yield;
+  }
   if (how == Pace::Rest::sleep) {
     sleep(quiet_for, std::min(left, hook_.call != nullptr ? hook_interval : longest_sleep));
   } else if (how == Pace::Rest::yield || lock_.wanted()) {
@@ -121,10 +127,15 @@ bool Engine::rest(Patience& patience) {
   return true;
 }
 
+bool Engine::waits_for_gpu() {
+  return exchange().waits_for_gpu() ||
+         active_.find([](Channel& channel) { return channel.waits_for_gpu(); }) != nullptr;
+}
+
 void Engine::sleep(Duration quiet_for, Duration limit) {
-  const bool on_gpu = active_.find([](Channel& c) { return c.waits_for_gpu(); }) != nullptr;
   const Duration length = std::min(Pace::sleep_length(quiet_for), limit);
-  sleepers_.sleep(on_gpu ? nap_within(length) : length, [&] { return look_around() || step(); });
+  sleepers_.sleep(waits_for_gpu() ? nap_within(length) : length,
+                  [&] { return look_around() || step(); });
   pace_.slept(Clock::now());
 }
 
@@ -139,7 +150,8 @@ bool Engine::outwait_other_threads(Duration limit) {
 
 bool Engine::serve_in_background(const std::atomic<bool>& stopping) {
   const bool visited = std::exchange(visits_seen_, visits_) != visits_;
-  Instant last_movement = Clock::now() - linger_time;
+  const CaptureExemption exemption;
+  Instant last_movement = Clock::now() - (waits_for_gpu() ? 0ms : linger_time);
   while (waiters_ == 0 && visits_ == visits_seen_ && !stopping.load(std::memory_order_relaxed)) {
     if (step() || look_around()) {
       last_movement = Clock::now();
@@ -149,7 +161,11 @@ bool Engine::serve_in_background(const std::atomic<bool>& stopping) {
     // An application that keeps coming back would make its peers ring for nothing.
     const Duration quiet_for = Clock::now() - last_movement;
     if (visited || (!busy() && quiet_for >= linger_time)) break;
-    sleep(quiet_for, longest_sleep);
+    if (quiet_for < gpu_watch_in_background && waits_for_gpu()) {
+      lock_.yield();
+    } else {
+      sleep(quiet_for, longest_sleep);
+    }
   }
   return waiters_ == 0 && busy();
 }

@@ -108,6 +108,7 @@ class Engine final : Witness {
   Activity activity() override;
   void keep_watch(Instant now);
   bool rest(Patience& patience);
+  bool waits_for_gpu();
   void sleep(Duration quiet_for, Duration limit);
   template <typename Work>
   bool surviving(Work work);

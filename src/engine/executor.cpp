@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "collective/comparison.hpp"
+#include "collective/preludes.hpp"
 #include "memory/copy.hpp"
 
 namespace ferry {
@@ -10,6 +10,8 @@ namespace {
 
 // A long local step pauses this often, so that what peers are waiting for goes first.
 constexpr size_t local_piece_bytes = 32 * KiB;
+
+constexpr Reduction unanimity{FERRY_BOOL, FERRY_BAND};
 
 // Such a round follows the last one in the GPU's queue, so the host need not wait in between.
 bool is_local_round(const Plan& plan, const Step* step) {
@@ -52,6 +54,8 @@ bool Executor::advance() {
         break;
       case Phase::local_steps:
         if (!run_local_steps()) return true;
+        // Now, so that the event has passed by the time the transfers end.
+        if (gpu_has_work_ && open_transfers_ > 0) gpu_->mark();
         phase_ = Phase::transfers;
         break;
       case Phase::transfers:
@@ -84,8 +88,8 @@ void Executor::abandon() {
 
 void Executor::take_up(Collective& collective) {
   current_ = &collective;
-  const Location& out = collective.out.location;
-  const int device = out.on_device() ? out.device : collective.in.location.device;
+  reduction_ = &collective.reduction;
+  const int device = collective.home().device;
   buffers_ = {collective.in, collective.out, Buffer{nullptr, {device}}};
   gpu_ = device == Location::host ? nullptr : &workshop_.gpus[device];
   pass_number_ = 0;
@@ -124,9 +128,42 @@ const PlanCache::Entry& Executor::next_comparison() {
 }
 
 void Executor::load_pass() {
-  signs_pairs_ = has_pair_counts(current_->call.operation);
-  load(comparison_ == Comparison::none ? plans_.get(*current_, tuning_, pass_number_++)
-                                       : next_comparison());
+  if (comparison_ != Comparison::none) return load(next_comparison());
+  const Call& call = current_->call;
+  const PlanCache::Entry* pass = nullptr;
+  if (voting_) {
+    end_vote();
+  } else if (pass_number_ == 0) {
+    pass = plans_.recall(*current_);
+    if (pass == nullptr && needs_vote(call, tuning_)) return start_vote();
+  }
+  signs_pairs_ = has_pair_counts(call.operation);
+  load(pass != nullptr ? *pass : plans_.build(*current_, tuning_, pass_number_));
+  ++pass_number_;
+}
+
+// The two ballots lie in scratch, which a failure keeps allocated for as long as peers can reach
+// it.
+void Executor::start_vote() {
+  const PlanCache::Entry& vote =
+      plans_.prelude([&](Plan& plan) { build_vote(current_->call, tuning_, plan); });
+  release_scratch();
+  scratch_ = &workshop_.scratch.take(Location::host, vote.plan.scratch_bytes() + 2);
+  std::byte* const ballots = scratch_->data + vote.plan.scratch_bytes();
+  ballots[0] = std::byte{current_->call.on_device};
+  buffers_ = {Buffer{ballots, {}}, Buffer{ballots + 1, {}}, Buffer{}};
+  reduction_ = &unanimity;
+  gpu_ = nullptr;
+  signs_pairs_ = false;
+  voting_ = true;
+  load(vote);
+}
+
+void Executor::end_vote() {
+  current_->call.all_on_device = *address({Role::out}) != std::byte{0};
+  voting_ = false;
+  release_scratch();
+  take_up(*current_);
 }
 
 void Executor::load(const PlanCache::Entry& pass) {
@@ -220,7 +257,7 @@ void Executor::post_receive(const Step& step, bool busy) {
   }
   receive.fusion.reduction = nullptr;
   if (reduces && gpu_ == nullptr && step.count > 0) {
-    receive.fusion = {&current_->reduction,
+    receive.fusion = {reduction_,
                       {address(step.target), step.target.form},
                       {address(step.source), step.source.form},
                       step.other.form};
@@ -255,7 +292,7 @@ void Executor::run_local_step(const Step& step, size_t first, size_t count) {
     return Source{address(plan.after(slice, first)), slice.form};
   };
   const Target target{address(plan.after(step.target, first)), step.target.form};
-  const Reduction& reduction = current_->reduction;
+  const Reduction& reduction = *reduction_;
   if (gpu_ == nullptr) {
     switch (step.verb) {
       case Verb::copy:

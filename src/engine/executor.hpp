@@ -7,7 +7,7 @@
 
 #include "engine/journal.hpp"
 #include "engine/plan_cache.hpp"
-#include "engine/scratch.hpp"
+#include "memory/scratch.hpp"
 #include "message/exchange.hpp"
 
 namespace ferry {
@@ -101,6 +101,8 @@ class Executor {
   void take_over_from_sprint(Collective& collective, const PlanCache::Entry& entry, size_t step);
   void begin(Collective& collective);
   void load_pass();
+  void start_vote();
+  void end_vote();
   void load(const PlanCache::Entry& pass);
   const PlanCache::Entry& next_comparison();
   void post_round();
@@ -128,6 +130,8 @@ class Executor {
   const PlanCache::Entry* pass_ = nullptr;
   size_t pass_number_ = 0;
   Comparison comparison_ = Comparison::none;
+  bool voting_ = false;
+  const Reduction* reduction_ = nullptr;
   bool signs_pairs_ = false;       // this pass's messages carry the counts of their blocks
   std::array<Buffer, 3> buffers_;  // by Role
   ScratchPool::Block* scratch_ = nullptr;

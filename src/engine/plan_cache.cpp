@@ -19,7 +19,8 @@ const PlanCache::Entry& PlanCache::build(const Collective& collective, const Tun
 
   // A signature does not hold a v-form's blocks.
   const bool reusable = pass == 0 && !draft_.more_passes && call.in_blocks.empty() &&
-                        call.out_blocks.empty() && !has_pair_counts(call.operation);
+                        call.out_blocks.empty() && !has_pair_counts(call.operation) &&
+                        !needs_vote(call, tuning);
   if (!reusable) return draft_;
   Entry& entry = entries_[oldest_++ % entries_.size()];
   entry.filled = false;  // should the copy throw
@@ -27,6 +28,7 @@ const PlanCache::Entry& PlanCache::build(const Collective& collective, const Tun
   entry.widest_round = draft_.widest_round;
   entry.signature = collective.signature;
   entry.in_place = call.in_place;
+  entry.on_device = call.on_device;
   entry.sprints.reset();
   entry.filled = true;
   return use(entry);

@@ -18,6 +18,7 @@ class PlanCache {
 
     bool filled = false;
     bool in_place = false;
+    bool on_device = false;
     Signature signature;
     Entry* next = this;  // the one that was used after it last time
 
@@ -25,7 +26,8 @@ class PlanCache {
     Sprint sprint;
 
     bool serves(const Collective& collective) const {
-      return signature == collective.signature && filled && in_place == collective.call.in_place;
+      return signature == collective.signature && filled && in_place == collective.call.in_place &&
+             on_device == collective.call.on_device;
     }
   };
 
@@ -33,11 +35,11 @@ class PlanCache {
   PlanCache(const PlanCache&) = delete;
   PlanCache& operator=(const PlanCache&) = delete;
 
-  const Entry& get(const Collective& collective, const Tuning& tuning, size_t pass) {
-    if (pass > 0) return build(collective, tuning, pass);
-    const Entry* kept = latest_->serves(collective) ? latest_ : find(collective);
-    return kept != nullptr ? *kept : build(collective, tuning, pass);
+  // The only pass of a call like a recent one, which needs no vote; or null.
+  const Entry* recall(const Collective& collective) {
+    return latest_->serves(collective) ? latest_ : find(collective);
   }
+  const Entry& build(const Collective& collective, const Tuning& tuning, size_t pass);
 
   // No plan may be running.
   [[gnu::always_inline]] const Entry* find_sprint(const Collective& collective,
@@ -69,7 +71,6 @@ class PlanCache {
   Entry* search(const Collective& collective);
   Entry& use(Entry& entry) { return *(latest_ = latest_->next = &entry); }
   void measure_draft();
-  const Entry& build(const Collective& collective, const Tuning& tuning, size_t pass);
 
   std::array<Entry, 8> entries_;
   Entry draft_;  // takes every new plan, so that plans used once disturb no others

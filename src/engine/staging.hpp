@@ -4,8 +4,8 @@
 
 #include <vector>
 
-#include "engine/scratch.hpp"
 #include "memory/packing.hpp"
+#include "memory/scratch.hpp"
 #include "message/transfer.hpp"
 
 namespace ferry {

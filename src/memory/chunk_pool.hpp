@@ -10,8 +10,8 @@ namespace ferry {
 
 class ChunkPool {
  public:
-  static constexpr size_t chunk_bytes = 256 * KiB;
-  static constexpr size_t chunks = 32;
+  static constexpr size_t chunk_bytes = MiB;
+  static constexpr size_t chunks = 16;
   static constexpr size_t block_bytes = chunks * chunk_bytes;
 
   explicit ChunkPool(std::byte* block) {

@@ -8,6 +8,7 @@ void Download::start(Gpu& gpu, const std::byte* source, size_t bytes) {
   stop();
   gpu_ = &gpu;
   unqueued_ = {source, bytes};
+  piece_bytes_ = staging_piece(bytes);
 }
 
 std::span<const std::byte> Download::ready() {
@@ -34,7 +35,7 @@ void Download::queue_copies() {
     // Reading ahead leaves half of the pool to downloads that hold nothing.
     if (pool.available() <= (held_ == 0 ? 0 : ChunkPool::chunks / 2)) return;
     Piece& piece = pieces_[(oldest_ + held_++) % depth];
-    piece = {pool.take(), std::min(unqueued_.size(), ChunkPool::chunk_bytes)};
+    piece = {pool.take(), std::min(unqueued_.size(), piece_bytes_)};
     piece.arrival = gpu_->download(piece.chunk, unqueued_.first(piece.bytes));
     unqueued_ = unqueued_.subspan(piece.bytes);
   }

@@ -34,6 +34,7 @@ class Download {
 
   Gpu* gpu_ = nullptr;
   std::span<const std::byte> unqueued_;
+  size_t piece_bytes_ = 0;
   std::array<Piece, depth> pieces_{};  // a ring
   size_t oldest_ = 0;
   size_t held_ = 0;

@@ -3,9 +3,12 @@
 // if CUDA fails, and allocates nothing once warm. Callers serialise their use of a Gpu.
 #pragma once
 
+#include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -19,6 +22,12 @@ namespace ferry {
 // A position in a Gpu's queue.
 using Ticket = uint64_t;
 
+// The bytes of one copy between a buffer and pinned memory. Several pieces let a copy overlap the
+// transfer of the one before, and long ones let few calls keep the copy engine busy.
+constexpr size_t staging_piece(size_t buffer_bytes) {
+  return std::clamp(std::bit_ceil(buffer_bytes / 4), 256 * KiB, ChunkPool::chunk_bytes);
+}
+
 class Gpu {
  public:
   explicit Gpu(int device);
@@ -26,12 +35,22 @@ class Gpu {
   Gpu(const Gpu&) = delete;
   Gpu& operator=(const Gpu&) = delete;
 
+  // Starts afresh if the application has reset the device, which ends one life of its context and
+  // frees all that this held. Returns whether it has. Gpus does this on every look-up.
+  bool follow_reset();
+  uint64_t life() const;
+  bool is_alive() const;  // no reset is waiting to be followed
+
+  // Has them loaded in the background, and says whether they are. A launch before that blocks.
+  bool load_kernels();
+
   // Either side may be in any memory.
   void copy(std::byte* target, const std::byte* source, size_t bytes);
   // Both sides are on this GPU. Dozens of short ones become one launch.
   void copy_within(std::byte* target, const std::byte* source, size_t bytes);
-  // Takes the bytes at once, through pinned buffers; neighbouring uploads become one copy.
-  void upload(std::byte* target, std::span<const std::byte> bytes);
+  // Takes a buffer's next bytes at once, through pinned memory. A piece's copy is queued when it
+  // is complete, or by a drain.
+  void upload(std::span<std::byte> buffer, size_t offset, std::span<const std::byte> bytes);
   // Follows all that has been marked, but may overtake what is still being gathered.
   Ticket download(std::byte* pinned, std::span<const std::byte> bytes);
 
@@ -61,6 +80,7 @@ class Gpu {
   State& state() { return *state_; }
 
  private:
+  int device_;
   std::unique_ptr<State> state_;
 };
 
@@ -71,12 +91,27 @@ void drain_quietly(Gpu& gpu) noexcept;
 class Gpus {
  public:
   Gpu& operator[](int device);
+  // Whether a device was reset after this had opened it.
+  bool any_was_reset();
 
  private:
   std::vector<std::unique_ptr<Gpu>> opened_;
+  bool any_was_reset_ = false;
 };
 
-// Makes a GPU's primary context current on this thread, for UCX's sake.
+// While it lasts, this thread's CUDA calls cannot spoil the capture of a graph on another stream.
+class CaptureExemption {
+ public:
+  CaptureExemption() noexcept;
+  ~CaptureExemption();
+  CaptureExemption(const CaptureExemption&) = delete;
+  CaptureExemption& operator=(const CaptureExemption&) = delete;
+
+ private:
+  std::optional<int> earlier_mode_;
+};
+
+// Makes a GPU's primary context current on this thread, and exempts the thread, for UCX's sake.
 class ContextScope {
  public:
   explicit ContextScope(Gpu& gpu);
@@ -85,6 +120,7 @@ class ContextScope {
   ContextScope& operator=(const ContextScope&) = delete;
 
  private:
+  CaptureExemption exemption_;
   bool pushed_;
 };
 
@@ -97,9 +133,12 @@ class DeviceBuffer {
   DeviceBuffer& operator=(const DeviceBuffer&) = delete;
 
   std::byte* data() const { return data_; }
+  // To a reset that its Gpu has followed.
+  bool is_lost() const { return life_ != gpu_.life(); }
 
  private:
   Gpu& gpu_;
+  uint64_t life_;
   std::byte* data_ = nullptr;
 };
 

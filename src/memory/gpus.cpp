@@ -13,11 +13,19 @@ void drain_quietly(Gpu& gpu) noexcept {
 
 Gpu& Gpus::operator[](int device) {
   const auto index = static_cast<size_t>(device);
-  if (index < opened_.size() && opened_[index]) return *opened_[index];
+  if (index < opened_.size() && opened_[index]) {
+    any_was_reset_ |= opened_[index]->follow_reset();
+    return *opened_[index];
+  }
   auto gpu = std::make_unique<Gpu>(device);
   if (index >= opened_.size()) opened_.resize(index + 1);
   opened_[index] = std::move(gpu);
   return *opened_[index];
+}
+
+bool Gpus::any_was_reset() {
+  for (const std::unique_ptr<Gpu>& gpu : opened_) any_was_reset_ |= gpu && !gpu->is_alive();
+  return any_was_reset_;
 }
 
 }  // namespace ferry

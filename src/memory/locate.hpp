@@ -18,7 +18,11 @@ struct Location {
 // no pointer can be a device's, and this costs a load or two. Safe on any thread.
 bool cuda_driver_loaded();
 
-// Needs cuda_driver_loaded(). Safe on any thread, with or without a current context.
+// Needs cuda_driver_loaded(). Safe on any thread, with or without a current context. Throws
+// UNSUPPORTED for memory that Ferry's context cannot reach.
 Location locate(const void* pointer);
+
+// Throws unless that CUcontext is the device's primary one.
+void require_primary_context(void* context, int device);
 
 }  // namespace ferry

@@ -17,9 +17,9 @@ $(KERNEL_IMAGE): src/memory/cuda/kernel.cu $(BUILD)/config.mk
 	  $(addprefix -code=,compute_75 $(CUDA_ARCHITECTURES)) -Xfatbin -compress-all $(NVCCFLAGS) \
 	  -MMD -MP -MF $(@:.fatbin=.d) -fatbin $< -o $@
 
-ALONE += src/memory/cuda/launcher.cpp
-$(call objects,src/memory/cuda/launcher.cpp): $(KERNEL_IMAGE)
-$(call objects,src/memory/cuda/launcher.cpp): private ALL_CXXFLAGS += -Wa,-I$(dir $(KERNEL_IMAGE))
+ALONE += src/memory/cuda/kernels.cpp
+$(call objects,src/memory/cuda/kernels.cpp): $(KERNEL_IMAGE)
+$(call objects,src/memory/cuda/kernels.cpp): private ALL_CXXFLAGS += -Wa,-I$(dir $(KERNEL_IMAGE))
 else
 UNBUILT_SOURCES += $(wildcard src/memory/cuda/*.cpp)
 endif

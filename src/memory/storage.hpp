@@ -26,6 +26,8 @@ class Storage {
 
   const Tensor& tensor() const { return tensor_; }
 
+  bool is_lost() const { return on_device_ && on_device_->is_lost(); }
+
   // For memory that a peer may yet write to: it is never freed.
   void abandon() {
     [[maybe_unused]] const std::byte* host = on_host_.release();

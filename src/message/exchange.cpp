@@ -31,8 +31,7 @@ Exchange::Exchange(const Roster& roster, const Settings& settings, ShmLink& shm,
       settings_(settings),
       network_(network),
       gpus_(gpus),
-      network_moves_device_memory_(settings.cuda == CudaChoice::automatic &&
-                                   network.moves_device_memory()),
+      routes_(settings, network, gpus),
       network_path_(network.path()),
       silence_limit_(choose_silence_limit()),
       node_ranks_(roster.ranks_on_node()),
@@ -83,7 +82,8 @@ bool Exchange::can_use(ferry_path path) {
     case FERRY_PATH_CMA:
       return can_use(FERRY_PATH_MAPPED) &&
              std::all_of(neighbours_.begin(), neighbours_.end(), allows_copies);
-    case FERRY_PATH_UCX_CUDA: return built_with_cuda && network_moves_device_memory_;
+    case FERRY_PATH_UCX_CUDA:
+    case FERRY_PATH_RELAYED: return built_with_cuda && routes_.network_has_cuda();
     case FERRY_PATH_STAGED: return built_with_cuda && settings_.cuda != CudaChoice::off;
     default: return path == FERRY_PATH_SELF || path == network_path_;
   }
@@ -117,6 +117,7 @@ bool Exchange::poll() {
     for (Peer* peer : neighbours_) moved |= drain(*peer, true);
     needs_network |= neighbours_.size() < peers_.size();
   }
+  if (!copying_.empty()) moved |= poll_relay_copies();
   if (needs_network) moved |= poll_network();
   if (!landing_.empty()) moved |= poll_landings();
   return moved;
@@ -150,20 +151,19 @@ bool Exchange::drain(Peer& peer, bool only_while_awaited) {
 }
 
 bool Exchange::poll_network() {
-  std::optional<ContextScope> scope;
-  if (network_gpu_ != nullptr) scope.emplace(*network_gpu_);
+  const auto scope = network_scope();
   network_matters_ = true;
   const bool moved = network_.poll(*this);
   network_in_use_ = network_.busy() || expected_offers_ > 0;
-  if (!network_in_use_) network_gpu_ = nullptr;
   return moved;
 }
 
 Exchange::Alarm Exchange::arm() {
   const Peer* blocked = engaged_.find([](const Peer& peer) { return peer.has_output(); });
   Alarm alarm{shm_.arm(blocked != nullptr)};
-  alarm.covers_all = !on_gpu() && network_gpu_ == nullptr;
+  alarm.covers_all = true;
   if (network_matters_) {
+    const auto scope = network_scope();
     alarm.network = network_.arm();
     // UCX raises no event when room comes free for a send.
     alarm.covers_all &= alarm.network >= 0 && !network_.busy();
@@ -191,6 +191,7 @@ void Exchange::dispatch(Peer& peer, const Envelope& envelope, Bytes payload, Off
     case Kind::offer_payload:
     case Kind::done: return on_reply(peer, envelope, payload);
     case Kind::credit: peer.credit += envelope.size; return;
+    case Kind::gpu_sample: return on_gpu_sample(peer, envelope, payload);
     case Kind::failure: return on_failure(peer, envelope, payload);
     case Kind::failure_ack: return on_failure_ack(peer, envelope);
     case Kind::leaving: peer.may_leave = true; return;

@@ -19,7 +19,7 @@ struct Traffic {
   uint64_t bytes = 0;
 };
 
-inline constexpr size_t path_count = FERRY_PATH_MAPPED + 1;
+inline constexpr size_t path_count = FERRY_PATH_RELAYED + 1;
 
 // Knows what the application is doing.
 class Witness {
@@ -75,6 +75,11 @@ class Exchange final : Network::Listener {
            (network_in_use_ && network_.busy());
   }
 
+  // Whether a GPU is moving a payload, which raises no alarm when it ends.
+  bool waits_for_gpu() const {
+    return !landing_.empty() || !copying_.empty() || downloads_ + device_flights_ > 0;
+  }
+
   bool has_notes() {
     return engaged_.find([](const Peer& peer) { return !peer.notes.empty(); }) != nullptr;
   }
@@ -91,6 +96,7 @@ class Exchange final : Network::Listener {
   void disarm(bool doorbell_rung) { shm_.disarm(doorbell_rung); }
 
   bool can_use(ferry_path path);
+  const DeviceLink& device_link(int world_rank) { return peer_at(world_rank).device_link; }
   const Traffic& traffic(ferry_path path) const { return traffic_[path]; }
 
   // ---- failure.cpp
@@ -191,7 +197,6 @@ class Exchange final : Network::Listener {
     return network_.try_send(peer.rank, envelope, payload);
   }
   bool has_work_with_a_peer();
-  bool on_gpu() const { return !landing_.empty() || downloads_ > 0; }
 
   // ---- exchange.cpp
   Peer& meet_peer(int world_rank);
@@ -254,20 +259,41 @@ class Exchange final : Network::Listener {
   void on_written(Peer& peer, const Envelope& envelope);
   void conclude_single_copy(Receive& receive);
 
+  // ---- routing.cpp
+  bool propose_route(Send& send);
+  static void on_gpu_sample(Peer& peer, const Envelope& envelope, Bytes handle);
+  bool decide_route(Receive& receive, const Opening& opening);
+  void notice_staging();
+
   // ---- flights.cpp
-  bool network_reaches(const Location& location) const {
-    return !location.on_device() || network_moves_device_memory_;
+  ferry_path direct_path_of(const Transfer& transfer) const {
+    return transfer.location.on_device() ? FERRY_PATH_UCX_CUDA : network_path_;
   }
-  Flight& launch(Transfer& transfer, bool sending);
-  void enter_context_of(const Location& location, std::optional<ContextScope>& scope);
-  void offer(Send& send, const Envelope& envelope);
-  void fetch(Receive& receive, Offer* offer);
+  Flight& new_flight(Transfer& transfer, bool sending, size_t offset, size_t bytes);
+  void end_flight(Flight& flight);
+  std::optional<ContextScope> network_scope();
+  NetworkBuffer take_off(Flight& flight);
+  void offer(Flight& flight, const Envelope& envelope);
+  void offer_piece(Flight& flight);
+  void fetch(Flight& flight, Offer* offer);
+  void request_offers(Receive& receive);
+  void on_offers_requested(Send& send, const Envelope& request);
   void decline_unusable_offer(Receive& receive) {
     if (receive.unusable_offer != nullptr)
       network_.decline(std::exchange(receive.unusable_offer, nullptr));
   }
   void on_payload(Peer& peer, const Envelope& envelope, Offer* offer);
-  void notice_staging();
+  void deliver(Flight& flight);
+  void abandon_flights(Context& context, Peer& peer);
+
+  // ---- relay.cpp
+  bool has_room_to_relay(const Peer& peer, bool sending, size_t bytes) const;
+  void take_relay(Flight& flight);
+  void give_back_relay(Flight& flight);
+  bool start_relays(Peer& peer);
+  void copy_from_relay(Flight& flight);
+  void copy_for(Flight& flight, std::byte* target, const std::byte* source);
+  bool poll_relay_copies();
 
   // ---- failure.cpp
   void abort_transfers(Context& context, Peer& peer);
@@ -299,7 +325,7 @@ class Exchange final : Network::Listener {
   const Settings& settings_;
   Network& network_;
   Gpus& gpus_;
-  const bool network_moves_device_memory_;
+  DeviceRoutes routes_;
   const ferry_path network_path_;
   const Duration silence_limit_;
   const std::vector<int>& node_ranks_;
@@ -325,6 +351,9 @@ class Exchange final : Network::Listener {
   BytePool early_payloads_;
   RepeatDetector repeats_;       // of whole payloads
   List<Receive, Work> landing_;  // their last bytes are on the way into a GPU
+  ScratchPool relays_{gpus_};
+  List<Flight, Work> copying_;           // to or from their relay buffers
+  std::array<size_t, 2> relay_bytes_{};  // in use, by whether this rank sends
 
   uint64_t postings_ = 0;
   uint64_t publications_ = 0;
@@ -332,7 +361,8 @@ class Exchange final : Network::Listener {
   size_t wildcards_ = 0;  // posted receives from any source
   size_t downloads_ = 0;
   size_t expected_offers_ = 0;
-  Gpu* network_gpu_ = nullptr;    // whose memory the network may be moving
+  size_t device_flights_ = 0;     // in the network
+  Gpu* network_gpu_ = nullptr;    // of the latest of those
   bool network_in_use_ = false;   // now
   bool network_matters_ = false;  // it has been used, or some rank needs it to reach this one
   bool staging_noticed_ = false;

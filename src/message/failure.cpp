@@ -63,6 +63,7 @@ void Exchange::fail_all_contexts(const Failure& failure) {
 
 void Exchange::abort_transfers(Context& context, Peer& peer) {
   if (!peer.streams.empty() && peer.streams.front().context == &context) stop_download(peer);
+  abandon_flights(context, peer);
   const auto abort_all = [&](auto& transfers, auto is_exposed) {
     for (auto& transfer : transfers) {
       if (transfer.context == &context) abort(transfer, is_exposed(transfer));
@@ -75,7 +76,7 @@ void Exchange::abort_transfers(Context& context, Peer& peer) {
   abort_all(peer.announced, [](const Send& send) { return send.awaits_reply; });
   abort_all(peer.matched, [&](Receive& receive) {
     decline_unusable_offer(receive);
-    if (std::exchange(receive.awaits_offer, false)) --expected_offers_;
+    if (std::exchange(receive.awaits_offers, false)) --expected_offers_;
     if (receive.location.on_device()) drain_quietly(gpus_[receive.location.device]);
     if (receive.owes_done) drain_quietly(*receive.gpu);
     return receive.awaits_write;
@@ -90,10 +91,6 @@ void Exchange::abort(Transfer& transfer, bool exposed) {
   if (exposed && peer.neighbour != nullptr && &peer != self_ && peer.lost.empty() &&
       std::count(exposed_to.begin(), exposed_to.end(), peer.rank) == 0) {
     exposed_to.push_back(peer.rank);
-  }
-  if (Flight* flight = std::exchange(transfer.flight, nullptr)) {
-    flight->transfer = nullptr;
-    ++context.abandoned_flights;
   }
   if (transfer.working()) transfer.Linked<Work>::unlink();
   finish(transfer, Outcome::aborted);
@@ -120,7 +117,10 @@ void Exchange::lose(Peer& peer, const std::string& how) {
   peer.lost = peer.may_leave ? "has called ferry_finalize and left" : how;
   peer.lost_at = Clock::now();
   lost_a_peer_ = true;
-  network_.disconnect(peer.rank);
+  {
+    const CaptureExemption exemption;  // UCX closes its mappings of the peer's device memory
+    network_.disconnect(peer.rank);
+  }
   for (Note& note : peer.notes) {
     note.unlink();
     notes_.give_back(note);

@@ -8,6 +8,7 @@
 
 #include "base/clock.hpp"
 #include "memory/download.hpp"
+#include "memory/scratch.hpp"
 #include "message/context.hpp"
 #include "transport/shm/process.hpp"
 #include "transport/shm/repeat_detector.hpp"
@@ -22,15 +23,28 @@ struct Note : Linked<> {
   std::array<std::byte, whole_payload_limit> payload;
 };
 
-// The network's work on a transfer's buffer. It cannot be cancelled, so it may outlive the
-// transfer.
-struct Flight {
-  Transfer* transfer = nullptr;
+inline constexpr size_t relay_piece_bytes = 8 * MiB;
+
+struct FlightPlan {
+  Transfer* transfer = nullptr;  // null once that is aborted
   Peer* peer = nullptr;
   uint32_t context = 0;
-  size_t bytes_coming = 0;
+  int device = Location::host;
+  size_t offset = 0;  // in the payload
+  size_t bytes = 0;
   bool sending = false;
+  bool in_network = false;
+
+  // If it is relayed.
+  Offer* offer = nullptr;  // until there is a buffer to fetch it into
+  ScratchPool::Block* relay = nullptr;
+  Gpu* gpu = nullptr;
+  Ticket ticket = 0;  // of the copy between the two buffers
 };
+
+// A piece of a payload that the network moves. That cannot be cancelled, so it may outlive the
+// transfer.
+struct Flight : FlightPlan, Linked<>, Linked<Work> {};
 
 // What a receiver may have to hold for a payload that comes unasked.
 [[gnu::always_inline]] constexpr size_t credit_for(size_t bytes) {
@@ -55,6 +69,9 @@ struct Peer : Linked<> {
   List<Send, Work> writes;
   List<Receive, Work> reads;
   List<Send> announced;
+  List<Flight> flights;
+  List<Send, Work> sends_to_relay;
+  List<Flight, Work> offers_to_relay;
 
   // Indexed by whether the message is a collective's.
   std::array<List<Receive>, 2> posted;
@@ -66,6 +83,8 @@ struct Peer : Linked<> {
   bool refuses_to_write = false;  // into this rank's memory
   Download download;              // of the first stream
   bool downloading = false;
+  DeviceLink device_link;
+  std::array<size_t, 2> relay_bytes{};  // held for it, by whether this rank sends
 
   // Of its latest message.
   uint32_t last_context = 0;
@@ -92,7 +111,10 @@ struct Peer : Linked<> {
   }
 
   bool has_output() const { return !notes.empty() || !outbox.empty() || !streams.empty(); }
-  bool has_work() const { return has_output() || !writes.empty() || !reads.empty(); }
+  bool has_relaying() const { return !sends_to_relay.empty() || !offers_to_relay.empty(); }
+  bool has_work() const {
+    return has_output() || !writes.empty() || !reads.empty() || has_relaying();
+  }
 };
 
 }  // namespace ferry

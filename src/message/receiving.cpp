@@ -27,19 +27,15 @@ void Exchange::request_payload(Receive& receive, const Opening& opening) {
     reply(opening.peer, Kind::done, receive.id);
     return finish(receive, Outcome::delivered);
   }
-  if (opening.offer != nullptr) {
-    if (network_reaches(receive.location)) return fetch(receive, opening.offer);
-    receive.unusable_offer = opening.offer;
-  } else if (&opening.peer == self_) {
-    return copy_to_self(receive, sender);
-  } else if (sender.device != Location::host && sender.can_offer && receive.location.on_device() &&
-             network_moves_device_memory_) {
-    receive.awaits_offer = network_in_use_ = true;
-    ++expected_offers_;
-    return reply(opening.peer, Kind::offer_payload, receive.id);
-  } else if (try_single_copy(receive, sender)) {
-    return;
+  if (&opening.peer == self_) return copy_to_self(receive, sender);
+  receive.needs_relay = false;
+  const bool direct = decide_route(receive, opening);
+  if (direct && opening.offer != nullptr && !receive.needs_relay) {
+    return fetch(new_flight(receive, false, 0, receive.envelope.size), opening.offer);
   }
+  receive.unusable_offer = opening.offer;
+  if (direct) return request_offers(receive);
+  if (try_single_copy(receive, sender)) return;
   request_stream(receive);
 }
 
@@ -69,12 +65,13 @@ void Exchange::store(Receive& receive, Bytes payload) {
 }
 
 void Exchange::store_on_device(Receive& receive, Bytes payload) {
-  gpus_[receive.location.device].upload(receive.data + receive.moved, payload);
+  gpus_[receive.location.device].upload({receive.data, receive.envelope.size}, receive.moved,
+                                        payload);
   receive.moved += payload.size();
   if (receive.moved < receive.envelope.size) return;
   count(path_to(*receive.peer), receive.moved);
   count(FERRY_PATH_STAGED, receive.moved);
-  if (!network_moves_device_memory_) notice_staging();
+  notice_staging();
   if (receive.owner_awaits_gpu) return finish(receive, Outcome::delivered);
   receive.Linked<>::unlink();
   receive.peer->matched.push_back(receive);

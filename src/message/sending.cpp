@@ -22,7 +22,8 @@ void Exchange::post(Send& send) {
   send.outcome = Outcome::open;
   send.peer = &peer;
   send.moved = 0;
-  send.started = send.awaits_reply = send.write_refused = false;
+  send.started = send.awaits_reply = send.write_refused = send.lost_a_flight = send.needs_relay =
+      false;
   send.announcement = {};
   send.must_announce = send.bytes >= smallest_single_copy && consider_single_copy(send);
 
@@ -56,17 +57,18 @@ bool Exchange::start(Send& send) {
 
 bool Exchange::announce(Send& send) {
   Peer& peer = *send.peer;
-  const bool can_offer = network_reaches(send.location);
+  Announcement& announcement = send.announcement;
+  const bool on_device = send.location.on_device();
+  if (on_device && !propose_route(send)) return false;
+  const bool can_offer = !on_device || (announcement.route == Route::by_nic && !send.needs_relay);
   if (peer.neighbour == nullptr && can_offer && send.bytes > 0) {
     send.envelope.kind = Kind::offer;
-    offer(send, send.envelope);
+    offer(new_flight(send, true, 0, send.bytes), send.envelope);
   } else {
     send.envelope.kind = Kind::announce;
-    Announcement& announcement = send.announcement;
     announcement.buffer.address = reinterpret_cast<uint64_t>(send.data);
     announcement.device = static_cast<int16_t>(send.location.device);
     announcement.owner_busy = send.owner_busy;
-    announcement.can_offer = can_offer;
     if (try_send(peer, send.envelope, bytes_of(announcement)) == no_room) return false;
   }
   send.started = send.awaits_reply = true;
@@ -149,6 +151,7 @@ bool Exchange::pump(Peer& peer) {
       finish_if_released(send);
     }
   }
+  if (peer.has_relaying()) moved |= start_relays(peer);
   moved |= !peer.writes.empty() || !peer.reads.empty();
   if (!peer.writes.empty()) write_some(peer.writes.front());
   if (!peer.reads.empty()) read_some(peer.reads.front());
@@ -181,15 +184,15 @@ void Exchange::on_reply(Peer& peer, const Envelope& envelope, Bytes payload) {
       send.moved = 0;
       peer.streams.push_back(send);
       count(path_to(peer), send.bytes);
-      if (send.location.on_device()) count(FERRY_PATH_STAGED, send.bytes);
-      if (!network_reaches(send.location)) notice_staging();
-      return;
+      if (!send.location.on_device()) return;
+      count(FERRY_PATH_STAGED, send.bytes);
+      return notice_staging();
     case Kind::write_payload:
       send.moved = envelope.size;
       send.remote = read_as<RemoteBuffer>(payload);
       send.stores = Stores{envelope.op != 0};
       return peer.writes.push_back(send);
-    case Kind::offer_payload: return offer(send, {.tag = send.id, .kind = Kind::payload});
+    case Kind::offer_payload: return on_offers_requested(send, envelope);
     default:
       // After a refused write the receiver will ask for a stream, whatever it said before.
       if (send.write_refused) return;
@@ -200,7 +203,7 @@ void Exchange::on_reply(Peer& peer, const Envelope& envelope, Bytes payload) {
 }
 
 void Exchange::finish_if_released(Send& send) {
-  if (!send.awaits_reply && !send.working() && send.flight == nullptr) {
+  if (!send.awaits_reply && !send.working() && send.flights == 0 && !send.lost_a_flight) {
     finish(send, Outcome::delivered);
   }
 }

@@ -11,13 +11,13 @@
 #include "memory/locate.hpp"
 #include "memory/reduce.hpp"
 #include "message/copy_choice.hpp"
+#include "message/device_routes.hpp"
 #include "transport/envelope.hpp"
 #include "transport/shm/heap.hpp"
 
 namespace ferry {
 
 struct Context;
-struct Flight;
 struct Offer;
 struct Peer;
 struct Publication;
@@ -38,7 +38,8 @@ struct Announcement {
   RemoteBuffer buffer;
   int16_t device = Location::host;
   bool owner_busy = false;
-  bool can_offer = false;  // through the network
+  Route route = Route::other_side_on_host;  // that it proposes
+  bool needs_relay = false;
   bool allows_single_copy = false;
   bool suits_kernel = false;
   bool repeated = false;
@@ -60,8 +61,9 @@ struct alignas(64) Transfer : Linked<>, Linked<Work> {
   Stores stores{};  // with which this rank writes the receiving buffer, its own or the peer's
   Peer* peer = nullptr;
   size_t moved = 0;  // how far into the payload this rank has come
-  Flight* flight = nullptr;
   uint32_t id = 0;
+  uint32_t flights = 0;
+  bool needs_relay = false;  // it is in device memory that the network must not be given
 
   bool working() const { return Linked<Work>::linked(); }
 };
@@ -75,6 +77,7 @@ struct Send : Transfer {
   bool awaits_reply = false;
   bool write_refused = false;
   bool must_announce = false;
+  bool lost_a_flight = false;
 };
 
 // Reduces a payload as it arrives, in place of storing it.
@@ -94,7 +97,8 @@ struct Receive : Transfer {
 
   bool fused = false;
   bool awaits_write = false;
-  bool awaits_offer = false;
+  bool awaits_offers = false;
+  bool relayed = false;  // by either side
   bool copy_refused = false;
   bool owes_done = false;
   uint64_t posting = 0;  // orders it against receives from any source; 0 once matched
@@ -105,7 +109,7 @@ struct Receive : Transfer {
 
   RemoteBuffer remote;  // in a single copy
   CopyChoice choice;
-  Offer* unusable_offer = nullptr;  // declining it would end the send before the stream has begun
+  Offer* unusable_offer = nullptr;  // declining it would end the send before another path has begun
   Gpu* gpu = nullptr;
   Ticket ticket = 0;
 

@@ -86,6 +86,7 @@ void Bucket::follow_stream(void* stream) {
   gates_.clear();
   for_each(
       [&](const Gradient& gradient) { gates_.cover(gpus_, stream, gradient.tensor.location); });
+  gates_.cover_kernels(gpus_, flat_.location);
 }
 
 bool Bucket::all_ready() const {

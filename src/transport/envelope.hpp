@@ -16,18 +16,20 @@ enum class Kind : uint8_t {
 
   // About the message whose id is in `tag`, from its sender.
   fragment,       // part of the payload, from offset `size`
-  payload,        // answers offer_payload
+  payload,        // answers offer_payload with `count` bytes from offset `size`
   written,        // answers write_payload
   write_refused,  // likewise
 
   // About the message whose id is in `tag`, from its receiver.
   stream_payload,  // send all of it as fragments
   write_payload,   // copy it from offset `size` on into the buffer that follows; `op` is the Stores
-  offer_payload,   // let me fetch it through the network
+  offer_payload,   // let me fetch it through the network, in pieces of at most `size` bytes;
+                   // `count` is 1 if either side relays it
   done,            // your buffer is yours again; `size` bytes came by path `count`
 
   // Control.
   credit,       // `size` bytes of early payloads have been freed
+  gpu_sample,   // the IpcHandle that follows, if any, is of my device `root`
   failure,      // with status `tag` and the text that follows; answer to context `count`;
                 // `op` is 1 if a rank asked for it
   failure_ack,  // I will no longer touch your buffers on it

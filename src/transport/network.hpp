@@ -21,6 +21,12 @@ struct NetworkBuffer {
   bool on_device;
 };
 
+// How a network can move plain device memory to or from a rank, with no copy through the host.
+struct DeviceReach {
+  bool by_handle = false;  // if the two GPUs can open each other's
+  bool by_nic = false;
+};
+
 class Network {
  public:
   // Called from poll alone.
@@ -42,6 +48,8 @@ class Network {
   // Comes before any send or poll. Connections open on first use.
   virtual void meet(int rank, std::vector<std::string> addresses) = 0;
   virtual bool moves_device_memory() const = 0;
+  // `sample` is a plain device allocation, whose context is current. Connects.
+  virtual DeviceReach device_reach(int /*rank*/, std::span<std::byte> /*sample*/) { return {}; }
   // The size above which an offer is faster than a copy.
   virtual size_t eager_limit() const = 0;
 

@@ -200,7 +200,7 @@ TEST_F(OnGpu, GatheredCopiesActAsIfTheyRanInOrder) {
     if (std::max(from, to) - std::min(from, to) < bytes) continue;
     memcpy(&expected[to], &expected[from], bytes);
     if (random_() % 100 == 0) {
-      gpu_.upload(buffer.data() + to, {&expected[to], bytes});
+      gpu_.upload({buffer.data() + to, bytes}, 0, {&expected[to], bytes});
     } else {
       gpu_.copy_within(buffer.data() + to, buffer.data() + from, bytes);
     }
@@ -212,22 +212,32 @@ TEST_F(OnGpu, GatheredCopiesActAsIfTheyRanInOrder) {
 TEST_F(OnGpu, AKernelInPlaceSeesTheUploadBeforeIt) {
   const std::array<int32_t, 3> values = {1, -2, 3}, doubled = {2, -4, 6};
   const DeviceBuffer buffer(gpu_, sizeof values);
-  gpu_.upload(buffer.data(), std::as_bytes(std::span(values)));
+  gpu_.upload({buffer.data(), sizeof values}, 0, std::as_bytes(std::span(values)));
   gpu_.reduce({FERRY_INT32, FERRY_SUM}, {buffer.data()}, {buffer.data()}, {buffer.data()}, 3, {});
   gpu_.drain();
   EXPECT_EQ(memcmp(fetch(buffer.data(), sizeof values).data(), &doubled, sizeof values), 0);
 }
 
-TEST_F(OnGpu, UploadsTakeTheirBytesAtOnceInAnyOrder) {
-  const Bytes data = noise(7 * MiB + 3);
+// More than the ring has room for, in bytes and in regions.
+TEST_F(OnGpu, InterleavedUploadsTakeTheirBytesAtOnce) {
+  const Bytes data = noise(96 * MiB);
   const DeviceBuffer buffer(gpu_, data.size()), copy(gpu_, data.size());
-  for (const auto& [from, to] : {std::pair(MiB, data.size()), std::pair(size_t{0}, MiB)}) {
-    for (size_t at = from; at < to;) {
-      Bytes piece(&data[at], data.data() + std::min(to, at + 1 + random_() % 700'000));
-      gpu_.upload(buffer.data() + at, piece);
-      std::fill(piece.begin(), piece.end(), std::byte{});
-      at += piece.size();
-    }
+  struct Upload {
+    size_t start, bytes, done;
+  };
+  std::vector<Upload> uploads;
+  for (size_t start = 0; start < data.size(); start += uploads.back().bytes) {
+    const size_t wanted = 1 + random_() % (uploads.size() % 20 == 0 ? 8 * MiB : 3000);
+    uploads.push_back({start, std::min(wanted, data.size() - start), 0});
+  }
+  while (!uploads.empty()) {
+    const auto upload = uploads.begin() + static_cast<ptrdiff_t>(random_() % uploads.size());
+    const std::byte* next = &data[upload->start + upload->done];
+    Bytes part(next,
+               next + std::min<size_t>(upload->bytes - upload->done, 1 + random_() % 700'000));
+    gpu_.upload({buffer.data() + upload->start, upload->bytes}, upload->done, part);
+    std::fill(part.begin(), part.end(), std::byte{});
+    if ((upload->done += part.size()) == upload->bytes) uploads.erase(upload);
   }
   gpu_.copy(copy.data(), buffer.data(), data.size());
   gpu_.drain();
@@ -338,8 +348,8 @@ TEST_F(OnGpu, WarmWorkNeitherAllocatesNorWaitsForTheApplication) {
   const Bytes data = noise(64);
   std::optional<DeviceBuffer> buffer(std::in_place, gpu_, 128);
   const auto work = [&] {
-    gpu_.upload(buffer->data(), data);
-    gpu_.upload(buffer->data() + 64, data);
+    gpu_.upload({buffer->data(), 128}, 0, data);
+    gpu_.upload({buffer->data(), 128}, 64, data);
     gpu_.convert({FERRY_INT8, FERRY_SUM}, {buffer->data()}, {buffer->data()}, 128, {});
     gpu_.drain();
   };
@@ -349,7 +359,7 @@ TEST_F(OnGpu, WarmWorkNeitherAllocatesNorWaitsForTheApplication) {
   const uint64_t synchronizations = counters->context_synchronizations;
   for (int i = 0; i < 100; ++i) work();
   buffer.reset();
-  EXPECT_EQ(counters->copies, copies + 100) << "neighbouring uploads are one copy";
+  EXPECT_EQ(counters->copies, copies + 100) << "the parts of a piece are one copy";
   EXPECT_EQ(counters->allocations, allocations);
   EXPECT_EQ(counters->context_synchronizations, synchronizations);
 }

@@ -73,6 +73,25 @@ TEST(Info, DescribesAJob) {
   EXPECT_TRUE(job["versions"]["NCCL"]["available"].is_boolean());
 }
 
+// Needs a UCX with CUDA.
+TEST(InfoWithCuda, SaysWhichPathEachKindOfMemoryTakesAndWhy) {
+  const TextFile file(xml_of(standin_node()));
+  const auto paths_with = [&](const std::string& setting) {
+    const std::string prefix = setting + two_ranks + " env HWLOC_XMLFILE=" + file.path();
+    const json job = json::parse(run_info(prefix, "--json").text);
+    std::string text;
+    for (const json& row : job.at("device_paths")) text += row["path"].get<std::string>() + " ";
+    return text + job["device_paths"][0]["why"].get<std::string>();
+  };
+  EXPECT_EQ(paths_with(""), "ucx-cuda relayed relayed relayed cuda_ipc links the GPUs");
+  const std::string staged = "staged staged staged staged ";
+  EXPECT_EQ(paths_with("STANDIN_NO_PEER_ACCESS=1"),
+            staged + "the GPUs cannot open each other's memory");
+  EXPECT_EQ(paths_with("UCX_TLS=tcp,cuda_copy"),
+            staged + "UCX has neither cuda_ipc nor GPUDirect RDMA for this pair");
+  EXPECT_EQ(paths_with("FERRY_CUDA=staged"), staged + "FERRY_CUDA is staged");
+}
+
 TEST(Info, ShowsSettingsWhenFerryCannotStart) {
   const Outcome outcome = run_info(std::string("FERRY_TIMEOUT=soon") + two_ranks, "2>&1");
   EXPECT_NE(outcome.status, 0);

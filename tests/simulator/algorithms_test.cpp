@@ -121,6 +121,23 @@ TEST_P(EveryAlgorithm, LongVectorsAndOddSegments) {
   }
 }
 
+TEST_P(EveryAlgorithm, GpusAddInTheOrderOfHosts) {
+  for (const int size : {2, 3, 4, 6, 8, 16, 17, 35}) {
+    for (const size_t count : {size_t{7}, size_t{70}, size_t{has_blocks() ? 300U : 5003U}}) {
+      Scenario varied = scenario(size, count, count);
+      if (!varied.node_ids.empty() && count != 70) varied.node_ids = in_blocks_of(2, size);
+      varied.segment_bytes = 256;
+      const Report on_hosts = prove(varied);
+      for (const OnDevice on_device : {OnDevice::some, OnDevice::all}) {
+        varied.on_device = on_device;
+        const Report report = prove(varied);
+        EXPECT_EQ(report.order_digest, on_hosts.order_digest) << describe(varied);
+        EXPECT_LE(report.passes, on_hosts.passes) << describe(varied);
+      }
+    }
+  }
+}
+
 TEST_P(EveryAlgorithm, CountsBeyond32Bits) {
   Scenario huge = scenario(5, (size_t{1} << 32) + 7, 0);
   huge.segment_bytes = 512 * MiB;

@@ -203,5 +203,26 @@ TEST(Force, OverridesTheChoice) {
   EXPECT_EQ(algorithm_for(call_of(broadcast, 4, 8, true), tuning), Algorithm::publish);
 }
 
+TEST(OnGpus, ALongCallTakesFewRounds) {
+  const auto rounds = [](Operation operation, std::vector<int> nodes, OnDevice on_device) {
+    Scenario scenario{operation, Algorithm::automatic, 8, 64 * MiB / 4, FERRY_FLOAT32};
+    scenario.shared_memory = nodes.empty();
+    scenario.node_ids = std::move(nodes);
+    scenario.follows_data = false;
+    scenario.on_device = on_device;
+    return prove(scenario).rounds;
+  };
+  // Two parts of 4 MiB for each peer, through three stages.
+  EXPECT_EQ(rounds(Operation::all_reduce, {}, OnDevice::all), 4);
+  for (const Operation operation :
+       {Operation::all_reduce, Operation::reduce, Operation::reduce_scatter, Operation::scan}) {
+    for (const std::vector<int>& nodes : {std::vector<int>(), in_blocks_of(4, 8)}) {
+      EXPECT_LE(5 * rounds(operation, nodes, OnDevice::all),
+                rounds(operation, nodes, OnDevice::none))
+          << operation_name(operation);
+    }
+  }
+}
+
 }  // namespace
 }  // namespace ferry::simulator

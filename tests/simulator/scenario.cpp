@@ -77,11 +77,7 @@ std::string describe(const Scenario& scenario) {
               scenario.size, " ranks, ", scenario.count, " ", dtype_name(scenario.dtype), ", root ",
               scenario.root, ", in place ", static_cast<int>(scenario.in_place), ", segment ",
               scenario.segment_bytes, ", shared memory ", scenario.shared_memory, ", seed ",
-              scenario.seed, nodes);
-}
-
-bool reduces(Operation operation) {
-  return is_one_of(operation, {reduce, all_reduce, reduce_scatter, reduce_scatterv, scan, exscan});
+              scenario.seed, ", on device ", static_cast<int>(scenario.on_device), nodes);
 }
 
 std::vector<int> in_blocks_of(int ranks_a_node, int size) {

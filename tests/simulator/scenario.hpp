@@ -11,6 +11,7 @@
 namespace ferry::simulator {
 
 enum class InPlace : uint8_t { none, all, some };
+enum class OnDevice : uint8_t { none, all, some };
 
 struct Scenario {
   Operation operation = Operation::barrier;
@@ -25,10 +26,10 @@ struct Scenario {
   std::vector<int> node_ids{};  // for each rank, or empty
   uint64_t seed = 0;
   bool follows_data = true;  // without, buffers cost nothing, and only messages are checked
+  OnDevice on_device = OnDevice::none;
 };
 
 std::string describe(const Scenario& scenario);
-bool reduces(Operation operation);
 
 // Placements of `size` ranks.
 std::vector<int> in_blocks_of(int ranks_a_node, int size);

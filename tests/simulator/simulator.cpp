@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "collective/nodes.hpp"
+#include "collective/pass.hpp"
 #include "collective/peers.hpp"
 
 namespace ferry::simulator {
@@ -131,6 +132,9 @@ class World {
     call.in_place = arguments.in_place;
     if (arguments.is_v_form && arguments.in_has_all) call.in_blocks = arguments.in_blocks;
     if (arguments.is_v_form && arguments.out_has_all) call.out_blocks = arguments.out_blocks;
+    const OnDevice where = scenario_.on_device;
+    call.on_device = where == OnDevice::all || (where == OnDevice::some && rank.number % 2 == 0);
+    call.all_on_device = where == OnDevice::all && needs_vote(call, tuning_);
     return call;
   }
 
@@ -151,7 +155,10 @@ class World {
 
   void start_pass(Rank& rank) {
     if (!plan_.steps().empty() && !ends_round(plan_.steps().back())) violate("leaves a round open");
-    if (plan_.scratch_bytes() > scratch_segments * scenario_.segment_bytes + scratch_padding) {
+    const size_t segment = scenario_.on_device == OnDevice::none
+                               ? scenario_.segment_bytes
+                               : device_segment_bytes(scenario_.segment_bytes);
+    if (plan_.scratch_bytes() > scratch_segments * segment + scratch_padding) {
       violate("takes too much scratch: ", plan_.scratch_bytes(), " bytes");
     }
     report_.scratch_bytes = std::max(report_.scratch_bytes, plan_.scratch_bytes());
@@ -266,6 +273,7 @@ class World {
       return;
     }
     first_orders_ = orders;
+    for (const uint32_t order : orders) report_.order_digest = mix(report_.order_digest + order);
     report_.orders.insert(orders.begin(), orders.end());
   }
 

@@ -22,6 +22,7 @@ struct Report {
   size_t bytes_into_node = 0;
   size_t bytes_out_of_node = 0;
   std::set<uint32_t> orders;  // the order hashes of a reduction's results
+  uint64_t order_digest = 0;  // of those, element by element
 };
 
 using Planner = std::function<bool(const Call&, const Tuning&, size_t pass, Plan&)>;

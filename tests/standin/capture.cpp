@@ -146,7 +146,7 @@ CUresult cuStreamEndCapture(CUstream handle, CUgraph* graph) {
 
 // Asking about the legacy stream fails like any use of it, but spoils nothing.
 CUresult cuStreamIsCapturing(CUstream handle, CUstreamCaptureStatus* status) {
-  count(standin_counters.stream_queries);
+  ++standin_counters.stream_queries;
   return locked_entry([&] {
     const CUstream_st& stream = stream_of(handle);
     require(stream.implicit != CU_STREAM_LEGACY ||

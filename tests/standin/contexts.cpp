@@ -106,7 +106,7 @@ CUresult cuCtxDestroy(CUcontext context) {
 }
 
 CUresult cuCtxPushCurrent(CUcontext context) {
-  count(standin_counters.context_switches);
+  ++standin_counters.context_switches;
   return entry([&] { push(context); });
 }
 
@@ -119,7 +119,7 @@ CUresult cuCtxPopCurrent(CUcontext* context) {
 }
 
 CUresult cuCtxSetCurrent(CUcontext context) {
-  count(standin_counters.context_switches);
+  ++standin_counters.context_switches;
   return entry([&] {
     if (depth > 0) --depth;
     if (context != nullptr) push(context);
@@ -152,7 +152,7 @@ CUresult cuCtxGetStreamPriorityRange(int* least, int* greatest) {
 }
 
 CUresult cuCtxSynchronize() {
-  count(standin_counters.context_synchronizations);
+  ++standin_counters.context_synchronizations;
   return entry([] {
     refuse_if_unsafe();
     refuse_if_capturing(current_context());

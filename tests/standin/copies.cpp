@@ -22,7 +22,6 @@ struct InFlight : Immovable {
 
 // Returns what the copy holds until it has run.
 std::shared_ptr<InFlight> count_copy(const Range& to, const Range& from) {
-  if (!is_counted()) return nullptr;
   ++standin_counters.copies;
   if (to.foreign || from.foreign) ++standin_counters.ipc_copies;
   if (on_device(to.kind) != on_device(from.kind)) ++standin_counters.host_copies;
@@ -38,7 +37,7 @@ std::byte* reach_again(CUdeviceptr address, const Range& range, size_t bytes) {
 CUresult copy(CUdeviceptr target, CUdeviceptr source, size_t bytes, CUstream stream, bool waits) {
   return entry([&] {
     current_context();
-    if (bytes == 0) return count(standin_counters.copies);
+    if (bytes == 0) return;
     const Range to = resolve(target, bytes, writing);
     const Range from = resolve(source, bytes, reading);
     const bool captured = is_capturing(stream);

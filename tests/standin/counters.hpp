@@ -16,9 +16,6 @@ struct StandinCounters {
   Counter context_synchronizations;  // calls that may wait for the whole device
   Counter allocations;               // of memory, streams and events, and handles opened
 
-  // If set, only calls from the library that is loaded at this address count.
-  std::atomic<const void*> only_caller;
-
   Counter ipc_copies;             // copies that touch memory opened from another process
   Counter host_copies;            // copies between host memory and device or managed memory
   Counter most_copies_in_flight;  // queued and not yet run; a high-water mark, which may be zeroed

@@ -7,6 +7,8 @@
 
 #include "standin.hpp"
 
+StandinCounters standin_counters;
+
 namespace standin {
 namespace {
 

@@ -27,7 +27,7 @@ TaskPointer watched_task(CUevent event) {
 using namespace standin;
 
 CUresult cuEventCreate(CUevent* event, unsigned) {
-  count(standin_counters.allocations);
+  ++standin_counters.allocations;
   return entry([&] { *event = events().add({Owner(current_context())}); });
 }
 
@@ -36,7 +36,7 @@ CUresult cuEventDestroy(CUevent event) {
 }
 
 CUresult cuEventRecord(CUevent event, CUstream handle) {
-  count(standin_counters.event_records);
+  ++standin_counters.event_records;
   return locked_entry([&] {
     CUstream_st& stream = stream_of(handle);
     require(events().check(event).owner == stream.owner, CUDA_ERROR_INVALID_HANDLE);
@@ -57,12 +57,12 @@ CUresult cuStreamWaitEvent(CUstream handle, CUevent event, unsigned) {
 CUresult cuEventQuery(CUevent event) {
   const CUresult result =
       locked_entry([&] { require(scheduler().poll(watched_task(event)), CUDA_ERROR_NOT_READY); });
-  if (result == CUDA_SUCCESS) count(standin_counters.finished_events);
+  if (result == CUDA_SUCCESS) ++standin_counters.finished_events;
   return result;
 }
 
 CUresult cuEventSynchronize(CUevent event) {
-  count(standin_counters.synchronizations);
+  ++standin_counters.synchronizations;
   return entry([&] {
     Scheduler::Lock held = scheduler().lock();
     scheduler().wait(held, watched_task(event));

@@ -98,7 +98,7 @@ CUresult cuIpcGetMemHandle(CUipcMemHandle* exported, CUdeviceptr address) {
 }
 
 CUresult cuIpcOpenMemHandle(CUdeviceptr* memory, CUipcMemHandle exported, unsigned flags) {
-  count(standin_counters.allocations);
+  ++standin_counters.allocations;
   return entry([&] {
     refuse_if_unsafe();
     require(flags <= CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS);

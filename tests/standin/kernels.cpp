@@ -64,7 +64,7 @@ void run_grid(KernelArguments job, CUcontext context, uint32_t blocks) {
 using namespace standin;
 
 CUresult cuModuleLoadData(CUmodule* loaded, const void* image) {
-  count(standin_counters.module_loads);
+  ++standin_counters.module_loads;
   if (const auto hook = standin_counters.on_module_load.load()) hook();
   return entry([&] {
     refuse_if_unsafe();
@@ -96,7 +96,7 @@ CUresult cuFuncLoad(CUfunction function) {
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                         unsigned block_x, unsigned block_y, unsigned block_z, unsigned,
                         CUstream stream, void** parameters, void**) {
-  count(standin_counters.launches);
+  ++standin_counters.launches;
   return entry([&] {
     CUcontext context = function->owner.context();
     require(context == current_context() && context == context_of(stream),

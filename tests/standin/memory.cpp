@@ -10,7 +10,7 @@ namespace standin {
 namespace {
 
 AllocationPointer describe_new(Kind kind, size_t bytes, CUcontext context) {
-  count(standin_counters.allocations);
+  ++standin_counters.allocations;
   refuse_if_unsafe();
   require(bytes > 0);
   require(bytes <= device_bytes, CUDA_ERROR_OUT_OF_MEMORY);
@@ -90,7 +90,7 @@ CUresult cuMemHostRegister(void* memory, size_t bytes, unsigned) {
 
 HOOKABLE(cuMemFree);
 CUresult cuMemFree(CUdeviceptr memory) {
-  count(standin_counters.context_synchronizations);
+  ++standin_counters.context_synchronizations;
   return entry([&] {
     if (memory != 0) free_now(to_be_freed(memory, {Kind::device, Kind::managed, Kind::pooled}));
   });
@@ -108,7 +108,7 @@ CUresult cuMemFreeAsync(CUdeviceptr memory, CUstream stream) {
 
 HOOKABLE(cuMemFreeHost);
 CUresult cuMemFreeHost(void* memory) {
-  count(standin_counters.context_synchronizations);
+  ++standin_counters.context_synchronizations;
   return entry([&] { free_now(to_be_freed(address_of(memory), {Kind::pinned})); });
 }
 

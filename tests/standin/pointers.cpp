@@ -52,7 +52,7 @@ void describe(const Allocation& found, CUdeviceptr address, CUpointer_attribute 
 
 template <typename Body>
 CUresult query(CUdeviceptr address, const Body& body) {
-  count(standin_counters.pointer_queries);
+  ++standin_counters.pointer_queries;
   return entry([&] { body(*allocation_at(address)); });
 }
 

@@ -36,13 +36,6 @@ bool switched_on(const char* variable);
 size_t device_index(int device);
 bool can_reach(int device, int other_device);
 
-// Whether the call in progress comes from the library that the counters watch.
-bool is_counted();
-
-inline void count(StandinCounters::Counter& counter) {
-  if (is_counted()) ++counter;
-}
-
 // Runs the body of an entry point.
 template <typename Body>
 CUresult entry(const Body& body) {

@@ -97,7 +97,7 @@ bool is_capturing(CUstream handle) {
 using namespace standin;
 
 CUresult cuStreamCreateWithPriority(CUstream* stream, unsigned flags, int) {
-  count(standin_counters.allocations);
+  ++standin_counters.allocations;
   return locked_entry([&] {
     const bool blocking = (flags & CU_STREAM_NON_BLOCKING) == 0;
     *stream = &streams().emplace_back(CUstream_st{Owner(current_context()), blocking});
@@ -122,12 +122,12 @@ CUresult cuStreamDestroy(CUstream handle) {
 }
 
 CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) {
-  count(standin_counters.stream_queries);
+  ++standin_counters.stream_queries;
   return entry([&] { *context = context_of(stream); });
 }
 
 CUresult cuStreamQuery(CUstream stream) {
-  count(standin_counters.stream_queries);
+  ++standin_counters.stream_queries;
   return entry([&] {
     refuse_if_unsafe();
     const Scheduler::Lock held = scheduler().lock();
@@ -136,7 +136,7 @@ CUresult cuStreamQuery(CUstream stream) {
 }
 
 CUresult cuStreamSynchronize(CUstream stream) {
-  count(standin_counters.synchronizations);
+  ++standin_counters.synchronizations;
   return entry([&] {
     refuse_if_unsafe();
     synchronize(stream);

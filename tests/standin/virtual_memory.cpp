@@ -143,7 +143,7 @@ CUresult cuMemAddressFree(CUdeviceptr base, size_t bytes) {
 
 CUresult cuMemCreate(CUmemGenericAllocationHandle* handle, size_t bytes,
                      const CUmemAllocationProp* properties, unsigned long long flags) {
-  count(standin_counters.allocations);
+  ++standin_counters.allocations;
   return virtual_entry([&](VirtualMemory& state) {
     require(bytes > 0 && bytes % granularity == 0 && flags == 0);
     require(properties->type == CU_MEM_ALLOCATION_TYPE_PINNED);
@@ -205,7 +205,7 @@ CUresult cuMemSetAccess(CUdeviceptr base, size_t bytes, const CUmemAccessDesc* a
 }
 
 CUresult cuMemRetainAllocationHandle(CUmemGenericAllocationHandle* handle, void* address) {
-  count(standin_counters.pointer_queries);
+  ++standin_counters.pointer_queries;
   return virtual_entry([&](VirtualMemory& state) {
     const AllocationPointer found = allocation_at(address_of(address));
     require(found->kind == Kind::mapped);
@@ -243,7 +243,7 @@ CUresult cuMemExportToShareableHandle(void* shareable, CUmemGenericAllocationHan
 
 CUresult cuMemImportFromShareableHandle(CUmemGenericAllocationHandle* handle, void* shareable,
                                         CUmemAllocationHandleType type) {
-  count(standin_counters.allocations);
+  ++standin_counters.allocations;
   return virtual_entry([&](VirtualMemory& state) {
     require(!switched_on("STANDIN_NO_IPC"), CUDA_ERROR_NOT_SUPPORTED);
     const auto block = Block::open(shared_file(shareable, type), 0);

@@ -33,7 +33,7 @@ Buffer::Buffer(size_t bytes, const Source& source) : device_(source.device) {
     case Memory::host: memory_ = allocate_host(padded); break;
     case Memory::alloc: memory_ = allocate_from_ferry(padded); break;
     case Memory::device:
-      memory_ = device_->allocate(padded);
+      memory_ = device_->allocate(padded, tools::DeviceMemory::plain);
       if (source.staged) twin_ = device_->allocate_pinned(padded);
   }
   fill(ordinary_byte, padded);

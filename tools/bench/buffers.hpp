@@ -5,10 +5,13 @@
 #include <cstring>
 #include <span>
 
-#include "device.hpp"
+#include "../device.hpp"
 #include "options.hpp"
 
 namespace bench {
+
+using tools::Allocation;
+using tools::Device;
 
 // Where a rank's buffers come from.
 struct Source {

@@ -27,7 +27,7 @@ std::unique_ptr<Device> open_own_device(const Job& job, const Options& options) 
   if (!options.uses(Memory::device)) return device;
   job.attempt([&] {
     if (options.memory_of(job.rank(), job.ranks()) == Memory::device) {
-      device = open_device();
+      device = tools::open_device();
     }
   });
   return device;

@@ -36,6 +36,12 @@ std::string as_json(const Report& report) {
   if (!report.transport.empty()) json["transport"] = report.transport;
   for (const Path& each : report.paths) json["paths"][each.name] = each.available;
   if (report.ucx_handles_cuda) json["ucx_handles_cuda"] = *report.ucx_handles_cuda;
+  for (const DevicePath& each : report.device_paths) {
+    json["device_paths"].push_back({{"memory", each.memory},
+                                    {"sender", each.sender},
+                                    {"path", or_null(each.path)},
+                                    {"why", each.why}});
+  }
   for (const SettingValue& each : report.settings) json["settings"][each.name] = each.value;
   for (size_t rank = 0; rank < report.ranks.size(); ++rank) {
     json["ranks"].push_back(row_of(rank, report.ranks[rank]));

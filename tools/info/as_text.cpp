@@ -47,6 +47,18 @@ std::string paths(const Report& report) {
          "UCX handles CUDA: " + yes_or_no(*report.ucx_handles_cuda) + '\n';
 }
 
+std::string device_paths(const Report& report) {
+  std::vector<Row> rows = {{"GPU memory", "From rank", "Path to rank 0", "Why"}};
+  for (const DevicePath& each : report.device_paths) {
+    rows.push_back({each.memory, std::to_string(each.sender), each.path, each.why});
+  }
+  const bool has_gpu_and_no_peer =
+      report.ucx_handles_cuda && report.ranks.size() == 1 && !report.ranks[0].gpu.empty();
+  return has_gpu_and_no_peer
+             ? "On two ranks or more, this also shows the path of each kind of GPU memory.\n"
+             : table(rows);
+}
+
 std::string settings(const Report& report) {
   std::vector<Row> rows = {{"Setting", "Value", "Default", "Meaning"}};
   for (const SettingValue& each : report.settings) {
@@ -80,8 +92,8 @@ std::string warnings(const Report& report) {
 }  // namespace
 
 std::string as_text(const Report& report) {
-  std::vector<std::string> parts = {versions(report), paths(report), settings(report),
-                                    ranks(report), warnings(report)};
+  std::vector<std::string> parts = {versions(report), paths(report), device_paths(report),
+                                    settings(report), ranks(report), warnings(report)};
   std::erase(parts, "");
   return ferry::joined(parts, "\n");
 }

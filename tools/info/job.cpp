@@ -8,7 +8,6 @@
 #include <array>
 #include <map>
 #include <numeric>
-#include <stdexcept>
 
 #include "base/settings.hpp"
 #include "report.hpp"
@@ -18,10 +17,6 @@ namespace info {
 namespace {
 
 constexpr char field_end = '\0';
-
-void require(ferry_status status) {
-  if (status != FERRY_OK) throw std::runtime_error(ferry_last_error());
-}
 
 bool available(ferry_path path) {
   int usable = 0;
@@ -127,6 +122,7 @@ void add_job(Report& report) {
   }
   report.ucx_handles_cuda = report.paths.at(FERRY_PATH_UCX_CUDA).available;
   report.ranks = gather_ranks(world);
+  if (report.paths.at(FERRY_PATH_STAGED).available) add_device_paths(report, world);
   add_advice_on_cuda(report);
   require(ferry_finalize());
 }

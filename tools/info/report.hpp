@@ -1,7 +1,10 @@
 // What ferry-info has to say. Parts that are empty are not printed.
 #pragma once
 
+#include <ferry.h>
+
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -18,6 +21,13 @@ struct Version {
 struct Path {
   std::string name;
   bool available;  // on every rank
+};
+
+// Of a message from `sender` to rank 0.
+struct DevicePath {
+  std::string memory;
+  int sender = 0;
+  std::string path, why;  // no path if it could not be tried
 };
 
 struct SettingValue {
@@ -41,6 +51,7 @@ struct Report {
   std::string transport;
   std::vector<Path> paths;
   std::optional<bool> ucx_handles_cuda;
+  std::vector<DevicePath> device_paths;
   std::vector<SettingValue> settings;
   std::vector<Rank> ranks;
   std::vector<std::string> job_warnings;
@@ -56,6 +67,12 @@ Report plan(const Options& options);
 // These need MPI running. The job's part is collective, and only rank 0's is complete.
 void add_installation(Report& report);
 void add_job(Report& report);
+// Collective, once the ranks are known.
+void add_device_paths(Report& report, ferry_comm world);
+
+inline void require(ferry_status status) {
+  if (status != FERRY_OK) throw std::runtime_error(ferry_last_error());
+}
 
 std::string as_text(const Report& report);
 std::string as_json(const Report& report);

@@ -41,12 +41,24 @@ const Driver* loaded_driver() {
 const Driver& driver() {
   const Driver* calls = loaded_driver();
   if (calls == nullptr) {
-    fail(FERRY_ERR_UNSUPPORTED, "GPU buffers and streams need a driver for CUDA 12 or later");
+    fail(
+        FERRY_ERR_UNSUPPORTED, "GPU buffers and streams need a driver for CUDA 12.0 or later",
+        cuda_driver_loaded() ? ", but this one is for CUDA " + version_text(driver_version()) : "");
   }
   return *calls;
 }
 
 bool driver_usable() { return loaded_driver() != nullptr; }
+
+int driver_version() {
+  const auto ask =
+      reinterpret_cast<PFN_cuDriverGetVersion_v2020>(driver_symbol("cuDriverGetVersion"));
+  int version = 0;
+  if (ask != nullptr) ask(&version);
+  return version;
+}
+
+std::string version_text(int version) { return join(version / 1000, ".", version % 1000 / 10); }
 
 void fail_call(const char* name, CUresult result) {
   const char* text = nullptr;

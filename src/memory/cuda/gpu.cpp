@@ -1,6 +1,7 @@
 #include "memory/gpu.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "memory/cuda/gpu_state.hpp"
 
@@ -28,7 +29,7 @@ Operand advanced(Operand operand, size_t offset) {
 }
 
 void launch(Gpu::State& state, const KernelArguments& job) {
-  state.flush();
+  state.packer.flush();
   state.launcher.launch(job);
 }
 
@@ -66,12 +67,27 @@ void run(Gpu& gpu, KernelArguments job, size_t count, Gpu::Foreign foreign) {
 
 }  // namespace
 
-Gpu::Gpu(int device) : state_(std::make_unique<State>(device)) {}
+Gpu::Gpu(int device) : device_(device), state_(std::make_unique<State>(device, 0)) {}
 
 Gpu::~Gpu() {
   state_->temporaries.reset();
+  state_->sample.reset();
   drain_quietly(*this);
 }
+
+bool Gpu::follow_reset() {
+  if (is_alive()) return false;
+  // The old state goes last, since its buffers compare their life with this Gpu's.
+  const std::unique_ptr<State> old =
+      std::exchange(state_, std::make_unique<State>(device_, state_->queue.upcoming()));
+  return true;
+}
+
+uint64_t Gpu::life() const { return state_->context().id; }
+
+bool Gpu::is_alive() const { return state_->context().alive(); }
+
+bool Gpu::load_kernels() { return state_->launcher.ready(); }
 
 void Gpu::copy(std::byte* target, const std::byte* source, size_t bytes) {
   if (bytes > 0 && target != source) state_->flushed_queue().copy(target, source, bytes);
@@ -79,14 +95,13 @@ void Gpu::copy(std::byte* target, const std::byte* source, size_t bytes) {
 
 void Gpu::copy_within(std::byte* target, const std::byte* source, size_t bytes) {
   if (bytes == 0 || target == source) return;
-  state_->uploader.flush();
   state_->packer.gather(target, source, bytes);
 }
 
-void Gpu::upload(std::byte* target, std::span<const std::byte> bytes) {
+void Gpu::upload(std::span<std::byte> buffer, size_t offset, std::span<const std::byte> bytes) {
   if (bytes.empty()) return;
   state_->packer.flush();
-  state_->uploader.add(target, bytes);
+  state_->uploader.add(buffer, offset, bytes);
 }
 
 Ticket Gpu::download(std::byte* pinned, std::span<const std::byte> bytes) {
@@ -95,7 +110,7 @@ Ticket Gpu::download(std::byte* pinned, std::span<const std::byte> bytes) {
 }
 
 void Gpu::run_pack_jobs(std::span<const PackJob> jobs, Direction direction) {
-  state_->flush();
+  state_->packer.flush();
   state_->packer.run(jobs, direction);
 }
 
@@ -123,23 +138,27 @@ Ticket Gpu::mark() { return state_->flushed_queue().mark(); }
 
 bool Gpu::reached(Ticket ticket) { return state_->queue.reached(ticket); }
 
-void Gpu::drain() { state_->flushed_queue().drain(); }
+void Gpu::drain() {
+  state_->packer.flush();
+  state_->uploader.flush();
+  state_->queue.drain();
+}
 
 ChunkPool& Gpu::download_pool() {
   if (!state_->download_pool) {
-    state_->download_block = cuda::make_pinned(state_->context.get(), ChunkPool::block_bytes);
+    state_->download_block = cuda::make_pinned(state_->context(), ChunkPool::block_bytes);
     state_->download_pool.emplace(state_->download_block.get());
   }
   return *state_->download_pool;
 }
 
-ContextScope::ContextScope(Gpu& gpu) : pushed_(cuda::enter_context(gpu.state().context.get())) {}
+ContextScope::ContextScope(Gpu& gpu) : pushed_(cuda::enter_context(gpu.state().context().handle)) {}
 
 ContextScope::~ContextScope() {
   if (pushed_) cuda::leave_context();
 }
 
-DeviceBuffer::DeviceBuffer(Gpu& gpu, size_t bytes) : gpu_(gpu) {
+DeviceBuffer::DeviceBuffer(Gpu& gpu, size_t bytes) : gpu_(gpu), life_(gpu.life()) {
   if (bytes == 0) return;
   const ContextScope scope(gpu);
   CUdeviceptr memory = 0;
@@ -149,7 +168,7 @@ DeviceBuffer::DeviceBuffer(Gpu& gpu, size_t bytes) : gpu_(gpu) {
 
 // cuMemFree may wait for every stream of the device; the stream-ordered call does not.
 DeviceBuffer::~DeviceBuffer() {
-  if (data_ == nullptr) return;
+  if (data_ == nullptr || is_lost()) return;
   drain_quietly(gpu_);
   cuda::Queue& queue = gpu_.state().queue;
   cuda::release_in(queue.context(), [&] {

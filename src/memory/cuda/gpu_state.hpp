@@ -1,4 +1,4 @@
-// What a Gpu holds. Its memory is allocated on first use.
+// What a Gpu holds in one life of its context. Its memory is allocated on first use.
 #pragma once
 
 #include <optional>
@@ -9,19 +9,16 @@
 namespace ferry {
 
 struct Gpu::State {
-  explicit State(int device) : context(device), queue(context.get()) {}
+  State(int device, Ticket reached) : primary(device), queue(primary.get(), reached) {}
 
-  // Queues what has been gathered. Only one of the two ever holds anything back.
-  void flush() {
-    uploader.flush();
-    packer.flush();
-  }
+  const cuda::Context& context() const { return primary.get(); }
+  // With the short copies that were being gathered.
   cuda::Queue& flushed_queue() {
-    flush();
+    packer.flush();
     return queue;
   }
 
-  cuda::PrimaryContext context;
+  cuda::PrimaryContext primary;
   cuda::Queue queue;
   cuda::Launcher launcher{queue};
   cuda::Uploader uploader{queue};
@@ -29,6 +26,7 @@ struct Gpu::State {
   cuda::Pinned download_block;
   std::optional<ChunkPool> download_pool;
   std::optional<DeviceBuffer> temporaries;
+  std::optional<DeviceBuffer> sample;
 };
 
 }  // namespace ferry

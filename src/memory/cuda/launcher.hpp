@@ -1,7 +1,8 @@
-// Launches the kernels on a queue. The first launch loads all of their code.
+// Launches the kernels on a queue.
 #pragma once
 
 #include "memory/cuda/kernel.hpp"
+#include "memory/cuda/kernels.hpp"
 #include "memory/cuda/pack_kernel.hpp"
 #include "memory/cuda/queue.hpp"
 
@@ -11,18 +12,20 @@ class Launcher {
  public:
   explicit Launcher(Queue& queue) : queue_(queue) {}
 
+  // Starts loading the kernels. Until it says yes, a launch waits for them.
+  bool ready() { return ready_ || (ready_ = kernels().ready()); }
+
   // Works out the skew itself.
   void launch(KernelArguments job);
-  void launch(PackArguments& batch) { launch(pack_, batch.blocks, &batch); }
+  void launch(PackArguments& batch) { launch(kernels().functions().pack, batch.blocks, &batch); }
 
  private:
-  void load();
-  void launch(const CUfunction& kernel, uint64_t blocks, void* arguments);
+  Kernels& kernels() { return *(kernels_ ? kernels_ : kernels_ = Kernels::of(queue_.context())); }
+  void launch(CUfunction kernel, uint64_t blocks, void* arguments);
 
   Queue& queue_;
-  Module module_;
-  CUfunction elementwise_ = nullptr;
-  CUfunction pack_ = nullptr;
+  std::shared_ptr<Kernels> kernels_;
+  bool ready_ = false;
 };
 
 }  // namespace ferry::cuda

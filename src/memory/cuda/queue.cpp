@@ -4,7 +4,8 @@
 
 namespace ferry::cuda {
 
-Queue::Queue(CUcontext context) : context_(context), stream_(make_stream(context)) {
+Queue::Queue(const Context& context, Ticket reached)
+    : context_(context), stream_(make_stream(context)), issued_(reached), reached_(reached) {
   for (Mark& mark : marks_) mark.event = make_event(context);
 }
 
@@ -16,9 +17,7 @@ void Queue::copy(std::byte* target, const std::byte* source, size_t bytes) {
 Ticket Queue::mark() {
   if (!unmarked_) return issued_;
   const Current current(context_);
-  if (pending_ == most_marks && driver().query_event.finished(mark_at(0).event.get())) {
-    retire_through(0);
-  }
+  if (pending_ == most_marks && has_happened(mark_at(0).event)) retire_through(0);
   // With the ring full the newest mark moves back, and its old ticket is reached a little late.
   const size_t position = std::min(pending_, most_marks - 1);
   Mark& newest = mark_at(position);
@@ -29,17 +28,16 @@ Ticket Queue::mark() {
   return issued_;
 }
 
-// Querying an event needs no current context.
 bool Queue::reached(Ticket ticket) {
   if (known_reached(ticket)) return true;
   const size_t position = position_of(ticket);
-  if (!driver().query_event.finished(mark_at(position).event.get())) return false;
+  if (!has_happened(mark_at(position).event)) return false;
   retire_through(position);
   return true;
 }
 
 void Queue::wait(Ticket ticket) {
-  if (known_reached(ticket)) return;
+  if (reached(ticket)) return;
   const Current current(context_);
   const size_t position = position_of(ticket);
   driver().synchronize_event(mark_at(position).event.get());
@@ -48,8 +46,10 @@ void Queue::wait(Ticket ticket) {
 
 void Queue::drain() {
   if (!unmarked_ && pending_ == 0) return;
-  const Current current(context_);
-  driver().synchronize_stream(stream_.get());
+  if (context_.alive()) {
+    const Current current(context_);
+    driver().synchronize_stream(stream_.get());
+  }
   reached_ = ++issued_;
   pending_ = 0;
   unmarked_ = false;

@@ -10,9 +10,10 @@ namespace ferry::cuda {
 
 class Queue {
  public:
-  explicit Queue(CUcontext context);
+  // Its tickets follow `reached`.
+  Queue(const Context& context, Ticket reached);
 
-  CUcontext context() const { return context_; }
+  const Context& context() const { return context_; }
 
   // The stream, for a caller that is about to add work to it.
   CUstream append() {
@@ -42,13 +43,13 @@ class Queue {
   size_t position_of(Ticket ticket);
   void retire_through(size_t position);
 
-  CUcontext context_;
+  Context context_;
   Stream stream_;
   std::array<Mark, most_marks> marks_;  // a ring
   size_t oldest_ = 0;
   size_t pending_ = 0;
-  Ticket issued_ = 0;
-  Ticket reached_ = 0;
+  Ticket issued_;
+  Ticket reached_;
   bool unmarked_ = false;
 };
 

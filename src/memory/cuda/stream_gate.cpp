@@ -19,7 +19,7 @@ CUcontext context_of(Gpus& gpus, CUstream stream, int device) {
   if (!is_implicit(stream)) {
     driver().stream_context(stream, &context);
   } else if (device != Location::host) {
-    context = gpus[device].state().context.get();
+    context = gpus[device].state().context().handle;
   } else if (!cuda::driver_usable() ||
              driver().current_context.unchecked(&context) != CUDA_SUCCESS) {
     return nullptr;
@@ -30,7 +30,12 @@ CUcontext context_of(Gpus& gpus, CUstream stream, int device) {
 // A query would invalidate the application's capture.
 void refuse_capture(CUstream stream) {
   CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-  driver().stream_capturing(stream, &status);
+  const CUresult result = driver().stream_capturing.unchecked(stream, &status);
+  if (result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT) {
+    fail(FERRY_ERR_UNSUPPORTED, "the call would follow the legacy stream, which cannot be used ",
+         "while a blocking stream is being captured: set a stream with ferry_comm_set_stream");
+  }
+  if (result != CUDA_SUCCESS) cuda::fail_call(driver().stream_capturing.name, result);
   if (status != CU_STREAM_CAPTURE_STATUS_NONE) {
     fail(FERRY_ERR_UNSUPPORTED,
          "the stream is being captured, and Ferry cannot run in a CUDA graph");
@@ -41,13 +46,13 @@ void refuse_capture(CUstream stream) {
 bool is_primary(Gpus& gpus, CUcontext current) {
   CUdevice device = 0;
   driver().current_device(&device);
-  return gpus[device].state().context.get() == current;
+  return gpus[device].state().context().handle == current;
 }
 
 }  // namespace
 
 struct StreamGate::Marker {
-  CUcontext context;
+  cuda::Context context;
   cuda::Event event;  // must be of the stream's context
   bool lasting;       // the application may destroy any context but a primary one
 };
@@ -64,15 +69,15 @@ void StreamGate::close_behind(Gpus& gpus, void* stream_handle, int device) {
   const cuda::Current current(context);
   refuse_capture(stream);
   if (driver().query_stream.finished(stream)) return;
-  if (!marker_ || marker_->context != context) {
-    marker_.reset(new Marker{context, cuda::make_event(context), is_primary(gpus, context)});
+  if (const auto life = cuda::Context::of(context); !marker_ || marker_->context != life) {
+    marker_.reset(new Marker{life, cuda::make_event(life), is_primary(gpus, context)});
   }
   driver().record_event(marker_->event.get(), stream);
   closed_ = true;
 }
 
 bool StreamGate::poll() {
-  if (!driver().query_event.finished(marker_->event.get())) return false;
+  if (!cuda::has_happened(marker_->event)) return false;
   closed_ = false;
   if (!marker_->lasting) marker_.reset();
   return true;

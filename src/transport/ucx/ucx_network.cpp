@@ -2,6 +2,7 @@
 // UCX's callbacks only queue, so that no exception and no further UCX call runs inside one.
 #include "transport/ucx/ucx_network.hpp"
 
+#include <optional>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -16,8 +17,6 @@ namespace ferry {
 namespace {
 
 constexpr unsigned active_message_id = 1;
-// With its headers, fits one of UCX's 64 KiB segments; a larger one is put together in the heap.
-constexpr size_t fragment_bytes = 63 * KiB;
 constexpr size_t copies_in_flight_per_rank = 32;
 
 struct Header {
@@ -25,6 +24,11 @@ struct Header {
   int32_t rank;
   uint32_t number;
 };
+
+// Ferry's header and UCX's own take 64 bytes. A fragment holds whole elements of any type.
+size_t fragment_for(size_t segment_bytes) {
+  return std::max(segment_bytes, 64 + round_up(whole_payload_limit, 64)) / 64 * 64 - 64;
+}
 
 class UcxNetwork;
 
@@ -49,6 +53,7 @@ struct Connection {
   uint32_t sent = 0;
   uint32_t delivered = 0;
   size_t copies_in_flight = 0;
+  size_t fragment_bytes = 0;  // found out for the first long payload
   List<Incoming> ahead_of_turn;
 };
 
@@ -64,7 +69,8 @@ struct Flight : Linked<> {
 
 class UcxNetwork final : public Network {
  public:
-  explicit UcxNetwork(const std::string& devices) : worker_(devices) {
+  explicit UcxNetwork(const UcxJob& job) : worker_(job) {
+    smallest_segment_ = worker_.smallest_segment();
     ucp_am_handler_param_t handler{};
     handler.field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_FLAGS |
                          UCP_AM_HANDLER_PARAM_FIELD_CB | UCP_AM_HANDLER_PARAM_FIELD_ARG;
@@ -82,6 +88,11 @@ class UcxNetwork final : public Network {
   size_t eager_limit() const override { return machine_has_rdma() ? 32 * KiB : 256 * KiB; }
   bool busy() const override { return in_flight_ > 0; }
 
+  DeviceReach device_reach(int rank, std::span<std::byte> sample) override {
+    if (!device_domains_) device_domains_ = worker_.domains_that_register(sample);
+    return device_reach_of(lanes(connection(rank)), *device_domains_);
+  }
+
   void meet(int rank, std::vector<std::string> addresses) override {
     rank_ = rank;
     addresses_ = std::move(addresses);
@@ -91,7 +102,7 @@ class UcxNetwork final : public Network {
   size_t try_send(int rank, const Envelope& envelope, Bytes payload) override {
     Connection& to = connection(rank);
     if (to.copies_in_flight >= copies_in_flight_per_rank) return no_room;
-    const size_t bytes = std::min(payload.size(), fragment_bytes);
+    const size_t bytes = leading_part(to, payload.size());
     Flight& flight = take_flight(nullptr);
     flight.copy = &copies_.take(bytes);
     copy_bytes(flight.copy->data(), payload.data(), bytes);
@@ -207,6 +218,19 @@ class UcxNetwork final : public Network {
     return *known;
   }
 
+  std::vector<Lane> lanes(Connection& to) {
+    connect(to.rank);
+    return to.endpoint != nullptr ? lanes_of(to.endpoint) : std::vector<Lane>();
+  }
+
+  size_t leading_part(Connection& to, size_t bytes) {
+    if (bytes <= fragment_for(smallest_segment_)) return bytes;
+    if (to.fragment_bytes == 0) {
+      to.fragment_bytes = fragment_for(segment_bytes_of(lanes(to), smallest_segment_));
+    }
+    return std::min(bytes, to.fragment_bytes);
+  }
+
   void open_endpoint(Connection& to) {
     ucp_ep_params_t options{};
     options.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE |
@@ -244,7 +268,7 @@ class UcxNetwork final : public Network {
     ucp_request_param_t options{};
     options.op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA;
     options.user_data = &flight;
-    // UCX works out for itself whether device memory is plain or managed.
+    // UCX looks device memory up for itself, to learn which GPU holds it.
     if (!buffer.on_device) {
       options.op_attr_mask |= UCP_OP_ATTR_FIELD_MEMORY_TYPE;
       options.memory_type = UCS_MEMORY_TYPE_HOST;
@@ -343,6 +367,8 @@ class UcxNetwork final : public Network {
   List<Flight> landed_;
   size_t in_flight_ = 0;
   size_t busy_polls_ = 0;
+  size_t smallest_segment_ = 0;
+  std::optional<uint64_t> device_domains_;
   bool has_new_error_ = false;
   bool out_of_memory_ = false;
   UcxWorker worker_;  // last, because its end runs callbacks that use the rest
@@ -350,8 +376,8 @@ class UcxNetwork final : public Network {
 
 }  // namespace
 
-std::unique_ptr<Network> open_ucx_network(const std::string& devices) {
-  return std::make_unique<UcxNetwork>(devices);
+std::unique_ptr<Network> open_ucx_network(const UcxJob& job) {
+  return std::make_unique<UcxNetwork>(job);
 }
 
 const char* ucx_version() { return ucp_get_version_string(); }

@@ -4,7 +4,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <cstdlib>
+#include <cstring>
 
 #include "base/error.hpp"
 
@@ -108,13 +110,27 @@ void check_ucx(ucs_status_t status, const char* function) {
   if (status != UCS_OK) fail(FERRY_ERR_SYSTEM, function, " failed: ", ucs_status_string(status));
 }
 
-UcxWorker::UcxWorker(const std::string& devices) {
+std::vector<Lane> lanes_of(ucp_ep_h endpoint) {
+  char* text = nullptr;
+  size_t bytes = 0;
+  FILE* const stream = open_memstream(&text, &bytes);
+  if (stream == nullptr) throw std::bad_alloc();
+  ucp_ep_print_info(endpoint, stream);
+  fclose(stream);
+  const std::unique_ptr<char, decltype(&free)> owner(text, free);
+  return parse_lanes({text, bytes});
+}
+
+UcxWorker::UcxWorker(const UcxJob& job) {
   ucp_params_t wanted{};
-  wanted.field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_NAME;
+  wanted.field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_NAME |
+                      UCP_PARAM_FIELD_ESTIMATED_NUM_EPS | UCP_PARAM_FIELD_ESTIMATED_NUM_PPN;
+  wanted.estimated_num_eps = job.ranks;
+  wanted.estimated_num_ppn = job.ranks_on_node;
   wanted.features = UCP_FEATURE_AM | UCP_FEATURE_WAKEUP;
   wanted.name = "ferry";
   ucp_context_h context = nullptr;
-  check_ucx(ucp_init(&wanted, read_config(devices).get(), &context), "ucp_init");
+  check_ucx(ucp_init(&wanted, read_config(job.devices).get(), &context), "ucp_init");
   context_.reset(context);
 
   ucp_worker_params_t options{};
@@ -133,6 +149,34 @@ std::string UcxWorker::address() const {
   std::string address(reinterpret_cast<const char*>(attributes.address), attributes.address_length);
   ucp_worker_release_address(get(), attributes.address);
   return address;
+}
+
+// A packed key begins with the map of the domains that it is for.
+uint64_t UcxWorker::domains_that_register(std::span<std::byte> sample) const {
+  ucp_mem_map_params_t wanted{};
+  wanted.field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS | UCP_MEM_MAP_PARAM_FIELD_LENGTH |
+                      UCP_MEM_MAP_PARAM_FIELD_MEMORY_TYPE;
+  wanted.address = sample.data();
+  wanted.length = sample.size();
+  wanted.memory_type = UCS_MEMORY_TYPE_CUDA;
+  ucp_mem_h memory = nullptr;
+  if (ucp_mem_map(context_.get(), &wanted, &memory) != UCS_OK) return 0;
+  void* key = nullptr;
+  size_t bytes = 0;
+  uint64_t domains = 0;
+  if (ucp_rkey_pack(context_.get(), memory, &key, &bytes) == UCS_OK) {
+    if (bytes >= sizeof domains) std::memcpy(&domains, key, sizeof domains);
+    ucp_rkey_buffer_release(key);
+  }
+  ucp_mem_unmap(context_.get(), memory);
+  return domains;
+}
+
+size_t UcxWorker::smallest_segment() const {
+  ucp_worker_attr_t attributes{};
+  attributes.field_mask = UCP_WORKER_ATTR_FIELD_MAX_AM_HEADER;
+  check_ucx(ucp_worker_query(get(), &attributes), "ucp_worker_query");
+  return attributes.max_am_header;
 }
 
 bool UcxWorker::has_cuda() const {

@@ -48,9 +48,8 @@ size_t open_descriptors() {
 }
 
 uint64_t messages_by(const std::string& path_name) {
-  for (const ferry_path path :
-       {FERRY_PATH_SELF, FERRY_PATH_SHM, FERRY_PATH_CMA, FERRY_PATH_UCX, FERRY_PATH_UCX_CUDA,
-        FERRY_PATH_STAGED, FERRY_PATH_MPI, FERRY_PATH_MAPPED}) {
+  for (int number = 0; ferry_path_name(static_cast<ferry_path>(number)) != nullptr; ++number) {
+    const auto path = static_cast<ferry_path>(number);
     if (path_name != ferry_path_name(path)) continue;
     uint64_t messages = 0;
     expect_ok(ferry_path_traffic(path, &messages, nullptr));

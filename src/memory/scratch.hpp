@@ -1,4 +1,5 @@
-// Working memory for plans and packed views, on the host or a GPU, shared by all communicators.
+// Working memory for plans, packed views and relays, on the host or a GPU, shared by all
+// communicators.
 #pragma once
 
 #include <bit>
@@ -26,6 +27,7 @@ class ScratchPool {
     // Few sizes, so that growing calls leave little behind.
     const size_t bytes =
         std::bit_ceil(std::max(wanted, device == Location::host ? 4 * KiB : 64 * KiB));
+    if (device != Location::host) drop_lost_blocks(device);
     Block* best = nullptr;
     for (Block& block : idle_) {
       if (block.device != device || block.bytes < bytes) continue;
@@ -44,6 +46,13 @@ class ScratchPool {
   static void abandon(Block& block) { block.storage.abandon(); }
 
  private:
+  void drop_lost_blocks(int device) {
+    gpus_[device];  // follows a reset
+    for (Block& block : idle_) {
+      if (block.storage.is_lost()) block.unlink();
+    }
+  }
+
   std::unique_ptr<Block> make(int device, size_t bytes) {
     auto block = std::make_unique<Block>();
     block->pool = this;

@@ -1,6 +1,5 @@
-// Counts what Ferry asks of the CUDA driver for one warm call on two ranks, prints the table of
-// docs/gpu.md, and fails if a count has grown. Needs the stand-in driver and --expect-path.
-#include <dlfcn.h>
+// Counts what Ferry and UCX ask of the CUDA driver for one warm call on two ranks, prints the table
+// of docs/gpu.md, and fails if a count has grown. Needs the stand-in driver and --expect-path.
 #include <ferry/layout.h>
 #include <ferry/lists.h>
 #include <ferry/reducer.h>
@@ -11,8 +10,7 @@
 #include <deque>
 #include <functional>
 
-#include "../ranks/interface/fixture.hpp"
-#include "../standin/counters.hpp"
+#include "fixture.hpp"
 
 namespace ranks {
 namespace {
@@ -49,18 +47,11 @@ struct Allowance {
 constexpr size_t small = 64;
 constexpr size_t big = 4 * MiB;
 
-class DriverCalls : public RankTest {
+class DriverCalls : public DeviceTest {
  protected:
   void SetUp() override {
-    RankTest::SetUp();
-    ASSERT_EQ(size, 2);
-    void* library = dlopen("libcuda.so.1", RTLD_NOW);
-    ASSERT_NE(library, nullptr);
-    counters_ = static_cast<StandinCounters*>(dlsym(library, "standin_counters"));
-    ASSERT_NE(counters_, nullptr);
-    Dl_info ferry{};
-    ASSERT_NE(dladdr(dlsym(RTLD_NEXT, "ferry_init"), &ferry), 0);
-    counters_->only_caller = ferry.dli_fbase;
+    DeviceTest::SetUp();
+    if (counters_ == nullptr) GTEST_SKIP() << "needs the stand-in's counters";
   }
 
   // Of the rank that makes more. The least of several calls, since the first ones warm up and the
@@ -137,18 +128,18 @@ class DriverCalls : public RankTest {
   }
 
  private:
-  StandinCounters* counters_ = nullptr;
+  StandinCounters* const counters_ = standin();
   std::deque<Buffer> kept_;
 };
 
 constexpr ferry_dtype f32 = FERRY_FLOAT32;
-constexpr Allowance small_one_way = {{1, 0, 1, 1}, {0, 0, 0, 1}};
-constexpr Allowance big_one_way = {{16, 0, 16, 1}, {0, 0, 0, 1}};
+constexpr Allowance small_one_way = {{1, 0, 1, 1}, {1, 0, 1, 3}};
+constexpr Allowance big_one_way = {{4, 0, 4, 1}, {1, 0, 1, 3}};
 // These also copy the rank's own block.
-constexpr Allowance small_rooted = {{2, 0, 1, 2}, {1, 0, 1, 2}};
-constexpr Allowance big_rooted = {{17, 0, 16, 2}, {1, 0, 1, 2}};
-constexpr Allowance small_exchange = {{3, 0, 2, 2}, {1, 0, 1, 2}};
-constexpr Allowance big_exchange = {{25, 0, 18, 2}, {1, 0, 1, 2}};
+constexpr Allowance small_rooted = {{2, 0, 2, 2}, {2, 0, 2, 4}};
+constexpr Allowance big_rooted = {{5, 0, 5, 2}, {2, 0, 2, 4}};
+constexpr Allowance small_exchange = {{3, 0, 3, 2}, {2, 0, 2, 5}};
+constexpr Allowance big_exchange = {{9, 0, 9, 2}, {2, 0, 2, 5}};
 
 TEST_F(DriverCalls, OfMessages) {
   pin_both_sizes("send, recv", small_one_way, big_one_way, [&](void* in, void* out, size_t n) {
@@ -173,12 +164,12 @@ TEST_F(DriverCalls, OfCollectives) {
   pin_both_sizes("all_to_all", small_exchange, big_exchange, [&](void* in, void* out, size_t n) {
     return ferry_all_to_all(comm, in, out, n, f32, nullptr);
   });
-  pin_both_sizes("all_reduce", {{2, 1, 2, 2}, {0, 1, 1, 2}}, {{24, 1, 18, 2}, {0, 1, 1, 2}},
+  pin_both_sizes("all_reduce", {{2, 1, 2, 2}, {1, 1, 2, 5}}, {{16, 1, 16, 2}, {2, 1, 3, 8}},
                  [&](void* in, void* out, size_t n) {
                    return ferry_all_reduce(comm, in, out, n, f32, FERRY_SUM, nullptr);
                  });
-  pin_both_sizes("all_reduce in place", {{3, 1, 2, 1}, {1, 1, 1, 1}},
-                 {{24, 1, 18, 1}, {0, 1, 1, 1}}, [&](void* in, void*, size_t n) {
+  pin_both_sizes("all_reduce in place", {{3, 1, 2, 1}, {2, 1, 2, 4}},
+                 {{16, 1, 16, 1}, {2, 1, 3, 7}}, [&](void* in, void*, size_t n) {
                    return ferry_all_reduce(comm, in, in, n, f32, FERRY_SUM, nullptr);
                  });
 }
@@ -201,19 +192,19 @@ TEST_F(DriverCalls, OfTheSixFacesOfABlock) {
           {kind, block.data(), ferry_layout_count(layout), f32, right, int(face), layout, {}, {}});
     }
   }
-  pin("batch of 12 layouts", {{12, 2, 14, 12}, {0, 2, 2, 12}},
+  pin("batch of 12 layouts", {{12, 2, 14, 12}, {6, 2, 8, 30}},
       [&] { return ferry_batch_isend_irecv(comm, ops.data(), ops.size(), nullptr); });
   for (const ferry_p2p& op : ops) ferry_layout_destroy(const_cast<ferry_layout*>(op.layout));
 }
 
 TEST_F(DriverCalls, OfManyTensors) {
   const std::vector<ferry_tensor> little = device_tensors(0);
-  pin("all_reduce_coalesced, 100", {{4, 5, 4, 100, 2}, {0, 5, 1, 100, 2}}, [&] {
+  pin("all_reduce_coalesced, 100", {{4, 5, 4, 100, 2}, {2, 5, 3, 106, 2}}, [&] {
     return ferry_all_reduce_coalesced(comm, little.data(), little.size(), FERRY_SUM, nullptr);
   });
-  pin_reducer("reducer, 100", {{4, 5, 4, 0, 2}, {0, 5, 1, 0, 2}}, little, {});
-  pin_reducer("reducer, 100 and 4 large", {{28, 9, 28, 0, 2}, {0, 9, 5, 0, 2}}, device_tensors(4),
-              {});
+  pin_reducer("reducer, 100", {{4, 5, 4, 0, 2}, {2, 5, 3, 6, 2}}, little, {});
+  pin_reducer("reducer, 100 and 4 large", {{36, 9, 36, 0, 2}, {10, 9, 15, 30, 2}},
+              device_tensors(4), {});
 }
 
 TEST_F(DriverCalls, OfGradientsThatAreViews) {
@@ -224,9 +215,9 @@ TEST_F(DriverCalls, OfGradientsThatAreViews) {
   }
   ferry_reducer_options options{};
   options.gradients_as_views = 1;
-  pin_reducer("reducer, 100 views", {{4, 1, 4}, {0, 1, 1}}, views, options);
+  pin_reducer("reducer, 100 views", {{4, 1, 4}, {2, 1, 3, 6}}, views, options);
   options.hook = FERRY_HOOK_BF16_COMPRESS;
-  pin_reducer("reducer, 100 views, compressed", {{3, 3, 2, 0, 2}, {1, 3, 1, 0, 2}}, views, options);
+  pin_reducer("reducer, 100 views, compressed", {{3, 3, 2, 0, 2}, {2, 3, 2, 3, 2}}, views, options);
 }
 
 }  // namespace

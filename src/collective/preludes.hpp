@@ -1,4 +1,4 @@
-// Plans that move no data, only a call's signature, so that ranks can compare their calls first.
+// Short plans that go before a call's own. Their messages carry the call's signature.
 #pragma once
 
 #include "collective/planner.hpp"
@@ -9,5 +9,7 @@ namespace ferry {
 void build_pair_comparison(const Call& call, Plan& plan);
 // A barrier, which no rank leaves unless all signatures have met their equals.
 void build_comparison(const Call& call, const Tuning& tuning, Plan& plan);
+// For needs_vote: an all_reduce of one FERRY_BOOL.
+void build_vote(const Call& call, const Tuning& tuning, Plan& plan);
 
 }  // namespace ferry

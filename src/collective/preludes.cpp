@@ -1,6 +1,19 @@
-#include "collective/comparison.hpp"
+#include "collective/preludes.hpp"
 
 namespace ferry {
+namespace {
+
+Call among_the_same_ranks(const Call& call, Operation operation) {
+  Call other;
+  other.operation = operation;
+  other.size = call.size;
+  other.shared_memory = call.shared_memory;
+  other.nodes = call.nodes;
+  other.rank = call.rank;
+  return other;
+}
+
+}  // namespace
 
 void build_pair_comparison(const Call& call, Plan& plan) {
   const auto has_block = [&](int from, int to) {
@@ -17,12 +30,14 @@ void build_pair_comparison(const Call& call, Plan& plan) {
 }
 
 void build_comparison(const Call& call, const Tuning& tuning, Plan& plan) {
-  Call barrier;
-  barrier.size = call.size;
-  barrier.shared_memory = call.shared_memory;
-  barrier.nodes = call.nodes;
-  barrier.rank = call.rank;
-  build_plan(barrier, tuning, 0, plan);
+  build_plan(among_the_same_ranks(call, Operation::barrier), tuning, 0, plan);
+}
+
+void build_vote(const Call& call, const Tuning& tuning, Plan& plan) {
+  Call vote = among_the_same_ranks(call, Operation::all_reduce);
+  vote.dtype = FERRY_BOOL;
+  vote.count = 1;
+  build_plan(vote, tuning, 0, plan);
 }
 
 }  // namespace ferry

@@ -12,9 +12,7 @@
 
 #include <array>
 
-#include "text.hpp"
-
-namespace bench {
+namespace tools {
 namespace {
 
 // Every function below has had the same signature since this version.
@@ -23,7 +21,7 @@ constexpr int driver_abi = 12000;
 void* load_driver() {
   // Never closed: UCX and Ferry share the driver.
   void* library = dlopen("libcuda.so.1", RTLD_NOW);
-  if (!library) throw std::runtime_error(format("no CUDA driver: %s", dlerror()));
+  if (!library) throw std::runtime_error(std::string("no CUDA driver: ") + dlerror());
   return library;
 }
 
@@ -34,14 +32,15 @@ void* find_function(const char* name) {
   void* address = nullptr;
   CUdriverProcAddressQueryResult found{};
   get_address(name, &address, driver_abi, CU_GET_PROC_ADDRESS_LEGACY_STREAM, &found);
-  if (!address) throw std::runtime_error(format("the CUDA driver lacks %s", name));
+  if (!address) throw std::runtime_error(std::string("the CUDA driver lacks ") + name);
   return address;
 }
 
 [[noreturn]] void fail(const char* function, CUresult result) {
   const char* name = nullptr;
   reinterpret_cast<decltype(&cuGetErrorName)>(find_function("cuGetErrorName"))(result, &name);
-  throw std::runtime_error(format("CUDA: %s failed with %s", function, name ? name : "an error"));
+  throw std::runtime_error(std::string("CUDA: ") + function + " failed with " +
+                           (name ? name : "an error"));
 }
 
 // A driver function that throws when it fails.
@@ -63,6 +62,16 @@ struct Driver {
   Function<decltype(cuDeviceGet)> get_device{"cuDeviceGet"};
   Function<decltype(cuDeviceGetName)> device_name{"cuDeviceGetName"};
   Function<decltype(cuMemAlloc)> allocate{"cuMemAlloc"};
+  Function<decltype(cuMemAllocManaged)> allocate_managed{"cuMemAllocManaged"};
+  Function<decltype(cuMemAllocAsync)> allocate_pooled{"cuMemAllocAsync"};
+  Function<decltype(cuMemGetAllocationGranularity)> granularity{"cuMemGetAllocationGranularity"};
+  Function<decltype(cuMemAddressReserve)> reserve{"cuMemAddressReserve"};
+  Function<decltype(cuMemAddressFree)> unreserve{"cuMemAddressFree"};
+  Function<decltype(cuMemCreate)> create_chunk{"cuMemCreate"};
+  Function<decltype(cuMemRelease)> release_chunk{"cuMemRelease"};
+  Function<decltype(cuMemMap)> map{"cuMemMap"};
+  Function<decltype(cuMemUnmap)> unmap{"cuMemUnmap"};
+  Function<decltype(cuMemSetAccess)> set_access{"cuMemSetAccess"};
   Function<decltype(cuMemFree)> release{"cuMemFree"};
   Function<decltype(cuMemHostAlloc)> allocate_pinned{"cuMemHostAlloc"};
   Function<decltype(cuMemFreeHost)> release_pinned{"cuMemFreeHost"};
@@ -87,9 +96,17 @@ class CudaDevice final : public Device {
     return text.data();
   }
 
-  Allocation allocate(size_t bytes) const override {
+  Allocation allocate(size_t bytes, DeviceMemory memory) const override {
+    if (memory == DeviceMemory::mapped) return map(bytes);
     CUdeviceptr address = 0;
-    driver_.allocate(&address, bytes);
+    if (memory == DeviceMemory::plain) {
+      driver_.allocate(&address, bytes);
+    } else if (memory == DeviceMemory::managed) {
+      driver_.allocate_managed(&address, bytes, unsigned{CU_MEM_ATTACH_GLOBAL});
+    } else {
+      driver_.allocate_pooled(&address, bytes, nullptr);
+      driver_.synchronize(nullptr);
+    }
     return {reinterpret_cast<std::byte*>(address),
             [this](std::byte* pointer) { driver_.release.unchecked(address_of(pointer)); }};
   }
@@ -113,6 +130,28 @@ class CudaDevice final : public Device {
   }
 
  private:
+  Allocation map(size_t wanted) const {
+    CUmemAllocationProp properties{};
+    properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
+    properties.location = {CU_MEM_LOCATION_TYPE_DEVICE, device_};
+    size_t granule = 0;
+    driver_.granularity(&granule, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM);
+    const size_t bytes = (wanted + granule - 1) / granule * granule;
+    CUdeviceptr address = 0;
+    driver_.reserve(&address, bytes, size_t{0}, CUdeviceptr{0}, 0ULL);
+    Allocation mapped(reinterpret_cast<std::byte*>(address), [=, this](std::byte*) {
+      driver_.unmap.unchecked(address, bytes);
+      driver_.unreserve.unchecked(address, bytes);
+    });
+    CUmemGenericAllocationHandle chunk = 0;
+    driver_.create_chunk(&chunk, bytes, &properties, 0ULL);
+    driver_.map(address, bytes, size_t{0}, chunk, 0ULL);
+    driver_.release_chunk(chunk);
+    const CUmemAccessDesc access{properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    driver_.set_access(address, bytes, &access, size_t{1});
+    return mapped;
+  }
+
   Driver driver_;
   CUdevice device_ = 0;
 };
@@ -121,12 +160,12 @@ class CudaDevice final : public Device {
 
 std::unique_ptr<Device> open_device() { return std::make_unique<CudaDevice>(); }
 
-}  // namespace bench
+}  // namespace tools
 
 #else
 
-std::unique_ptr<bench::Device> bench::open_device() {
-  throw std::runtime_error("this ferry-bench was built without CUDA");
+std::unique_ptr<tools::Device> tools::open_device() {
+  throw std::runtime_error("this Ferry was built without CUDA");
 }
 
 #endif

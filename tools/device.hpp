@@ -5,9 +5,11 @@
 #include <memory>
 #include <string>
 
-namespace bench {
+namespace tools {
 
 using Allocation = std::shared_ptr<std::byte>;
+
+enum class DeviceMemory { plain, managed, pooled, mapped };
 
 // Work is complete when each call returns: MPI knows nothing of streams.
 class Device {
@@ -16,7 +18,7 @@ class Device {
 
   virtual std::string name() const = 0;
   // Both must be released before the device is.
-  virtual Allocation allocate(size_t bytes) const = 0;
+  virtual Allocation allocate(size_t bytes, DeviceMemory memory) const = 0;
   virtual Allocation allocate_pinned(size_t bytes) const = 0;
 
   virtual void fill(std::byte* to, unsigned char value, size_t bytes) const = 0;
@@ -27,4 +29,4 @@ class Device {
 // Makes the GPU that Ferry has chosen for this rank current.
 std::unique_ptr<Device> open_device();
 
-}  // namespace bench
+}  // namespace tools
