@@ -6,11 +6,12 @@
 
 namespace ferry {
 
-// Owns a file descriptor.
+// Owns a file descriptor. It is never 0, 1 or 2, where a program that has closed those still
+// writes.
 class Descriptor {
  public:
   Descriptor() = default;
-  explicit Descriptor(int number) : number_(number) {}
+  explicit Descriptor(int number);
   Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
   Descriptor& operator=(Descriptor&& other) noexcept {
     std::swap(number_, other.number_);
@@ -26,5 +27,8 @@ class Descriptor {
  private:
   int number_ = -1;
 };
+
+// Fills those of 0, 1 and 2 that are closed, so that no other library's descriptor lands there.
+void reserve_standard_descriptors();
 
 }  // namespace ferry

@@ -5,11 +5,15 @@
 #include <new>
 #include <system_error>
 
+#include "base/limits.hpp"
+#include "base/shield.hpp"
+
 namespace ferry {
 
 void fail_with_errno(const char* action) {
   const int code = errno;
-  fail(FERRY_ERR_SYSTEM, "cannot ", action, ": ", std::generic_category().message(code));
+  fail(FERRY_ERR_SYSTEM, "cannot ", action, ": ", std::generic_category().message(code),
+       code == EAGAIN ? "" : limit_behind(code));
 }
 
 Failure current_failure() {
@@ -18,7 +22,12 @@ Failure current_failure() {
   } catch (const Error& error) {
     return {error.status(), error.what()};
   } catch (const std::bad_alloc&) {
-    return {FERRY_ERR_SYSTEM, "out of memory"};
+    return {FERRY_ERR_SYSTEM, "out of memory" + limit_behind(ENOMEM)};
+  } catch (const std::system_error& error) {
+    const int code = error.code().value();
+    // Only starting a thread throws that one.
+    return {FERRY_ERR_SYSTEM, join(code == EAGAIN ? "cannot start a thread: " : "", error.what(),
+                                   limit_behind(code))};
   } catch (const std::exception& error) {
     return {FERRY_ERR_SYSTEM, error.what()};
   } catch (...) {
@@ -41,6 +50,7 @@ const char* status_name(ferry_status status) {
 }
 
 void warn(const std::string& text) {
+  const Shield shield;
   const std::string line = "ferry: " + text + "\n";
   (void)std::fwrite(line.data(), 1, line.size(), stderr);
 }

@@ -1,6 +1,7 @@
 #include "base/timeline.hpp"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 
 #include <cerrno>
 #include <filesystem>
@@ -8,6 +9,8 @@
 #include <system_error>
 
 #include "base/error.hpp"
+#include "base/limits.hpp"
+#include "base/shield.hpp"
 #include "base/types.hpp"
 
 namespace ferry {
@@ -93,14 +96,21 @@ void Timeline::add(char phase, Instant time, size_t lane, std::string_view rest)
 }
 
 void Timeline::flush() {
+  const Shield shield;
+  const auto end_early = [&](int error) {
+    warn(join("FERRY_TRACE: ", path_, " ends early: ", std::generic_category().message(error),
+              limit_behind(error)));
+    file_ = Descriptor();
+  };
+  // The kernel would send SIGXFSZ.
+  file_bytes_ += unwritten_.size();
+  if (file_.valid() && file_bytes_ > limit_on(RLIMIT_FSIZE)) end_early(EFBIG);
   for (std::string_view rest = unwritten_; !rest.empty() && file_.valid();) {
     const ssize_t written = write(file_.get(), rest.data(), rest.size());
     if (written >= 0) {
       rest.remove_prefix(static_cast<size_t>(written));
     } else if (errno != EINTR) {
-      const std::string reason = std::generic_category().message(errno);
-      warn(join("FERRY_TRACE: ", path_, " ends early: ", reason));
-      file_ = Descriptor();
+      end_early(errno);
     }
   }
   unwritten_.clear();

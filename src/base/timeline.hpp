@@ -32,6 +32,7 @@ class Timeline {
 
   std::string path_;
   Descriptor file_;
+  uint64_t file_bytes_ = 0;
   int rank_;
   Duration to_calendar_;   // lines up the files of different hosts
   std::string unwritten_;  // not in stdio's buffer, which a forked child would write again

@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
 
 #include <array>
@@ -61,7 +62,8 @@ Doorbell::Doorbell(uint64_t token)
 void Doorbell::ring(uint64_t token) const {
   // If this fails, the other side has rings waiting or is gone; and every sleep is bounded.
   const Address address(token);
-  (void)sendto(descriptor(), "", 1, MSG_NOSIGNAL, address.get(), address.length);
+  // Unlike sendto, this is no cancellation point.
+  (void)syscall(SYS_sendto, descriptor(), "", 1, MSG_NOSIGNAL, address.get(), address.length);
 }
 
 void Doorbell::silence() const {

@@ -12,6 +12,7 @@
 
 #include "base/bytes.hpp"
 #include "base/error.hpp"
+#include "base/limits.hpp"
 #include "base/types.hpp"
 #include "transport/shm/pages.hpp"
 
@@ -19,12 +20,6 @@ namespace ferry {
 namespace {
 
 size_t machine_bytes() { return static_cast<size_t>(sysconf(_SC_PHYS_PAGES)) * page_bytes(); }
-
-size_t limit_on(int resource) {
-  rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
-  getrlimit(resource, &limit);
-  return limit.rlim_cur;
-}
 
 }  // namespace
 
@@ -82,6 +77,7 @@ std::byte* Heap::carve(Ranges::iterator gap, size_t offset, size_t bytes) {
   const size_t before = offset - gap->first;
   const size_t after = gap->second - before - bytes;
   commit(offset, bytes);
+  madvise(base_ + offset, bytes, MADV_DODUMP);
   used_.emplace(offset, bytes);
   free_.erase(gap);
   if (before > 0) free_.emplace(offset - before, before);
@@ -104,10 +100,7 @@ void Heap::take_huge_pages(size_t offset, size_t bytes) {
 
 // Takes the pages now, so that a lack of them is an error here and not a SIGBUS later.
 void Heap::commit(size_t offset, size_t bytes) {
-  if (offset + bytes > limit_on(RLIMIT_FSIZE)) {  // the kernel would send SIGXFSZ
-    fail(FERRY_ERR_SYSTEM, "cannot allocate ", bytes, " bytes: shared memory counts as a file, ",
-         "and `ulimit -f` allows ", limit_on(RLIMIT_FSIZE), " bytes");
-  }
+  require_file_size(offset + bytes, join("allocating ", bytes, " bytes of shared memory"));
   take_huge_pages(offset, bytes);
   constexpr size_t step = 4 * MiB;  // a signal undoes a whole call
   for (size_t done = 0; done < bytes;) {
@@ -129,12 +122,20 @@ bool Heap::discard(size_t offset, size_t bytes) {
   return madvise(base_ + offset, bytes, MADV_REMOVE) == 0;
 }
 
+size_t Heap::length_of(const void* buffer) {
+  const std::lock_guard hold(mutex_);
+  const auto found =
+      used_.find(reinterpret_cast<uintptr_t>(buffer) - reinterpret_cast<uintptr_t>(base_));
+  return found != used_.end() ? found->second : 0;
+}
+
 bool Heap::release(void* buffer) {
   const std::lock_guard hold(mutex_);
   const auto found =
       used_.find(reinterpret_cast<uintptr_t>(buffer) - reinterpret_cast<uintptr_t>(base_));
   if (found == used_.end()) return false;
   if (!discard(found->first, found->second)) std::memset(buffer, 0, found->second);
+  madvise(buffer, found->second, MADV_DONTDUMP);
   const auto gap = free_.insert(used_.extract(found)).position;
   const auto absorb_next = [&](Ranges::iterator range) {
     const auto next = std::next(range);

@@ -26,6 +26,8 @@ class Heap {
   static Heap& of_this_process();
 
   std::byte* allocate(size_t bytes);
+  // 0 unless allocate gave it.
+  size_t length_of(const void* buffer);
   // False unless allocate gave it.
   bool release(void* buffer);
   // In a forked child, which has none of the mapping and must leave the file alone.

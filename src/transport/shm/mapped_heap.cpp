@@ -10,6 +10,7 @@
 #include <cstring>
 
 #include "base/log.hpp"
+#include "base/shield.hpp"
 #include "transport/shm/pages.hpp"
 
 namespace ferry {
@@ -20,6 +21,7 @@ MappedHeap::~MappedHeap() {
 
 bool MappedHeap::grow(const HeapPlace& place, size_t least_bytes) {
   if (refused_) return false;
+  const Shield shield;
   const size_t bytes = std::bit_ceil(std::max(least_bytes, 64 * MiB));
   std::byte* base = map(place, bytes);  // anew: mremap would not keep to huge pages' addresses
   if (base == nullptr) {

@@ -49,6 +49,7 @@ std::byte* map_shared(const Descriptor& file, size_t bytes) {
       mmap(find_aligned_range(bytes), bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
   if (base == MAP_FAILED) return nullptr;
   madvise(base, bytes, MADV_DONTFORK);
+  madvise(base, bytes, MADV_DONTDUMP);
   return static_cast<std::byte*>(base);
 }
 

@@ -11,8 +11,8 @@ size_t page_bytes();
 // The same, if the machine has no transparent huge pages or has them turned off.
 size_t huge_page_bytes();
 
-// From the file's start, at an address that suits huge pages. A forked child will not have it.
-// Null on failure, with errno set.
+// From the file's start, at an address that suits huge pages. Neither a forked child nor a core
+// dump will have it. Null on failure, with errno set.
 std::byte* map_shared(const Descriptor& file, size_t bytes);
 
 // Spares pages that are about to be written a fault each.

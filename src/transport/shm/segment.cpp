@@ -8,6 +8,7 @@
 
 #include "base/bytes.hpp"
 #include "base/error.hpp"
+#include "base/limits.hpp"
 #include "transport/shm/pages.hpp"
 
 namespace ferry {
@@ -26,7 +27,13 @@ Segment::Layout::Layout(size_t ranks)
       region_bytes(slots + slot_count * slot_bytes),
       total_bytes(ranks * region_bytes) {}
 
+void Segment::check_limits(size_t ranks) {
+  require_file_size(Layout(ranks).total_bytes,
+                    join("the shared memory of ", ranks, ranks == 1 ? " rank" : " ranks"));
+}
+
 Descriptor Segment::create(size_t ranks) {
+  check_limits(ranks);
   Descriptor file(memfd_create("ferry", MFD_CLOEXEC));
   if (!file.valid() || fchmod(file.get(), S_IRUSR | S_IWUSR) != 0 ||
       ftruncate(file.get(), static_cast<off_t>(Layout(ranks).total_bytes)) != 0) {
@@ -37,7 +44,8 @@ Descriptor Segment::create(size_t ranks) {
 
 Segment::Segment(const Descriptor& file, size_t ranks)
     : layout_(ranks), base_(map_shared(file, layout_.total_bytes)) {
-  if (base_ == nullptr) fail_with_errno("map shared memory");
+  if (base_ == nullptr)
+    fail_with_errno(join("map ", layout_.total_bytes, " bytes of shared memory").c_str());
 }
 
 Segment::~Segment() { munmap(base_, layout_.total_bytes); }

@@ -58,6 +58,8 @@ inline void prefetch_for_writing(const void* address) {
 class Segment {
  public:
   // Anonymous: it has no name in /dev/shm and goes with the last process that maps it.
+  // Throws if `ulimit -f` is too low for it.
+  static void check_limits(size_t ranks);
   static Descriptor create(size_t ranks);
 
   Segment(const Descriptor& file, size_t ranks);
