@@ -77,7 +77,7 @@ void Placer::decide(size_t index_on_node, std::span<const std::string> claims_on
   for (const std::string& text : claims_on_node) {
     const std::vector<std::string> fields = split(text, field_end);
     neighbours_.push_back({{parse_cpu_list(fields.at(0)), split(fields.at(1), ','), fields.at(2),
-                            fields.at(3), "", fields.at(4)},
+                            fields.at(3), "", fields.at(4), std::nullopt},
                            fields.at(5)});
   }
   replan();
@@ -118,6 +118,19 @@ void Placer::follow_driver() {
 std::string Placer::network_devices() const {
   const bool users_own = !neighbours_[own_].claim.own_nics.empty();
   return users_own || !topology_.is_this_node() ? "" : placement().nic;
+}
+
+std::vector<std::string> Placer::network_device_choices() const {
+  if (network_devices().empty()) return {};
+  std::vector<std::string> choices = placement().spare_nics;
+  choices.insert(choices.begin(), network_devices());
+  return choices;
+}
+
+void Placer::use_network_devices(const std::string& devices) {
+  if (devices == network_devices()) return;
+  neighbours_[own_].claim.fallback_nics = devices;
+  replan();
 }
 
 void Placer::prefer_own_memory_node(void* begin, size_t bytes) const {

@@ -25,6 +25,10 @@ class Placer {
 
   // For UCX's NET_DEVICES; empty means leave it alone.
   std::string network_devices() const;
+  // The same, then the other RDMA ports, best first. Empty if the choice is left to UCX.
+  std::vector<std::string> network_device_choices() const;
+  // What was really opened, for answer() to report. Empty if Ferry names no device after all.
+  void use_network_devices(const std::string& devices);
   // Best effort, for this rank's region of the shared segment. Call it before the pages exist.
   void prefer_own_memory_node(void* begin, size_t bytes) const;
 

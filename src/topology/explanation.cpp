@@ -49,6 +49,7 @@ std::string explain_gpu(const Assignment& assignment, size_t rank) {
 std::string explain_nic(const Assignment& assignment, size_t rank) {
   const Claim& claim = assignment.claims[rank];
   const std::vector<NicPort>& nics = assignment.machine.nics;
+  if (claim.fallback_nics && !assignment.nics[rank]) return "UCX can drive no RDMA NIC here";
   if (!claim.own_nics.empty()) return "NIC from UCX_NET_DEVICES";
   if (!assignment.nics[rank]) {
     if (nics.empty()) return "no RDMA NIC, so UCX chooses";
@@ -56,8 +57,10 @@ std::string explain_nic(const Assignment& assignment, size_t rank) {
            ", so UCX chooses";
   }
   const Distance chosen = assignment.distance_to(rank, nics[*assignment.nics[rank]]);
-  std::string text = (claim.kept_nic.empty() ? "nearest NIC, " : "NIC from start-up, ") +
-                     relation(chosen, assignment.gpus[rank] ? "its GPU" : "its cores");
+  const char* const origin = claim.fallback_nics      ? "nearest NIC that UCX can drive, "
+                             : claim.kept_nic.empty() ? "nearest NIC, "
+                                                      : "NIC from start-up, ";
+  std::string text = origin + relation(chosen, assignment.gpus[rank] ? "its GPU" : "its cores");
   for (const NicPort& nic : nics) {
     if (!nic.up && !(chosen < assignment.distance_to(rank, nic))) {
       text += join(" (", nic.name, " is down)");

@@ -139,8 +139,9 @@ void pick_nics(Assignment& assignment) {
   std::vector<Options> options(assignment.claims.size());
   for (size_t rank = 0; rank < options.size(); ++rank) {
     const Claim& claim = assignment.claims[rank];
-    const std::string& given = claim.own_nics.empty() ? claim.kept_nic : claim.own_nics;
-    if (!given.empty()) {
+    const std::string given =
+        claim.fallback_nics.value_or(claim.own_nics.empty() ? claim.kept_nic : claim.own_nics);
+    if (!given.empty() || claim.fallback_nics) {
       for (size_t nic = 0; nic < nics.size(); ++nic) {
         if (nics[nic].name == given) options[rank] = {nic};
       }
@@ -150,6 +151,26 @@ void pick_nics(Assignment& assignment) {
     }
   }
   assignment.nics = spread(options, nics.size());
+}
+
+// Those of the job's fabric first. Among equals each rank starts after its own port, so that ranks
+// which were spread stay so.
+std::vector<std::string> spare_nics(const Assignment& assignment, size_t rank, size_t own) {
+  const std::vector<NicPort>& nics = assignment.machine.nics;
+  const Indices usable = usable_nics(nics);
+  Indices others;
+  for (size_t step = 1; step < nics.size(); ++step) {
+    if (const size_t nic = (own + step) % nics.size(); nics[nic].up) others.push_back(nic);
+  }
+  std::stable_sort(others.begin(), others.end(), [&](size_t a, size_t b) {
+    return assignment.distance_to(rank, nics[a]) < assignment.distance_to(rank, nics[b]);
+  });
+  std::stable_partition(others.begin(), others.end(), [&](size_t nic) {
+    return std::binary_search(usable.begin(), usable.end(), nic);
+  });
+  std::vector<std::string> names;
+  for (const size_t nic : others) names.push_back(nics[nic].name);
+  return names;
 }
 
 int main_numa_node(const Machine& machine, const Cpus& cpus) {
@@ -175,7 +196,9 @@ Placement describe(const Assignment& assignment, size_t rank) {
     placement.gpu_ordinal = static_cast<int>(found - claim.gpus.begin());
   }
   const std::optional<size_t> nic = assignment.nics[rank];
-  placement.nic = nic ? assignment.machine.nics[*nic].name : claim.own_nics;
+  placement.nic =
+      nic ? assignment.machine.nics[*nic].name : claim.fallback_nics.value_or(claim.own_nics);
+  if (nic) placement.spare_nics = spare_nics(assignment, rank, *nic);
   placement.why = explain(assignment, rank);
   placement.warnings = find_warnings(assignment, rank);
   return placement;

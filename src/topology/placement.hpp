@@ -9,12 +9,13 @@ namespace ferry {
 
 // What a rank brings with it.
 struct Claim {
-  Cpus cpus;                      // its binding
-  std::vector<std::string> gpus;  // the bus ids that it can see, by CUDA ordinal
-  std::string chosen_gpu;         // by the application
-  std::string own_nics;           // the user's UCX_NET_DEVICES
-  std::string kept_nic;           // one that Ferry has opened already
-  std::string why_no_nic;         // if it could not use one
+  Cpus cpus;                                 // its binding
+  std::vector<std::string> gpus;             // the bus ids that it can see, by CUDA ordinal
+  std::string chosen_gpu;                    // by the application
+  std::string own_nics;                      // the user's UCX_NET_DEVICES
+  std::string kept_nic;                      // one that Ferry has opened already
+  std::string why_no_nic;                    // if it could not use one
+  std::optional<std::string> fallback_nics;  // taken because UCX could not drive its own
 };
 
 struct Placement {
@@ -22,7 +23,8 @@ struct Placement {
   int numa_node = -1;
   std::string gpu;  // a bus id, or empty
   int gpu_ordinal = -1;
-  std::string nic;  // empty if UCX is to choose
+  std::string nic;                      // empty if UCX is to choose
+  std::vector<std::string> spare_nics;  // the other ports that are up, best first
   std::string why;
   std::vector<std::string> warnings;
 

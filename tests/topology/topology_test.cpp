@@ -115,6 +115,22 @@ TEST(Placement, KeepsRanksOnOneFabric) {
   EXPECT_EQ(Job({.ethernet_nics = {0, 1, 2, 3}}, 2).nics(), "mlx5_0:1 mlx5_2:1");
 }
 
+TEST(Placement, ListsSpareNicsBestFirst) {
+  EXPECT_EQ(Job({}, 4).of(3).spare_nics, Texts({"mlx5_2:1", "mlx5_0:1", "mlx5_1:1"}));
+  const Job mixed({.down_nics = {2}, .ethernet_nics = {1}}, 4);
+  EXPECT_EQ(mixed.of(0).spare_nics, Texts({"mlx5_3:1", "mlx5_1:1"}));
+}
+
+TEST(Placement, ReportsTheNicThatWasTakenInstead) {
+  Job job({}, 4);
+  job.claims[0].fallback_nics = "mlx5_2:1";
+  job.claims[1].fallback_nics = "eth0";
+  job.claims[2].fallback_nics = "";
+  EXPECT_EQ(job.nics(), "mlx5_2:1 eth0 - mlx5_3:1");
+  EXPECT_PRED2(mentions, job.of(0).why, "nearest NIC that UCX can drive, on another socket");
+  EXPECT_PRED2(mentions, job.of(1).why, "UCX can drive no RDMA NIC");
+}
+
 TEST(Placement, TheUsersNicWinsAndOthersMakeRoom) {
   Job job({}, 4);
   job.claims[1].own_nics = "mlx5_0:1";
