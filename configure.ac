@@ -75,7 +75,7 @@ FERRY_TRY([MPI 3], [$MPI_CPPFLAGS], [$MPI_LIBS], [#include <mpi.h>],
   [AC_MSG_ERROR([cannot link MPI 3 with the flags of $MPICC; see config.log])])
 test -n "$MPIEXEC" || MPIEXEC=$(beside_mpicc mpiexec)
 
-FERRY_PREFIX([UCX], [$with_ucx], [-lucp -lucs])
+FERRY_PREFIX([UCX], [$with_ucx], [-lucp -luct -lucs])
 FERRY_TRY([UCX 1.13 or later], [$UCX_CPPFLAGS], [$UCX_LIBS], [#include <ucp/api/ucp.h>],
   [static_assert(UCP_API_VERSION >= UCP_VERSION(1, 13)); return !ucp_get_version_string();], [:],
   [AC_MSG_ERROR([install UCX 1.13 or later (Debian: libucx-dev) or pass --with-ucx=DIR])])

@@ -13,8 +13,8 @@ namespace {
 template <typename Ask>
 int ask(const char* function, ferry_comm comm, Ask question) {
   int answer = -1;
-  with_runtime(function,
-               [&](Runtime& runtime) { answer = question(communicator_of(runtime, comm)); });
+  with_runtime<NoShield>(
+      function, [&](Runtime& runtime) { answer = question(communicator_of(runtime, comm)); });
   return answer;
 }
 

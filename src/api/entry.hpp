@@ -3,6 +3,7 @@
 
 #include <mutex>
 
+#include "base/shield.hpp"
 #include "comm/runtime.hpp"
 
 namespace ferry::api {
@@ -21,8 +22,13 @@ extern Library library;
 [[noreturn, gnu::cold]] void refuse_in_child();
 [[noreturn, gnu::cold]] void refuse_comm(ferry_comm comm, const char* name);
 
-template <typename Body>
+// In place of a Shield, for the calls that move short messages. What they do beyond that raises its
+// own.
+struct NoShield {};
+
+template <typename Guard = Shield, typename Body>
 [[gnu::always_inline]] inline ferry_status guarded(const char* function, Body body) {
+  [[maybe_unused]] const Guard guard;
   try {
     if (library.forked) [[unlikely]]
       refuse_in_child();
@@ -37,6 +43,7 @@ template <typename Body>
 // The way in for calls that may block for long, and so must leave the library's lock alone.
 template <typename Body>
 ferry_status without_lock(const char* function, Body body) {
+  const Shield shield;
   try {
     body();
     return FERRY_OK;
@@ -45,9 +52,9 @@ ferry_status without_lock(const char* function, Body body) {
   }
 }
 
-template <typename Body>
+template <typename Guard = Shield, typename Body>
 ferry_status with_runtime(const char* function, Body body) {
-  return guarded(function, [&] {
+  return guarded<Guard>(function, [&] {
     if (library.runtime == nullptr) [[unlikely]] {
       fail(FERRY_ERR_INVALID, "Ferry is not running: call ferry_init first");
     }
@@ -97,7 +104,7 @@ uint32_t raw(const Enum& value) {
 template <typename Body>
 ferry_status posting(const char* function, ferry_comm comm, ferry_request* request, Body body) {
   if (request != nullptr) *request = nullptr;
-  return with_runtime(function, [&](Runtime& runtime) {
+  return with_runtime<NoShield>(function, [&](Runtime& runtime) {
     Communicator& communicator = communicator_of(runtime, comm);
     communicator.check_usable();
     body(communicator);

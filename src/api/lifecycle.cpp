@@ -11,6 +11,7 @@
 #include "base/parse.hpp"
 #include "bootstrap/mpi_bootstrap.hpp"
 #include "bootstrap/mpi_library.hpp"
+#include "bootstrap/mpi_start.hpp"
 #include "bootstrap/store_bootstrap.hpp"
 #include "transport/shm/heap.hpp"
 
@@ -23,8 +24,6 @@ constexpr Duration shortest_arrival_limit = 5s;
 constexpr Duration venue_linger_limit = 2s;
 // For threads that an abort has just released.
 constexpr Duration leaving_limit = 3s;
-// For a rank to save its state before any other rank's exit can end the job.
-constexpr Duration shortest_saving_limit = 15min;
 
 Job* current_job = nullptr;  // like the runtime, never destroyed at exit
 std::atomic<const char*> current_method = nullptr;
@@ -40,10 +39,6 @@ void stop_running() {
   std::unique_ptr<Job> job(std::exchange(current_job, nullptr));
   std::unique_ptr<Runtime> runtime(std::exchange(library.runtime, nullptr));
   if (job->rendezvous) job->rendezvous->announce_end();
-  if (job->preemption && job->preemption->agreed()) {
-    Duration& timeout = runtime->inner_world().channel().timeout;
-    timeout = std::max(timeout, shortest_saving_limit);
-  }
   // The stores outlive this last meeting, and so every rank's use of them.
   const Runtime::Departure departure = runtime->shut_down();
   runtime.reset();
@@ -55,8 +50,7 @@ void stop_running() {
 
 // A launcher ends the job when one rank exits, perhaps while another is still saving.
 bool must_finalize_at_exit() {
-  const bool can_talk =
-      library.runtime->settings().transport != TransportChoice::mpi || !mpi_has_ended();
+  const bool can_talk = !library.runtime->runs_over_mpi() || !mpi_has_ended();
   return can_talk && current_job->preemption && current_job->preemption->reached();
 }
 
@@ -91,9 +85,10 @@ Duration timeout_setting() {
       .value_or(default_settings().timeout);
 }
 
-const char* transport_name(TransportChoice transport) {
-  if (transport == TransportChoice::automatic) return "shm+ucx";
-  return transport == TransportChoice::ucx ? "ucx" : "mpi";
+const char* transport_name(const Runtime& runtime) {
+  const bool shares = runtime.settings().transport == TransportChoice::automatic;
+  if (runtime.runs_over_mpi()) return shares ? "shm+mpi" : "mpi";
+  return shares ? "shm+ucx" : "ucx";
 }
 
 }  // namespace
@@ -110,6 +105,7 @@ void meet(Rendezvous& rendezvous, const Deadline& deadline) {
 
 Start::Start(const ferry_options* options, ferry_comm* world) : world_(required(world, "world")) {
   check_not_running();
+  reserve_standard_descriptors();
   world_ = nullptr;
   try {
     constexpr size_t oldest = offsetof(ferry_options, arrival_seconds);
@@ -139,7 +135,8 @@ void Start::alone() {
 
 void Start::on_mpi_world() {
   if (!mpi_is_running()) {
-    start_mpi(canonical_setting("FERRY_TRANSPORT") == "mpi");
+    Segment::check_limits(1);  // or MPI's own shared memory would bring SIGXFSZ
+    start_mpi_without_listeners(canonical_setting("FERRY_TRANSPORT") == "mpi");
     ferry_started_mpi = true;
     phases_.end("MPI_Init");
   }
@@ -192,7 +189,6 @@ std::unique_ptr<Runtime> Start::new_runtime(Bootstrap& bootstrap) {
 
 void Start::finish(std::unique_ptr<Runtime> runtime, const char* method) {
   phases_.end("parting");
-  const Settings& settings = runtime->settings();
   const int rank = runtime->roster().rank();
   if (logs(rank == 0 ? DebugLevel::info : DebugLevel::detail)) {
     warn(join("rank ", rank, " of ", runtime->roster().size(), " started (", method, ") in ",
@@ -205,7 +201,7 @@ void Start::finish(std::unique_ptr<Runtime> runtime, const char* method) {
   library.runtime = runtime.release();
   current_job = job_.release();
   current_method = method;
-  current_transport = transport_name(settings.transport);
+  current_transport = transport_name(*library.runtime);
   world_ = handle_of(&library.runtime->world());
 }
 

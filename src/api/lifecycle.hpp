@@ -47,6 +47,7 @@ class Start {
   std::unique_ptr<Runtime> new_runtime(Bootstrap& bootstrap);
   void finish(std::unique_ptr<Runtime> runtime, const char* method);
 
+  HeldFloatEnvironment float_environment_;  // MPI, UCX and hwloc may use long double too
   ferry_comm& world_;
   std::unique_ptr<Job> job_ = std::make_unique<Job>();
   Phases phases_;

@@ -17,8 +17,28 @@ namespace {
   if (request == nullptr) [[unlikely]] {
     fail(FERRY_ERR_INVALID, name, " is not a request, or has already been released");
   }
+  if (request->claimed) [[unlikely]]
+    fail(FERRY_ERR_INVALID, name, " is in use by another thread");
   return request;
 }
+
+// Keeps other threads off requests while this one may let go of the lock. Null entries are skipped.
+class RequestClaim {
+ public:
+  explicit RequestClaim(std::span<Request* const> requests) : requests_(requests) { mark(true); }
+  ~RequestClaim() { mark(false); }
+  RequestClaim(const RequestClaim&) = delete;
+  RequestClaim& operator=(const RequestClaim&) = delete;
+
+ private:
+  void mark(bool claimed) const {
+    for (Request* request : requests_) {
+      if (request != nullptr) request->claimed = claimed;
+    }
+  }
+
+  std::span<Request* const> requests_;
+};
 
 void check_all(Engine& engine, const ferry_request* requests, size_t n) {
   check_buffer(requests, checked_bytes(n, sizeof(void*), "n"), "requests");
@@ -34,10 +54,11 @@ void release_handle(Engine& engine, ferry_request& handle, Request& request) {
 template <typename Advance>
 ferry_status try_to_finish(const char* function, ferry_request* handle, int* done,
                            Advance advance) {
-  return with_runtime(function, [&](Runtime& runtime) {
+  return with_runtime<NoShield>(function, [&](Runtime& runtime) {
     Engine& engine = runtime.engine();
     required(done, "done") = 0;
     Request* request = request_of(engine, required(handle, "request"), "request");
+    const RequestClaim claim({&request, 1});
     advance(engine, request);
     if (request != nullptr && !request->done()) return;
     *done = 1;
@@ -62,13 +83,15 @@ ferry_status ferry_test(ferry_request* request, int* done) {
 
 ferry_status ferry_wait_for(ferry_request* request, double seconds, int* done) {
   return try_to_finish(__func__, request, done, [&](Engine& engine, Request* awaited) {
+    const Shield shield;
     if (!(seconds >= 0)) fail(FERRY_ERR_INVALID, "seconds is ", seconds, ", but must be 0 or more");
-    if (awaited != nullptr) engine.await([&] { return awaited->done(); }, from_seconds(seconds));
+    if (awaited != nullptr)
+      engine.await([&] { return engine.note_polling(), awaited->done(); }, from_seconds(seconds));
   });
 }
 
 ferry_status ferry_wait_all(ferry_request* requests, size_t n) {
-  return with_runtime(__func__, [&](Runtime& runtime) {
+  return with_runtime<NoShield>(__func__, [&](Runtime& runtime) {
     Engine& engine = runtime.engine();
     check_all(engine, requests, n);
     Failure first;
@@ -77,6 +100,7 @@ ferry_status ferry_wait_all(ferry_request* requests, size_t n) {
       try {
         Request* request =
             request_of(engine, std::exchange(handle, nullptr), "an entry of requests");
+        const RequestClaim claim({&request, 1});
         if (request != nullptr) finish(engine, *request, &since);
       } catch (const Error&) {
         if (!first) first = current_failure();
@@ -87,7 +111,7 @@ ferry_status ferry_wait_all(ferry_request* requests, size_t n) {
 }
 
 ferry_status ferry_wait_any(ferry_request* requests, size_t n, size_t* index) {
-  return with_runtime(__func__, [&](Runtime& runtime) {
+  return with_runtime<NoShield>(__func__, [&](Runtime& runtime) {
     Engine& engine = runtime.engine();
     required(index, "index") = n;
     check_all(engine, requests, n);
@@ -96,13 +120,14 @@ ferry_status ferry_wait_any(ferry_request* requests, size_t n, size_t* index) {
     std::transform(requests, requests + n, awaited.begin(),
                    [&](ferry_request handle) { return request_of(engine, handle, "requests"); });
     if (static_cast<size_t>(std::count(awaited.begin(), awaited.end(), nullptr)) == n) return;
+    const RequestClaim claim(awaited);
     *index = await_any(engine, awaited);
     release_handle(engine, requests[*index], *awaited[*index]);
   });
 }
 
 ferry_status ferry_cancel(ferry_request* request, int* cancelled) {
-  return with_runtime(__func__, [&](Runtime& runtime) {
+  return with_runtime<NoShield>(__func__, [&](Runtime& runtime) {
     required(cancelled, "cancelled") = 0;
     Request* receive = request_of(runtime.engine(), required(request, "request"), "request");
     if (receive == nullptr) return;

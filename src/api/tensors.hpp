@@ -15,8 +15,10 @@ using training::Ranks;
 // For calls on a communicator that must still work.
 template <typename Body>
 ferry_status with_ranks(const char* function, ferry_comm comm, Body body) {
-  return posting(function, comm, nullptr,
-                 [&](Communicator& communicator) { body(Ranks(*library.runtime, communicator)); });
+  return posting(function, comm, nullptr, [&](Communicator& communicator) {
+    communicator.channel().check_turn();
+    body(Ranks(*library.runtime, communicator));
+  });
 }
 
 // An argument that is a list of tensors, or one tensor.

@@ -15,8 +15,7 @@ std::atomic<Duration::rep> skipped_ticks{0};
 
 }  // namespace
 
-Instant AwakeClock::now() {
-  const Instant real = Clock::now();
+Instant AwakeClock::at(Instant real) {
   Instant before = last_real.load();
   // The gap is added before the reading is published, so that no thread sees the time jump forward.
   while (real > before) {

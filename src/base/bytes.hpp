@@ -61,4 +61,9 @@ constexpr uint64_t mix_text(uint64_t digest, std::string_view text) {
   return digest;
 }
 
+inline bool address_in(Bytes memory, const std::byte* address) {
+  return reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(memory.data()) <
+         memory.size();
+}
+
 }  // namespace ferry

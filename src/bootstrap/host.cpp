@@ -1,6 +1,5 @@
 #include "bootstrap/host.hpp"
 
-#include <ifaddrs.h>
 #include <net/if.h>
 #include <netdb.h>
 #include <sys/resource.h>
@@ -17,27 +16,15 @@
 namespace ferry {
 namespace {
 
-std::string numeric_text(const sockaddr& address) {
-  std::array<char, NI_MAXHOST> text{};
-  const socklen_t length =
-      address.sa_family == AF_INET ? sizeof(sockaddr_in) : sizeof(sockaddr_in6);
-  getnameinfo(&address, length, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST);
-  return text.data();
-}
-
 // IPv4 first. Link-local IPv6 addresses are left out: they mean nothing on another host.
 std::vector<std::string> interface_addresses() {
-  ifaddrs* first = nullptr;
-  if (getifaddrs(&first) != 0) fail_with_errno("list the network interfaces");
-  const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> owner(first, freeifaddrs);
   std::vector<std::string> addresses;
   for (const int family : {AF_INET, AF_INET6}) {
-    for (const ifaddrs* each = first; each != nullptr; each = each->ifa_next) {
-      const bool usable = (each->ifa_flags & (IFF_RUNNING | IFF_LOOPBACK)) == IFF_RUNNING;
-      if (!usable || each->ifa_addr == nullptr || each->ifa_addr->sa_family != family) continue;
-      std::string address = numeric_text(*each->ifa_addr);
+    for_each_address([&](const ifaddrs& each) {
+      if (each.ifa_addr->sa_family != family) return;
+      std::string address = numeric_text(*each.ifa_addr);
       if (!address.starts_with("fe80:")) addresses.push_back(std::move(address));
-    }
+    });
   }
   return addresses;
 }
@@ -54,6 +41,24 @@ std::vector<std::string> addresses_of_host_name() {
 }
 
 }  // namespace
+
+std::string numeric_text(const sockaddr& address) {
+  std::array<char, NI_MAXHOST> text{};
+  const socklen_t length =
+      address.sa_family == AF_INET ? sizeof(sockaddr_in) : sizeof(sockaddr_in6);
+  getnameinfo(&address, length, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST);
+  return text.data();
+}
+
+void for_each_address(const std::function<void(const ifaddrs&)>& visit) {
+  ifaddrs* first = nullptr;
+  if (getifaddrs(&first) != 0) return;  // as in a sandbox that has no network
+  const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> owner(first, freeifaddrs);
+  for (const ifaddrs* each = first; each != nullptr; each = each->ifa_next) {
+    const bool usable = (each->ifa_flags & (IFF_RUNNING | IFF_LOOPBACK)) == IFF_RUNNING;
+    if (usable && each->ifa_addr != nullptr) visit(*each);
+  }
+}
 
 std::string host_name() {
   std::array<char, HOST_NAME_MAX + 1> name{};

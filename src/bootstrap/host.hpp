@@ -1,11 +1,18 @@
 // What a rank needs of its host in order to serve the others.
 #pragma once
 
+#include <ifaddrs.h>
+
+#include <functional>
 #include <string>
 
 namespace ferry {
 
 std::string host_name();
+
+// Of the interfaces that are up, but for loopback.
+void for_each_address(const std::function<void(const ifaddrs&)>& visit);
+std::string numeric_text(const sockaddr& address);
 
 // The numeric address at which other hosts most likely reach this one: that of the host's name, or
 // else of the first interface that is up. Loopback if there is no other.
@@ -15,5 +22,6 @@ std::string outward_address();
 void make_room_for_clients(int ranks);
 
 inline constexpr const char* loopback_address = "127.0.0.1";
+inline constexpr const char* loopback_interface = "lo";
 
 }  // namespace ferry

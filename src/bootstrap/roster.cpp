@@ -16,7 +16,7 @@
 namespace ferry {
 namespace {
 
-constexpr uint32_t protocol_version = 1;
+constexpr uint32_t protocol_version = 2;
 
 uint64_t machine_id() {
   std::string boot_id;
@@ -68,6 +68,7 @@ Card Card::of_this_process(const Settings& settings) {
   facts.pid = getpid();
   facts.machine = machine_id();
   facts.node = node_id(facts.machine);
+  facts.network_stack = mix(facts.machine, namespace_id("/proc/self/ns/net"));
   if (getrandom(&facts.token, sizeof facts.token, 0) < 0) fail_with_errno("get random bytes");
   facts.mpi_may_use_tcp = std::getenv("UCX_TLS") != nullptr;
   facts.has_progress_thread = settings.progress_thread;
@@ -91,6 +92,7 @@ Roster::Roster(int rank, const std::vector<std::string>& encoded_cards) : rank_(
   std::unordered_map<uint64_t, int> first_ranks;
   int rivals = 0;
   job_id_ = mix(0, first.token);
+  common_interfaces_ = mine.interfaces;
   nodes_.reserve(encoded_cards.size());
   for (const std::string& encoded : encoded_cards) {
     const int other = size();
@@ -105,6 +107,12 @@ Roster::Roster(int rank, const std::vector<std::string>& encoded_cards) : rank_(
     nodes_.push_back(first_ranks.try_emplace(facts.node, other).first->second);
     rivals += share_a_core(facts, mine) ? 1 : 0;
     mpi_may_use_tcp_ |= facts.mpi_may_use_tcp || facts.node != first.node;
+    if (facts.network_stack != mine.network_stack) {
+      on_one_network_stack_ = false;
+      keep_common(common_interfaces_, facts.interfaces);
+    }
+    all_have_rdma_ &= facts.has_rdma;
+    all_have_tcp_ &= facts.has_tcp;
     all_have_progress_threads_ &= facts.has_progress_thread;
     any_debugs_in_detail_ |= facts.debugs_in_detail;
     if (facts.node != mine.node) continue;

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/settings.hpp"
+#include "bootstrap/interfaces.hpp"
 
 namespace ferry {
 
@@ -17,20 +18,24 @@ struct Card {
   struct Facts {
     uint32_t protocol = 0;  // changes whenever ranks of two builds could not talk
     int32_t pid = 0;
-    uint64_t machine = 0;  // equal for ranks that compete for the same cores
-    uint64_t node = 0;     // equal for ranks that can share memory and see each other's pids
-    uint64_t token = 0;    // random; names the doorbell
+    uint64_t machine = 0;        // equal for ranks that compete for the same cores
+    uint64_t node = 0;           // equal for ranks that can share memory and see each other's pids
+    uint64_t network_stack = 0;  // equal for ranks that share a loopback interface
+    uint64_t token = 0;          // random; names the doorbell
     uint64_t token_address = 0;
     bool mpi_may_use_tcp = false;
     bool has_progress_thread = false;
     bool debugs_in_detail = false;
+    bool has_rdma = false;  // that UCX can drive
+    bool has_tcp = false;
+    Interfaces interfaces{};
     std::array<uint64_t, 8> shared_settings{};
     cpu_set_t cpus{};
   };
   Facts facts;
   std::string placement_claim;
 
-  // All but placement_claim and token_address.
+  // All but placement_claim, token_address and what describes the fabric.
   static Card of_this_process(const Settings& settings);
   std::string encode() const;
 };
@@ -64,6 +69,11 @@ class Roster {
   double ranks_per_core() const { return ranks_per_core_; }
   bool crowded() const { return ranks_per_core_ > 1; }
   bool mpi_may_use_tcp() const { return mpi_may_use_tcp_ && size() > 1; }
+  bool on_one_network_stack() const { return on_one_network_stack_; }
+  // Those of this rank's on whose subnets every other host has one.
+  const Interfaces& common_interfaces() const { return common_interfaces_; }
+  bool all_have_rdma() const { return all_have_rdma_; }
+  bool all_have_tcp() const { return all_have_tcp_; }
   bool all_have_progress_threads() const { return all_have_progress_threads_; }
   bool any_debugs_in_detail() const { return any_debugs_in_detail_; }
 
@@ -75,6 +85,10 @@ class Roster {
   std::vector<Card> cards_on_node_;
   double ranks_per_core_ = 1;
   bool mpi_may_use_tcp_ = false;
+  Interfaces common_interfaces_{};
+  bool on_one_network_stack_ = true;
+  bool all_have_rdma_ = true;
+  bool all_have_tcp_ = true;
   bool all_have_progress_threads_ = true;
   bool any_debugs_in_detail_ = false;
 };

@@ -7,14 +7,6 @@
 namespace ferry {
 namespace {
 
-// A v-form's buffer may start before its allocation does; its blocks cannot.
-Location locate_blocks(const Buffer& buffer, std::span<const Block> blocks, ferry_dtype dtype) {
-  if (buffer.data == nullptr) return {};
-  const auto filled =
-      std::find_if(blocks.begin(), blocks.end(), [](Block b) { return b.count > 0; });
-  return locate(buffer.data + (filled != blocks.end() ? filled->offset * element_bytes(dtype) : 0));
-}
-
 uint64_t bytes_of_call(const Call& call) {
   size_t count = call.count;
   if (call.operation == Operation::all_to_allv) {
@@ -33,6 +25,7 @@ uint64_t bytes_of_call(const Call& call) {
 }
 
 void Communicator::begin(Collective& collective, Bookmark& mark) {
+  channel_.check_turn();
   const uint64_t number = context().calls.posted + 1;
   const auto note = [&] { note_beginning(collective, number, mark); };
   // Unless the call is timed, peers need not wait for the bookkeeping.
@@ -47,13 +40,15 @@ bool Communicator::locate_buffers(CollectiveArguments& arguments) const {
   Buffer& in = arguments.in;
   Buffer& out = arguments.out;
   const bool one_buffer = in.data == out.data && call.in_blocks.empty() && call.out_blocks.empty();
-  in.location = locate_blocks(in, call.in_blocks, call.dtype);
-  out.location = one_buffer ? in.location : locate_blocks(out, call.out_blocks, call.dtype);
+  in.location = locate(first_used(in, call.in_blocks, call.dtype));
+  out.location = one_buffer ? in.location : locate(first_used(out, call.out_blocks, call.dtype));
   return follows_stream(in.location) || follows_stream(out.location);
 }
 
 void Communicator::run_as_request(const Collective& collective, bool behind_stream) {
-  finish(engine_, post_located(collective, behind_stream));
+  Request& request = post_located(collective, behind_stream);
+  const Channel::Turn turn(channel_);
+  finish(engine_, request);
 }
 
 void Communicator::run_on_host(Collective& collective) {
@@ -85,6 +80,7 @@ void Communicator::run_on_host(Collective& collective) {
 }
 
 [[gnu::noinline]] void Communicator::await_end(Collective& collective, Bookmark& mark) {
+  const Channel::Turn turn(channel_);
   wait_until(
       engine_, channel_, [&] { return collective.outcome != Outcome::open; },
       [&] { return stall_of_collectives(channel_); });

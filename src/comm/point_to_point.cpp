@@ -197,7 +197,10 @@ std::optional<Envelope> Communicator::probe(int peer, int tag, bool wait) {
         engine_, channel_,
         [&] { return context().failure || arrived() || (engine_.look_around() && arrived()); },
         [&] {
-          return Stall{transfer_title("probe", context(), tag), {peer}};
+          return Stall{transfer_title("probe", context(), tag),
+                       {peer},
+                       false,
+                       {{&context(), peer, "probe", tag}}};
         });
   } else if (arrived() == nullptr) {
     const Channel::Visit visit(channel_);

@@ -15,15 +15,24 @@ void Runtime::abort(Communicator& communicator, std::string_view reason) {
 }
 
 Communicator& Runtime::shrink(Communicator& parent) {
-  const Channel::Visit visit(parent.channel());
+  // After a failure, a thread in a collective is on its way out.
+  if (!parent.context().failure) parent.channel().check_turn();
+  const Channel::Turn turn(parent.channel());
   Context& family = parent.context();
   std::unique_ptr<Communicator> child = new_communicator();
   Context& context = child->context();
   context.origin =
       std::make_shared<Regrouping>(*exchange_, family, context.id, parent.channel().timeout);
   Regrouping& regrouping = *context.origin;
-  for (regrouping.advance(); !regrouping.decided(); regrouping.advance()) {
+  for (regrouping.advance(); !regrouping.ended(); regrouping.advance()) {
     engine_->await([&] { return regrouping.has_news(); }, Regrouping::period);
+  }
+  if (const auto& shortfall = regrouping.shortfall()) {
+    exchange_->doubt_a_rank();
+    fail(FERRY_ERR_TIMEOUT, "comm_shrink on \"", family.name, "\": only ", shortfall->present,
+         " of the ", shortfall->perhaps_alive,
+         " ranks that are not known to be dead have come together, so the others may go on as the "
+         "job");
   }
   std::vector<Member> members = regrouping.take_members();
   if (members.empty()) {

@@ -21,7 +21,8 @@ size_t await_any(Engine& engine, std::span<Request* const> requests) {
     const auto timeout = [](const Request* r) { return r ? r->channel->timeout : Duration::max(); };
     Request& most_urgent = **std::min_element(
         requests.begin(), requests.end(), [&](auto a, auto b) { return timeout(a) < timeout(b); });
-    wait_until(engine, *most_urgent.channel, any_done, [&] { return stall_of(most_urgent); });
+    wait_until(engine, *most_urgent.channel, any_done,
+               [&] { return stall_of_any(requests, most_urgent); });
   }
   return static_cast<size_t>(found - requests.begin());
 }

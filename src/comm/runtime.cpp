@@ -65,6 +65,13 @@ void Runtime::destroy(Communicator& communicator) {
   if (failure) throw Error(failure.status, failure.text);
 }
 
+bool Runtime::uses(Bytes memory) {
+  return std::ranges::any_of(communicators_,
+                             [&](const std::unique_ptr<Communicator>& communicator) {
+                               return communicator && communicator->channel().uses(memory);
+                             });
+}
+
 // Its requests must all be done. Returns whether their buffers are the application's again.
 bool Runtime::wind_up(Communicator& communicator, Duration limit) {
   Channel& channel = communicator.channel();
@@ -88,9 +95,9 @@ bool Runtime::meet_for_the_last_time(bool missed_a_rank) {
   votes_ = {missed_a_rank, false};
   vote.in.data = reinterpret_cast<std::byte*>(&votes_.mine);
   vote.out.data = reinterpret_cast<std::byte*>(&votes_.anyones);
-  Duration& timeout = inner_world_->channel().timeout;
-  if (exchange_->doubts_a_rank()) timeout = std::min(timeout, doubtful_farewell);
-  if (missed_a_rank) timeout = hurried_farewell;
+  Channel& channel = inner_world_->channel();
+  channel.patience = channel.timeout;
+  channel.timeout = missed_a_rank ? hurried_farewell : std::min(channel.timeout, doubtful_farewell);
   inner_world_->check_usable();
   inner_world_->run_on_host(vote);
   // The others may have given up on this rank since they voted.
@@ -103,6 +110,9 @@ Runtime::Departure Runtime::shut_down() {
   Departure departure;
   const bool missed_a_rank = exchange_->has_missed_a_rank();
   exchange_->expect_departures();
+  for (const std::unique_ptr<Communicator>& communicator : communicators_) {
+    if (communicator) communicator->context().left = true;
+  }
   try {
     departure.all_present = !meet_for_the_last_time(missed_a_rank);
   } catch (...) {
@@ -111,7 +121,7 @@ Runtime::Departure Runtime::shut_down() {
   engine_->progress_thread().stop();
 
   exchange_->inspect();
-  const Instant deadline = Clock::now() + flush_limit;
+  const Instant deadline = AwakeClock::now() + flush_limit;
   for (const std::unique_ptr<Communicator>& communicator : communicators_) {
     if (!communicator) continue;
     Channel& channel = communicator->channel();
@@ -123,12 +133,12 @@ Runtime::Departure Runtime::shut_down() {
     }
     for (Request& request : channel.requests)
       for (Receive& receive : request.receives) receive.report = nullptr;
-    if (!wind_up(*communicator, deadline - Clock::now())) {
+    if (!wind_up(*communicator, deadline - AwakeClock::now())) {
       departure.failure = unsettled(channel.context());
     }
   }
   if (!departure.all_present) exchange_->announce_departure();
-  engine_->await([&] { return !exchange_->has_notes(); }, deadline - Clock::now());
+  engine_->await([&] { return !exchange_->has_notes(); }, deadline - AwakeClock::now());
   communicators_.clear();
   inner_world_.reset();
   network_->close(Clock::now() + flush_limit);

@@ -40,10 +40,11 @@ class Runtime {
   Engine& engine() { return *engine_; }
   const Roster& roster() const { return *roster_; }
   Placer& placer() { return *placer_; }
+  bool runs_over_mpi() const { return network_->path() == FERRY_PATH_MPI; }
   const Settings& settings() const { return settings_; }
 
   Communicator& world() { return *world_; }
-  // Fails when any rank is lost, and its deadline is that of shut_down.
+  // Fails when any rank is lost.
   Communicator& inner_world() { return *inner_world_; }
   // Null unless `id` is the context of one of the application's communicators.
   [[gnu::always_inline]] Communicator* find(uint32_t id) {
@@ -52,6 +53,8 @@ class Runtime {
     return found != nullptr && found->context().id == id ? found : nullptr;
   }
   void destroy(Communicator& communicator);
+  // As Channel::uses.
+  bool uses(Bytes memory);
 
   // ---- split.cpp
   enum class Way : int64_t { split, dup, subgroup, blocks };
@@ -76,6 +79,7 @@ class Runtime {
  private:
   std::string prepare(const StartOptions& options);
   std::string connect(Lock& lock, Bootstrap& bootstrap, const StartOptions& options);
+  void meet(std::vector<std::string> addresses);
   void place();
   std::unique_ptr<Communicator> new_communicator();
   std::unique_ptr<Communicator> new_world(const char* name);

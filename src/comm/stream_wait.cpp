@@ -8,9 +8,9 @@ void await_gates(Engine& engine, Communicator& communicator, Gates& gates) {
   Channel& channel = communicator.channel();
   const Channel::Visit visit(channel);
   const auto done = [&] { return channel.context().failure || gates.are_open(); };
-  WaitingSince since = Clock::now();
+  WaitingSince since = AwakeClock::now();
   const Instant restless_until = *since + std::min(channel.timeout, Wait::first_check);
-  while (!engine.await(done, 1ms) && Clock::now() < restless_until) continue;
+  while (!engine.await(done, 1ms) && AwakeClock::now() < restless_until) continue;
   const auto stall = [&] {
     return Stall{join("copying for \"", channel.context().name, "\""), {}};
   };

@@ -63,6 +63,20 @@ bool Channel::waits_for_gpu() {
   return executor_.waits_for_gpu() || !behind_gates_.empty() || to_unpack_.find(unpacks) != nullptr;
 }
 
+bool Channel::uses(Bytes memory) {
+  const auto holds = [&](const std::byte* start) { return address_in(memory, start); };
+  const auto is_user = [&](Request& request) {
+    if (request.kind != Request::Kind::transfers || request.done()) return false;
+    const auto is_in_it = [&](const Transfer& transfer) {
+      return transfer.bytes > 0 && holds(transfer.data);
+    };
+    return std::any_of(request.sends.begin(), request.sends.end(), is_in_it) ||
+           std::any_of(request.receives.begin(), request.receives.end(), is_in_it) ||
+           request.staging.has_view_in(memory);
+  };
+  return executor_.uses(memory) || requests.find(is_user) != nullptr;
+}
+
 const Failure& Channel::report_failure() {
   if (std::exchange(failure_reported_, true)) return context_.failure;
   journal_.flush();
@@ -78,8 +92,7 @@ bool Channel::question_if_stalled() {
   const uint64_t call = context_.calls.started();
   const bool stalled =
       std::exchange(call_last_seen_, call) == call && call != context_.calls.finished;
-  stalled_for_ = stalled ? stalled_for_ + 1 : 0;
-  if (!stalled || (stalled_for_ > 2 && stalled_for_ % 4 != 0)) return false;
+  if (!stalled) return false;
   executor_.for_each_awaited_rank([&](int rank) { exchange_.ask_whereabouts(context_, rank); });
   return true;
 }

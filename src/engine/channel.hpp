@@ -25,10 +25,28 @@ class Channel : public Linked<> {
   };
   bool has_visitors() const { return visitors_ > 0; }
 
+  // Marks a thread that is blocked in a collective, beside which no other may start one: the two
+  // could meet different calls on other ranks.
+  struct Turn {
+    explicit Turn(Channel& held) : channel(held) { ++channel.turns_; }
+    ~Turn() { --channel.turns_; }
+    Turn(const Turn&) = delete;
+    Turn& operator=(const Turn&) = delete;
+    Channel& channel;
+    Visit visit{channel};
+  };
+  void check_turn() const {
+    if (turns_ == 0) return;
+    fail(FERRY_ERR_INVALID,
+         "another thread is in a collective on comm: give each thread a communicator of its own");
+  }
+
   Context& context() const { return context_; }
   Executor& executor() { return executor_; }
 
   Duration timeout;
+  // If set, a wait warns after this long, and its deadline starts only once something has failed.
+  std::optional<Duration> patience;
   // How long the first call to fail waits for peers to let go of the buffers.
   Duration settling_allowance = 500ms;
   // Those that have not been concluded.
@@ -64,6 +82,8 @@ class Channel : public Linked<> {
   }
   bool idle() const { return executor_.idle() && behind_gates_.empty() && to_unpack_.empty(); }
   bool waits_for_gpu();
+  // Whether an unfinished call has a buffer that starts in that range.
+  bool uses(Bytes memory);
   // While handling one that has broken off this rank's part of a call.
   [[gnu::cold]] void fail_for_exception();
 
@@ -90,8 +110,8 @@ class Channel : public Linked<> {
   List<Request, Unfinished> behind_gates_;
   List<Request, Unfinished> to_unpack_;
   uint64_t call_last_seen_ = 0;
-  uint32_t stalled_for_ = 0;  // in calls of question_if_stalled
   int visitors_ = 0;
+  int turns_ = 0;
   bool failure_reported_ = false;
 };
 

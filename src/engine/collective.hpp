@@ -12,6 +12,14 @@ struct Buffer {
   Location location;
 };
 
+// A v-form's buffer may start before its allocation does; its blocks cannot.
+inline const std::byte* first_used(const Buffer& buffer, std::span<const Block> blocks,
+                                   ferry_dtype dtype) {
+  if (buffer.data == nullptr) return nullptr;
+  const auto filled = std::ranges::find_if(blocks, [](Block block) { return block.count > 0; });
+  return buffer.data + (filled != blocks.end() ? filled->offset * element_bytes(dtype) : 0);
+}
+
 struct CollectiveArguments {
   Call call;
   Signature signature;

@@ -1,5 +1,8 @@
 #include "engine/engine.hpp"
 
+#include "base/shield.hpp"
+#include "engine/departures.hpp"
+
 namespace ferry {
 namespace {
 
@@ -39,6 +42,12 @@ Activity Engine::activity() {
           awaits_one ? wait.channel().context().member(stall.ranks.front()).world_rank : -1};
 }
 
+bool Engine::has_work_on(const Context& context) {
+  return nullptr != active_.find([&](Channel& channel) {
+    return &channel.context() == &context && !channel.idle();
+  });
+}
+
 // A failure inside the exchange belongs to no one call, and may have lost anyone's message.
 template <typename Work>
 bool Engine::surviving(Work work) {
@@ -68,8 +77,16 @@ bool Engine::look_around() {
     const Instant now = Clock::now();
     if (now < next_inspection_) return moved;
     next_inspection_ = now + inspection_interval;
+    const Shield shield;
     const uint64_t failures = exchange().failures();
-    if (now - last_watch_ >= watch_interval) keep_watch(now);
+    if (const Instant awake = AwakeClock::now(); awake - last_watch_ >= watch_interval)
+      keep_watch(awake);
+    if (departures_judged_ != exchange().departures()) {
+      departures_judged_ = exchange().departures();
+      for (Wait& wait : waits_) {
+        if (wait.is_long() && !wait.done()) judge_departures(exchange(), wait, wait.stall(), false);
+      }
+    }
     exchange().inspect();
     return exchange().failures() != failures || moved;
   });
@@ -87,12 +104,28 @@ void Engine::keep_watch(Instant now) {
     channel->unlink();
     active_.push_back(*channel);
   }
-  exchange().beat(now - std::exchange(last_watch_, now));
+  const bool has_long_wait = watch_waits();
+  exchange().beat(now - std::exchange(last_watch_, now),
+                  std::exchange(polled_, false) || has_long_wait);
   workshop_.journal.flush();
 }
 
+// Returns whether any has lasted since the watch before.
+bool Engine::watch_waits() {
+  bool any = false;
+  for (Wait& wait : waits_) {
+    if (!wait.outlasts_a_watch() || wait.done()) continue;
+    any = true;
+    const Stall stall = wait.stall();
+    for (const Need& need : stall.needs) exchange().listen_for(*need.context, need.rank);
+    judge_departures(exchange(), wait, stall, true);
+  }
+  return any;
+}
+
 void Engine::poll_once() {
-  ++visits_;
+  const Patience visit{*this, 0s};
+  polled_ = true;
   if (step() || look_around()) {
     step();
   } else if (pace_.crowded()) {
@@ -104,9 +137,13 @@ void Engine::poll_once() {
 bool Engine::rest(Patience& patience) {
   const bool moved = look_around() || std::exchange(patience.moved, false);
   const Instant now = Clock::now();
-  if (patience.start == Instant()) patience.start = patience.last_movement = now;
+  const Instant awake = AwakeClock::at(now);
+  if (patience.start == Instant()) {
+    patience.start = awake;
+    patience.last_movement = now;
+  }
   if (moved) patience.last_movement = now;
-  const Duration left = patience.limit - (now - patience.start);
+  const Duration left = patience.limit - (awake - patience.start);
   if (left <= 0s) return false;
 
   const Duration quiet_for = now - patience.last_movement;
@@ -121,6 +158,7 @@ bool Engine::rest(Patience& patience) {
     pace_.yielded(now, Clock::now());
   }
   if (hook_.call != nullptr && quiet_for > hook_delay) {
+    const Shield shield;
     const Unlocked unlocked(lock_);
     hook_.call(hook_.argument);
   }
@@ -133,6 +171,7 @@ bool Engine::waits_for_gpu() {
 }
 
 void Engine::sleep(Duration quiet_for, Duration limit) {
+  const Shield shield;
   const Duration length = std::min(Pace::sleep_length(quiet_for), limit);
   sleepers_.sleep(waits_for_gpu() ? nap_within(length) : length,
                   [&] { return look_around() || step(); });

@@ -58,6 +58,8 @@ class Engine final : Witness {
   bool look_around();
   // Both, for a caller that polls.
   void poll_once();
+  // For a caller that waits for a request with no deadline, and so with no Wait.
+  void note_polling() { polled_ = true; }
 
   // False if `limit` passed first.
   template <typename Done>
@@ -97,7 +99,8 @@ class Engine final : Witness {
     Engine& engine;
     Duration limit;
     bool moved = false;
-    Instant start;  // read at the first rest: a short wait never looks at the clock
+    Instant
+        start;  // by the AwakeClock, read at the first rest: a short wait never looks at the clock
     Instant last_movement;
   };
 
@@ -106,7 +109,9 @@ class Engine final : Witness {
     sleepers_.wake();
   }
   Activity activity() override;
+  bool has_work_on(const Context& context) override;
   void keep_watch(Instant now);
+  bool watch_waits();
   bool rest(Patience& patience);
   bool waits_for_gpu();
   void sleep(Duration quiet_for, Duration limit);
@@ -125,7 +130,9 @@ class Engine final : Witness {
   uint64_t visits_ = 0;  // of the application, to wait or poll
   uint64_t visits_seen_ = 0;
   Instant next_inspection_;
-  Instant last_watch_ = Clock::now();
+  Instant last_watch_ = AwakeClock::now();
+  bool polled_ = false;  // since then
+  uint64_t departures_judged_ = 0;
   ProgressThread thread_;
 };
 

@@ -330,6 +330,14 @@ void Executor::reduce_landings() {
   }
 }
 
+bool Executor::uses(Bytes memory) {
+  return nullptr != queue_.find([&](const Collective& queued) {
+    const Call& call = queued.call;
+    return address_in(memory, first_used(queued.in, call.in_blocks, call.dtype)) ||
+           address_in(memory, first_used(queued.out, call.out_blocks, call.dtype));
+  });
+}
+
 std::string Executor::title() {
   if (idle()) return join("a collective on \"", context_.name, "\"");
   return context_.title(queue_.front().signature.operation, context_.calls.finished + 1);

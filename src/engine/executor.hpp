@@ -78,6 +78,9 @@ class Executor {
   // Ends every queued collective, once the context has failed.
   void abandon();
 
+  // As Channel::uses.
+  bool uses(Bytes memory);
+
   // For reports: the call at the head of the queue, and the ranks that its round waits for.
   std::string title();
   template <typename Visit>

@@ -1,5 +1,7 @@
 #include "engine/journal.hpp"
 
+#include "base/shield.hpp"
+
 #include <iomanip>
 
 #include "memory/profiler.hpp"
@@ -69,6 +71,7 @@ std::string Journal::last_call() const {
 }
 
 void Journal::show_beginning(Bookmark& mark) {
+  const Shield shield;
   const JournalEntry& entry = ring_[mark.serial % ring_.size()];
   if (logs(DebugLevel::detail))
     warn(join("rank ", exchange_.roster().rank(), " begins ", line(entry)));
@@ -84,6 +87,7 @@ void Journal::show_beginning(Bookmark& mark) {
 }
 
 void Journal::show_end(const Bookmark& mark, ferry_status status, CallCounters& counters) {
+  const Shield shield;
   const Instant now = Clock::now();
   const Duration time = now - mark.start;
   for (CallCounters* table : {&counters, &totals_}) (*table)[size_t(mark.kind)].time += time;

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "base/clock.hpp"
+#include "base/shield.hpp"
 
 namespace ferry {
 
@@ -39,6 +40,7 @@ class Lock {
       } else if (tries < 1024) {
         std::this_thread::yield();  // the holder may share this core
       } else {
+        const Shield shield;
         std::this_thread::sleep_for(50us);
       }
     }

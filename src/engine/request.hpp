@@ -39,6 +39,7 @@ struct alignas(64) Request : Linked<>, Linked<Unfinished> {
   Kind kind = Kind::released;
   bool posted = false;  // no longer waits for its stream, or to be packed
   bool cancellable = false;
+  bool claimed = false;  // by a thread that waits for it
   Recycled<Send> sends;
   Recycled<Receive> receives;
 

@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <sys/eventfd.h>
+#include <sys/syscall.h>
 
 #include <array>
 
@@ -22,7 +23,11 @@ Signal::Signal() : event_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
   if (!event_.valid()) fail_with_errno("make an eventfd");
 }
 
-void Signal::raise() const { eventfd_write(descriptor(), 1); }
+// Unlike write, this is no cancellation point.
+void Signal::raise() const {
+  const eventfd_t one = 1;
+  syscall(SYS_write, descriptor(), &one, sizeof one);
+}
 
 void Signal::clear() const {
   eventfd_t count = 0;

@@ -2,6 +2,7 @@
 // in one pass before anything is sent, and unpacked in one pass once everything has arrived.
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "memory/packing.hpp"
@@ -17,6 +18,10 @@ class Staging {
     parts_.push_back({&transfer, transfer.data, view, direction});
   }
   bool empty() const { return parts_.empty(); }
+  bool has_view_in(Bytes memory) const {
+    return std::ranges::any_of(parts_,
+                               [&](const Part& part) { return address_in(memory, part.first); });
+  }
   // Points the transfers at packed buffers.
   void take_buffers(ScratchPool& pool, Gpus& gpus);
 

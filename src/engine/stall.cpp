@@ -22,15 +22,37 @@ Stall stall_of(Request& request) {
   Channel& channel = *request.channel;
   if (request.kind == Request::Kind::collective) return stall_of_collectives(channel);
   Stall stall;
-  const auto note = [&](const char* verb, const Transfer& transfer, bool any_tag) {
+  const auto note = [&](const char* verb, const Transfer& transfer, bool any_tag, bool sending,
+                        bool needs_more) {
     if (transfer.outcome != Outcome::open) return;
     const int tag = any_tag ? FERRY_ANY_TAG : static_cast<int>(transfer.envelope.tag);
     if (stall.title.empty()) stall.title = transfer_title(verb, channel.context(), tag);
-    if (request.posted) stall.ranks.push_back(transfer.rank);
+    if (!request.posted) return;
+    stall.ranks.push_back(transfer.rank);
+    if (needs_more) stall.needs.push_back({&channel.context(), transfer.rank, verb, tag, sending});
   };
-  for (const Receive& receive : request.receives) note("recv", receive, receive.any_tag);
-  for (const Send& send : request.sends) note("send", send, false);
+  for (const Receive& receive : request.receives) {
+    note("recv", receive, receive.any_tag, false, receive.posting != 0);
+  }
+  for (const Send& send : request.sends) note("send", send, false, true, send.awaits_reply);
   if (stall.title.empty()) stall.title = join("a batch on \"", channel.context().name, "\"");
+  return stall;
+}
+
+Stall stall_of_any(std::span<Request* const> requests, Request& most_urgent) {
+  Stall stall = stall_of(most_urgent);
+  stall.needs.clear();
+  stall.alternatives = 0;
+  for (Request* request : requests) {
+    if (request == nullptr) continue;
+    if (!request->done()) {
+      for (Need need : stall_of(*request).needs) {
+        need.alternative = stall.alternatives;
+        stall.needs.push_back(need);
+      }
+    }
+    ++stall.alternatives;
+  }
   return stall;
 }
 

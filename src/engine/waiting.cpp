@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "base/shield.hpp"
 #include "engine/blame.hpp"
 
 namespace ferry {
@@ -17,7 +18,7 @@ void give_way(Engine& engine, Wait& wait) {
   const Context& context = wait.channel().context();
   const auto done = [&] { return wait.done(); };
   engine.await(done, std::bit_width(static_cast<unsigned>(context.rank)) * 50ms);
-  engine.await(done, context.roll_answered + 2 * roll_call_time - Clock::now());
+  engine.await(done, context.roll_answered + 2 * roll_call_time - AwakeClock::now());
 }
 
 Roll call_the_roll(Engine& engine, Wait& wait) {
@@ -43,12 +44,35 @@ void time_out(Engine& engine, Wait& wait, Duration timeout) {
   engine.wake_sleepers();
 }
 
+// Until it is done, or something has failed, after which a rank may be stuck for good.
+void wait_patiently(Engine& engine, Wait& wait, Duration patience) {
+  const auto ends = [&] {
+    return wait.done() || engine.exchange().has_missed_a_rank() ||
+           engine.exchange().doubts_a_rank();
+  };
+  patience = std::min(patience, warning_time);
+  if (engine.await(ends, patience - Wait::first_check)) return;
+  const Context& context = wait.channel().context();
+  give_way(engine, wait);
+  if (!ends() && context.roll_answered == Instant()) {  // or another rank gives the warning
+    const Roll roll = call_the_roll(engine, wait);
+    if (ends()) return;
+    warn(join("ferry_finalize has waited ", to_seconds(std::max(patience, Wait::first_check)),
+              " s, and goes on waiting: ", blame(context, wait.stall(), roll)));
+  }
+  engine.await(ends, forever);
+}
+
 }  // namespace
 
 void wait_long(Engine& engine, Wait& wait, WaitingSince* since) {
+  const Shield shield;
   const auto done = [&] { return wait.done(); };
+  wait.note_own_thread();
+  if (const std::optional<Duration> patience = wait.channel().patience)
+    wait_patiently(engine, wait, *patience);
   const Duration timeout = wait.channel().timeout;
-  const Instant now = Clock::now();
+  const Instant now = AwakeClock::now();
   const bool resumed = since != nullptr && *since;
   const Instant start = resumed ? **since : now - std::min(timeout, Wait::first_check);
   if (since != nullptr) *since = start;
@@ -59,7 +83,7 @@ void wait_long(Engine& engine, Wait& wait, WaitingSince* since) {
     warn(join(stall.title, ": rank ", wait.channel().context().rank, " has waited ",
               to_seconds(warning_time), " s for ", stall.awaited(), " and goes on waiting"));
   }
-  if (engine.await(done, start + timeout - Clock::now())) return;
+  if (engine.await(done, start + timeout - AwakeClock::now())) return;
   if (!resumed || now < start + timeout) give_way(engine, wait);
   while (!engine.await(done, 0s)) time_out(engine, wait, timeout);
 }

@@ -12,6 +12,7 @@
 #include <span>
 #include <vector>
 
+#include "base/shield.hpp"
 #include "memory/chunk_pool.hpp"
 #include "memory/locate.hpp"
 #include "memory/packing.hpp"
@@ -108,6 +109,7 @@ class CaptureExemption {
   CaptureExemption& operator=(const CaptureExemption&) = delete;
 
  private:
+  Shield shield_;  // every use of the driver is inside one of these
   std::optional<int> earlier_mode_;
 };
 

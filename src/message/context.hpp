@@ -71,6 +71,13 @@ struct Sighting {
 };
 using Roll = std::vector<Sighting>;  // by rank
 
+// Of a communicator's failure.
+enum class Cause : uint8_t { fault, abort, departure };
+
+struct Departure {
+  enum Value : uint8_t { none, destroyed, finalizing, finalizing_with_a_message };
+};
+
 struct Context {
   // An id is a slot in this rank's table and how often that slot has been used.
   static constexpr uint32_t slot_limit = 1 << 20;
@@ -87,7 +94,9 @@ struct Context {
   List<Early, InContext> early;
 
   bool compares_first = false;  // each call's arguments, before any of its data moves
-  bool aborted = false;         // its failure is one that a rank asked for
+  Cause cause = Cause::fault;
+  bool left = false;                         // by this rank's application, which is finalizing
+  std::vector<Departure::Value> departures;  // by rank; empty until one is known
 
   Roll roll;  // empty outside this rank's roll call
   Instant roll_answered;
@@ -113,6 +122,11 @@ struct Context {
   bool shuns(int world_rank, int claimed_rank) const {
     return origin && !members.empty() &&
            (claimed_rank >= size() || member(claimed_rank).world_rank != world_rank);
+  }
+  // A message to a destroyed communicator is dropped, which ends its send.
+  bool will_never_answer(int other, bool a_send) const {
+    const auto how = departures.empty() ? Departure::none : departures[static_cast<size_t>(other)];
+    return a_send ? how == Departure::finalizing_with_a_message : how != Departure::none;
   }
   bool settled() const { return unacknowledged_world_ranks.empty() && abandoned_flights == 0; }
 

@@ -33,6 +33,7 @@ void Exchange::set_members(Context& context, int rank, std::vector<Member> membe
 
 void Exchange::close_context(Context& context) {
   for (Early& early : context.early) drop(early);
+  remember(context);
   ContextSlot& slot = contexts_[Context::slot_of(context.id)];
   slot.context.reset();
   const bool worn_out = slot.id > UINT32_MAX - Context::slot_limit;

@@ -15,15 +15,17 @@ void Exchange::inspect() {
     Peer& peer = peer_at(node_ranks_[i]);
     // It may have said why it left.
     while (peer.neighbour != nullptr ? drain(peer, false) : poll_network()) continue;
+    peer.has_died = true;
     lose(peer, join("has died (process ", roster_[peer.rank].facts.pid, ")"));
   }
   // Indexed, because a failure can make more peers known.
   for (size_t i = 0; i < known_peers_.size(); ++i) {  // NOLINT(modernize-loop-convert)
     Peer& peer = *known_peers_[i];
+    if (!peer.local_error.empty()) settle_local_error(peer);
     while (peer.early[1].find([&](const Early& early) { return is_stray(early.envelope); }))
       continue;
     if (!peer.lost.empty() && peer.open_transfers > 0 &&
-        Clock::now() > peer.lost_at + departure_grace) {
+        AwakeClock::now() > peer.lost_at + departure_grace) {
       for (ContextSlot& slot : contexts_) {
         if (slot.context) fail_for_lost_member(*slot.context);
       }
@@ -76,22 +78,14 @@ void Exchange::ask(Context& context, int rank, Kind kind) {
 
 void Exchange::on_where(Peer& peer, const Envelope& envelope) {
   Context* context = find_context(envelope.context);
-  if (context == nullptr && envelope.kind == Kind::roll_call) {
-    return send_note(peer,
-                     {.size = UINT64_MAX,  // it may well have made every call
-                      .context = static_cast<uint32_t>(envelope.size),
-                      .source = -1,
-                      .root = -1,
-                      .kind = Kind::whereabouts},
-                     bytes_of_text("has destroyed this communicator"));
-  }
-  if (context == nullptr || context->members.empty()) return;
+  if (context == nullptr) return answer_for_closed_context(peer, envelope);
+  if (context->members.empty()) return;
   if (context->shuns(peer.rank, envelope.source)) return;
   // Whoever found the failure may not have reached everyone.
   if (context->failure) return tell_failure(peer, *context, static_cast<uint32_t>(envelope.size));
   if (envelope.collective() && contradicts_record(*context, envelope)) return;
   const bool in_roll_call = envelope.kind == Kind::roll_call;
-  if (in_roll_call && &peer != self_) context->roll_answered = Clock::now();
+  if (in_roll_call && &peer != self_) context->roll_answered = AwakeClock::now();
   const Activity activity = in_roll_call ? witness_->activity() : Activity{};
   send_note(peer,
             {.size = context->calls.posted,
@@ -101,6 +95,7 @@ void Exchange::on_where(Peer& peer, const Envelope& envelope) {
              .root = activity.awaited_world_rank,
              .kind = Kind::whereabouts},
             bytes_of_text(activity.text));
+  answer_if_finalizing(peer, *context, static_cast<uint32_t>(envelope.size));
 }
 
 void Exchange::on_whereabouts(Peer& peer, const Envelope& envelope, Bytes activity) {

@@ -194,7 +194,11 @@ void Exchange::dispatch(Peer& peer, const Envelope& envelope, Bytes payload, Off
     case Kind::gpu_sample: return on_gpu_sample(peer, envelope, payload);
     case Kind::failure: return on_failure(peer, envelope, payload);
     case Kind::failure_ack: return on_failure_ack(peer, envelope);
-    case Kind::leaving: peer.may_leave = true; return;
+    case Kind::leaving:
+      peer.may_leave = true;
+      peer.left_after_regrouping = envelope.op != 0;
+      return;
+    case Kind::departed: return on_departed(peer, envelope);
     case Kind::where:
     case Kind::roll_call: return on_where(peer, envelope);
     case Kind::whereabouts: return on_whereabouts(peer, envelope, payload);
@@ -203,6 +207,7 @@ void Exchange::dispatch(Peer& peer, const Envelope& envelope, Bytes payload, Off
     case Kind::inquiry:
     case Kind::muster:
     case Kind::present:
+    case Kind::accepted:
     case Kind::withdrawn:
     case Kind::list: return on_regrouping(peer, envelope, payload);
   }

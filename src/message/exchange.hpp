@@ -6,7 +6,9 @@
 
 #include <ferry/inspect.h>
 
+#include <deque>
 #include <memory>
+#include <set>
 #include <vector>
 
 #include "base/settings.hpp"
@@ -25,6 +27,8 @@ inline constexpr size_t path_count = FERRY_PATH_RELAYED + 1;
 class Witness {
  public:
   virtual Activity activity() = 0;
+  // Whether it will yet post transfers on that context.
+  virtual bool has_work_on(const Context& context) = 0;
 
  protected:
   ~Witness() = default;
@@ -120,7 +124,15 @@ class Exchange final : Network::Listener {
   // Looks for dead ranks, and for messages that no call will ever take.
   void inspect();
   // Has that rank compare its call with this rank's current one, and say how far it has come.
-  void ask_whereabouts(Context& context, int rank) { ask(context, rank, Kind::where); }
+  void ask_whereabouts(Context& context, int rank) {
+    if (peer_at(context.member(rank).world_rank).notes.empty()) ask(context, rank, Kind::where);
+  }
+
+  // ---- departures.cpp
+  uint64_t departures() const { return departures_; }  // that this rank has heard of, so far
+  void fail_for_departure(Context& context, int rank, const std::string& title);
+  // Of a closed context.
+  bool had_regrouped(uint32_t id) const { return regrouped_contexts_.contains(id); }
 
   // ---- roll_call.cpp
   void set_witness(Witness& witness) { witness_ = &witness; }
@@ -129,7 +141,9 @@ class Exchange final : Network::Listener {
   Roll close_the_roll(Context& context);
 
   // ---- heartbeat.cpp
-  void beat(Duration since_last_beat);
+  // Until the next beat. The rank may be FERRY_ANY_SOURCE.
+  void listen_for(const Context& context, int rank);
+  void beat(Duration since_last_beat, bool application_waits);
 
   // ---- Control messages, for a Regrouping
   void tell(int world_rank, const Envelope& envelope, Bytes payload = {}) {
@@ -145,6 +159,11 @@ class Exchange final : Network::Listener {
     const Peer* peer = peers_[static_cast<size_t>(world_rank)].get();
     return peer != nullptr && (peer->may_leave || !peer->lost.empty());
   }
+  // It is in no group, and never will be.
+  bool is_out_for_good(int world_rank) const {
+    const Peer* peer = peers_[static_cast<size_t>(world_rank)].get();
+    return peer != nullptr && (peer->may_leave || peer->has_died) && !peer->left_after_regrouping;
+  }
 
  private:
   friend class Shortcut;
@@ -157,6 +176,13 @@ class Exchange final : Network::Listener {
     Bytes payload;
     Announcement announcement;
     Offer* offer;
+  };
+
+  struct FailedContext {
+    uint32_t id;
+    int rank;
+    Failure failure;
+    Cause cause;
   };
 
   struct ContextSlot {
@@ -205,8 +231,19 @@ class Exchange final : Network::Listener {
   void dispatch(Peer& peer, const Envelope& envelope, Bytes payload, Offer* offer);
   void on_regrouping(Peer& peer, const Envelope& envelope, Bytes payload);
   void on_arrival(int rank, const Envelope& envelope, Bytes payload, Offer* offer) override;
-  void on_completion(void* token, const char* error) override;
-  void on_unreachable(int rank, const char* reason) override;
+  void on_completion(void* token, const NetworkError* error) override;
+
+  // ---- network_errors.cpp
+  void on_error(int rank, const NetworkError& error) override;
+  void on_death(int rank) override;
+  void settle_local_error(Peer& peer);
+  void own_up_to_error(Peer& peer);
+
+  // ---- departures.cpp
+  void remember(const Context& closing);
+  void answer_for_closed_context(Peer& peer, const Envelope& question);
+  void answer_if_finalizing(Peer& peer, Context& context, uint32_t theirs);
+  void on_departed(Peer& peer, const Envelope& envelope);
 
   // ---- sending.cpp
   bool pump(Peer& peer);
@@ -298,7 +335,10 @@ class Exchange final : Network::Listener {
   // ---- failure.cpp
   void abort_transfers(Context& context, Peer& peer);
   void abort(Transfer& transfer, bool exposed);
-  void tell_failure(Peer& peer, const Context& context, uint32_t their_context);
+  void tell_failure(Peer& peer, const FailedContext& context, uint32_t their_context);
+  void tell_failure(Peer& peer, const Context& context, uint32_t their_context) {
+    tell_failure(peer, {context.id, context.rank, context.failure, context.cause}, their_context);
+  }
   void on_failure(Peer& peer, const Envelope& envelope, Bytes text);
   void on_failure_ack(Peer& peer, const Envelope& envelope);
   bool may_leave(const Peer& peer) const { return closing_ || peer.may_leave; }
@@ -344,6 +384,9 @@ class Exchange final : Network::Listener {
 
   std::vector<ContextSlot> contexts_;
   std::vector<uint32_t> free_context_slots_;
+  // Of closed ones.
+  std::deque<FailedContext> failed_contexts_;  // the latest
+  std::set<uint32_t> regrouped_contexts_;
 
   Pool<Early> earlies_;
   Pool<Note> notes_;
@@ -358,6 +401,7 @@ class Exchange final : Network::Listener {
   uint64_t postings_ = 0;
   uint64_t publications_ = 0;
   uint64_t failures_ = 0;
+  uint64_t departures_ = 0;
   size_t wildcards_ = 0;  // posted receives from any source
   size_t downloads_ = 0;
   size_t expected_offers_ = 0;

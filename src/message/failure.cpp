@@ -12,9 +12,9 @@ void Exchange::fail_context(Context& context, Failure failure, Spread spread) {
   std::string& text = context.failure.text;
   text.resize(std::min(text.size(), whole_payload_limit));  // as the others will hear it
   const ferry_status status = context.failure.status;
-  doubts_a_rank_ |= context.aborted;
-  missed_a_rank_ |=
-      !context.aborted && (status == FERRY_ERR_TIMEOUT || status == FERRY_ERR_PEER_LOST);
+  doubts_a_rank_ |= context.cause == Cause::abort;
+  missed_a_rank_ |= context.cause == Cause::fault &&
+                    (status == FERRY_ERR_TIMEOUT || status == FERRY_ERR_PEER_LOST);
 
   for (Receive& receive : context.posted_for_any_source) cancel(receive);
   for (Peer* peer : known_peers_) abort_transfers(context, *peer);
@@ -30,20 +30,20 @@ void Exchange::fail_context(Context& context, Failure failure, Spread spread) {
 
 void Exchange::abort_context(Context& context, std::string_view reason) {
   if (context.failure) return;
-  context.aborted = true;
+  context.cause = Cause::abort;
   fail_context(context, {FERRY_ERR_PEER_LOST,
                          join("rank ", context.rank, " of \"", context.name, "\" has aborted it",
                               reason.empty() ? "" : ": ", reason)});
 }
 
-void Exchange::tell_failure(Peer& peer, const Context& context, uint32_t their_context) {
+void Exchange::tell_failure(Peer& peer, const FailedContext& context, uint32_t their_context) {
   send_note(peer,
             {.count = context.id,
              .context = their_context,
              .tag = context.failure.status,
              .source = context.rank,
              .kind = Kind::failure,
-             .op = context.aborted},
+             .op = static_cast<uint8_t>(context.cause)},
             bytes_of_text(context.failure.text));
 }
 
@@ -52,7 +52,12 @@ void Exchange::announce_departure() {
   for (int rank = 0; rank < roster_.size(); ++rank) {
     if (listens_to_this_rank_[static_cast<size_t>(rank)]) peer_at(rank);
   }
-  for (Peer* peer : known_peers_) send_note(*peer, {.kind = Kind::leaving});
+  const auto has_regrouped = [](const ContextSlot& slot) {
+    return slot.context && slot.context->regroupings > 0;
+  };
+  const bool regrouped =
+      !regrouped_contexts_.empty() || std::ranges::any_of(contexts_, has_regrouped);
+  for (Peer* peer : known_peers_) send_note(*peer, {.kind = Kind::leaving, .op = regrouped});
 }
 
 void Exchange::fail_all_contexts(const Failure& failure) {
@@ -99,7 +104,7 @@ void Exchange::abort(Transfer& transfer, bool exposed) {
 void Exchange::on_failure(Peer& peer, const Envelope& envelope, Bytes text) {
   Context* context = find_context(envelope.context);
   if (context != nullptr && !context->failure && !context->shuns(peer.rank, envelope.source)) {
-    context->aborted = envelope.op != 0;
+    context->cause = static_cast<Cause>(envelope.op);
     fail_context(*context, {static_cast<ferry_status>(envelope.tag), std::string(as_text(text))},
                  Spread::no);
   }
@@ -115,7 +120,7 @@ void Exchange::on_failure_ack(Peer& peer, const Envelope& envelope) {
 void Exchange::lose(Peer& peer, const std::string& how) {
   if (!peer.lost.empty()) return;
   peer.lost = peer.may_leave ? "has called ferry_finalize and left" : how;
-  peer.lost_at = Clock::now();
+  peer.lost_at = AwakeClock::now();
   lost_a_peer_ = true;
   {
     const CaptureExemption exemption;  // UCX closes its mappings of the peer's device memory

@@ -91,7 +91,7 @@ void Exchange::on_payload(Peer& peer, const Envelope& envelope, Offer* offer) {
   peer.offers_to_relay.push_back(flight);
 }
 
-void Exchange::on_completion(void* token, const char* error) {
+void Exchange::on_completion(void* token, const NetworkError* error) {
   Flight& flight = *static_cast<Flight*>(token);
   Peer& peer = *flight.peer;
   flight.in_network = false;
@@ -106,7 +106,7 @@ void Exchange::on_completion(void* token, const char* error) {
   if (error != nullptr) {
     if (flight.sending) static_cast<Send*>(flight.transfer)->lost_a_flight = true;
     end_flight(flight);
-    return on_unreachable(peer.rank, error);
+    return on_error(peer.rank, *error);
   }
   if (!flight.sending) return flight.relay != nullptr ? copy_from_relay(flight) : deliver(flight);
   auto& send = static_cast<Send&>(*flight.transfer);
@@ -140,10 +140,6 @@ void Exchange::abandon_flights(Context& context, Peer& peer) {
     if (flight.relay != nullptr) drain_quietly(*flight.gpu);
     end_flight(flight);
   }
-}
-
-void Exchange::on_unreachable(int rank, const char* reason) {
-  lose(peer_at(rank), join("cannot be reached (", reason, ")"));
 }
 
 }  // namespace ferry

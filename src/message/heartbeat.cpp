@@ -1,15 +1,15 @@
 // Notices ranks on other hosts that have gone silent, as after a cut link or a host's crash, which
 // no connection reports for many minutes.
 //
-// A rank listens for those that it has transfers with and, so that somebody listens for every
-// rank, for the one after it in each communicator.
+// A stopped rank is silent too, and may come back. So silence counts only while the application is
+// waiting for that rank. Each rank also connects to the one after it in each communicator, so that
+// somebody hears at once when a process ends.
+#include "base/awake_clock.hpp"
 #include "message/exchange.hpp"
 
 namespace ferry {
 namespace {
 
-// Time that this process spent stopped or starved is not the other rank's silence.
-constexpr Duration longest_beat = 1s;
 // An answer may be queued behind a payload that is coming in, on a link that is this slow. Its
 // sender needs no such allowance: it hears this rank's pings.
 constexpr double slowest_link_bytes_per_second = 10e6;
@@ -30,17 +30,31 @@ void Exchange::watch_successor(const Context& context) {
     new_successors_.push_back(successor);
 }
 
-void Exchange::beat(Duration since_last_beat) {
-  for (const int rank : std::exchange(new_successors_, {})) peer_at(rank).is_successor = true;
+// Any source means the members that this rank has a connection to, its successor among them.
+void Exchange::listen_for(const Context& context, int rank) {
+  if (rank != FERRY_ANY_SOURCE) {
+    peer_at(context.member(rank).world_rank).sought = true;
+    return;
+  }
+  for (const Member& member : context.members) {
+    if (Peer* peer = peers_[static_cast<size_t>(member.world_rank)].get()) peer->sought = true;
+  }
+}
+
+void Exchange::beat(Duration since_last_beat, bool application_waits) {
+  for (const int rank : std::exchange(new_successors_, {}))
+    send_note(peer_at(rank), {.kind = Kind::ping});
   // Indexed, because a failure can make more peers known.
   for (size_t i = 0; i < known_peers_.size(); ++i) {  // NOLINT(modernize-loop-convert)
     Peer& peer = *known_peers_[i];
-    const bool awaited = std::exchange(peer.sought, false) || peer.open_transfers > 0;
+    const bool sought = std::exchange(peer.sought, false);
     if (peer.process != nullptr || !peer.lost.empty()) continue;
-    if (std::exchange(peer.heard, false) || !(awaited || peer.is_successor)) {
+    const bool heard = std::exchange(peer.heard, false);
+    if (heard) peer.suspended_when_heard = AwakeClock::skipped();
+    if (heard || !(sought || peer.open_transfers > 0)) {
       peer.silence = 0s;
-    } else {
-      endure_silence(peer, std::min(since_last_beat, longest_beat));
+    } else if (sought || application_waits) {
+      endure_silence(peer, since_last_beat);
     }
   }
 }

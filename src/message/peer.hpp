@@ -6,7 +6,7 @@
 #include <bit>
 #include <string>
 
-#include "base/clock.hpp"
+#include "base/awake_clock.hpp"
 #include "memory/download.hpp"
 #include "memory/scratch.hpp"
 #include "message/context.hpp"
@@ -94,13 +94,16 @@ struct Peer : Linked<> {
   bool heard = false;               // since the last beat
   bool sought = false;              // likewise
   bool missed_a_roll_call = false;  // and has not answered since, so the next does not wait for it
-  bool is_successor = false;
   Duration silence{};
+  Duration suspended_when_heard = AwakeClock::skipped();
   size_t bytes_coming = 0;
 
   bool may_leave = false;
   std::string lost;  // how, once it is
-  Instant lost_at;
+  Instant lost_at;   // or when local_error came
+  std::string local_error;
+  bool has_died = false;  // for certain
+  bool left_after_regrouping = false;
 
   // Gives the message's id.
   uint32_t note_message(const Envelope& envelope) {

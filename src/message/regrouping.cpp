@@ -2,6 +2,7 @@
 // `tag` is the regrouping's number and `digest` the ballot.
 #include "message/regrouping.hpp"
 
+#include "base/awake_clock.hpp"
 #include "message/exchange.hpp"
 
 namespace ferry {
@@ -9,6 +10,8 @@ namespace {
 
 // After the deadline, a rank that is there has this long to say so.
 constexpr Duration answering_time = 1s;
+// For the news that a lost rank has died, which may yet make a quorum.
+constexpr Duration obituary_time = 2s;
 
 }  // namespace
 
@@ -18,10 +21,10 @@ Regrouping::Regrouping(Exchange& exchange, Context& parent, uint32_t child_id, D
       number_(++parent.regroupings),
       child_id_(child_id),
       rank_(parent.rank),
-      deadline_(Clock::now() + timeout),
-      leader_heard_(Clock::now()),
+      deadline_(AwakeClock::now() + timeout),
+      leader_heard_(AwakeClock::now()),
       decided_(number_ <= parent.regroupings_missed) {
-  for (const Member& member : parent.members) candidates_.push_back({member, std::nullopt});
+  for (const Member& member : parent.members) candidates_.emplace_back().in_parent = member;
 }
 
 Envelope Regrouping::note(Kind kind, uint32_t their_parent, uint32_t ballot) const {
@@ -38,31 +41,34 @@ bool Regrouping::is_gone(int rank) {
   return candidate(rank).withdrawn || exchange_.has_lost(candidate(rank).in_parent.world_rank);
 }
 
+bool Regrouping::is_out_for_good(int rank) {
+  return candidate(rank).out_for_good ||
+         exchange_.is_out_for_good(candidate(rank).in_parent.world_rank);
+}
+
+bool Regrouping::is_overdue() const {
+  return AwakeClock::now() > std::max(deadline_, leader_heard_ + answering_time);
+}
+
 void Regrouping::ask(int rank, Kind kind) {
   const Member& member = candidate(rank).in_parent;
   Envelope question = note(kind, member.context, ballot_);
-  question.op = Clock::now() >= deadline_ ? 1 : 0;
+  question.op = AwakeClock::now() >= deadline_ ? 1 : 0;
   exchange_.seek(member.world_rank, question);
 }
 
 void Regrouping::open_ballot(uint32_t ballot) {
   ballot_ = ballot;
-  leader_heard_ = next_questions_ = Clock::now();
+  proposing_ = false;
+  leader_heard_ = next_questions_ = AwakeClock::now();
 }
 
 void Regrouping::advance() {
   has_news_ = false;
-  if (decided_) return;
-  // After being stopped or starved, this rank has yet to read what the others said meanwhile.
-  const Instant now = Clock::now();
-  if (now - std::exchange(last_advance_, now) > answering_time) leader_heard_ = now;
-  const auto is_missing = [&] {
-    return is_gone(leader()) || Clock::now() > std::max(deadline_, leader_heard_ + answering_time);
-  };
-  while (leader() != rank_ && is_missing()) open_ballot(ballot_ + 1);
-
-  const bool repeats = Clock::now() >= next_questions_;
-  if (repeats) next_questions_ = Clock::now() + period;
+  if (ended()) return;
+  while (leader() != rank_ && (is_gone(leader()) || is_overdue())) open_ballot(ballot_ + 1);
+  const bool repeats = AwakeClock::now() >= next_questions_;
+  if (repeats) next_questions_ = AwakeClock::now() + period;
   if (leader() == rank_) return lead(repeats);
   if (repeats) ask(leader(), Kind::inquiry);
 }
@@ -71,19 +77,30 @@ void Regrouping::lead(bool repeats) {
   if (std::exchange(promised_, ballot_) != ballot_) {
     for (Candidate& other : candidates_) other.answer.reset();
   }
+  if (!proposing_) muster(repeats);
+  if (proposing_) count_acceptances(repeats);
+}
+
+void Regrouping::muster(bool repeats) {
   candidate(rank_).answer = child_id_;
   bool complete = true;
   for (int rank = 0; rank < size(); ++rank) {
-    if (candidate(rank).answer || is_gone(rank)) continue;
-    complete = false;
-    if (repeats) ask(rank, Kind::muster);
+    if (rank == rank_ || is_gone(rank)) continue;
+    complete &= candidate(rank).answer.has_value();
+    // Answers also say who has died.
+    if (repeats && (!candidate(rank).answer || short_since_)) ask(rank, Kind::muster);
   }
-  if (complete || Clock::now() > std::max(deadline_, leader_heard_ + answering_time)) decide();
+  if (!complete && !is_overdue()) return;
+  const auto shortfall =
+      shortfall_of([&](int rank) { return candidate(rank).answer && !is_gone(rank); });
+  if (!shortfall) return propose();
+  if (!short_since_) short_since_ = AwakeClock::now();
+  if (AwakeClock::now() > *short_since_ + obituary_time) give_up(*shortfall);
 }
 
-void Regrouping::decide() {
-  list_.clear();
-  for (int rank = 0; rank < size(); ++rank) {
+// A list that anyone has accepted may have been decided, so it is proposed again.
+void Regrouping::propose() {
+  for (int rank = 0; rank < size() && !accepted_in_; ++rank) {
     const std::optional<uint32_t> id = candidate(rank).answer;
     if (!id || is_gone(rank)) continue;
     const bool continues = !list_.empty() && list_.back().context == *id &&
@@ -91,23 +108,69 @@ void Regrouping::decide() {
     if (!continues) list_.push_back({rank, 0, *id});
     ++list_.back().count;
   }
-  decided_ = true;
-  announce();
+  accepted_in_ = ballot_;
+  proposing_ = true;
+  leader_heard_ = AwakeClock::now();
+  for (int rank = 0; rank < size(); ++rank) {
+    Candidate& other = candidate(rank);
+    other.accepted = rank == rank_;
+    if (other.accepted || !other.answer) continue;
+    send_list(other.in_parent.world_rank, other.in_parent.context, proposal, ballot_);
+  }
 }
 
-// Also to those that are left out, so that they do not form a group of their own.
+void Regrouping::count_acceptances(bool repeats) {
+  if (!shortfall_of([&](int rank) { return candidate(rank).accepted; })) {
+    decided_ = true;
+    return announce();
+  }
+  bool awaits_more = false;
+  for (int rank = 0; rank < size(); ++rank) {
+    if (!candidate(rank).answer || candidate(rank).accepted || is_gone(rank)) continue;
+    awaits_more = true;
+    if (repeats) ask(rank, Kind::muster);  // so that its silence counts
+  }
+  if (!awaits_more || is_overdue()) open_ballot(ballot_ + static_cast<uint32_t>(size()));
+}
+
+// Nothing, if they are a quorum.
+template <typename Test>
+std::optional<Regrouping::Shortfall> Regrouping::shortfall_of(Test is_in) {
+  Shortfall counts{0, 0};
+  bool has_lowest = false;
+  for (int rank = 0; rank < size(); ++rank) {
+    if (rank != rank_ && is_out_for_good(rank)) continue;
+    if (counts.perhaps_alive++ == 0) has_lowest = is_in(rank);
+    if (is_in(rank)) ++counts.present;
+  }
+  if (2 * counts.present + (has_lowest ? 1 : 0) > counts.perhaps_alive) return std::nullopt;
+  return counts;
+}
+
+void Regrouping::give_up(Shortfall shortfall) {
+  shortfall_ = shortfall;
+  for (int rank = 0; rank < size(); ++rank) {
+    if (rank == rank_ || !candidate(rank).answer) continue;
+    Envelope news = note(Kind::withdrawn, candidate(rank).in_parent.context, ballot_);
+    news.op = for_lack_of_a_quorum;
+    exchange_.tell(candidate(rank).in_parent.world_rank, news, bytes_of(shortfall));
+  }
+}
+
+// Also to those that are left out, who may hear of it in no other way.
 void Regrouping::announce() {
   for (int rank = 0; rank < size(); ++rank) {
     const Member& member = candidate(rank).in_parent;
-    if (rank != rank_) send_list(member.world_rank, member.context, ballot_);
+    if (rank != rank_) send_list(member.world_rank, member.context, decision, ballot_);
   }
 }
 
 // In parts: `root` is a part's place, and `count` the whole list's length.
-void Regrouping::send_list(int world_rank, uint32_t their_parent, uint32_t ballot) {
+void Regrouping::send_list(int world_rank, uint32_t their_parent, ListIs what, uint32_t ballot) {
   constexpr size_t runs_per_note = whole_payload_limit / sizeof(Run);
   Envelope part = note(Kind::list, their_parent, ballot);
   part.count = list_.size();
+  part.op = what;
   for (size_t first = 0; first < list_.size(); first += runs_per_note) {
     part.root = static_cast<int32_t>(first);
     const std::span runs(&list_[first], std::min(runs_per_note, list_.size() - first));
@@ -115,26 +178,34 @@ void Regrouping::send_list(int world_rank, uint32_t their_parent, uint32_t ballo
   }
 }
 
-void Regrouping::take_list(const Envelope& envelope, Bytes payload) {
-  if (envelope.digest < promised_) return;
-  if (envelope.root == 0) {
-    list_.clear();
-    list_source_ = envelope.source;
-  }
-  if (envelope.source != list_source_ || static_cast<size_t>(envelope.root) != list_.size()) return;
+void Regrouping::take_list(int world_rank, const Envelope& envelope, Bytes payload) {
+  Runs& runs = candidate(envelope.source).arriving;
+  if (envelope.root == 0) runs.clear();
+  if (static_cast<size_t>(envelope.root) != runs.size()) return;
   for (; payload.size() >= sizeof(Run); payload = payload.subspan(sizeof(Run))) {
-    list_.push_back(read_as<Run>(payload));
+    runs.push_back(read_as<Run>(payload));
   }
-  decided_ = list_.size() == envelope.count;
+  if (runs.size() < envelope.count) return;
+
+  const uint32_t ballot = envelope.digest;
+  if (envelope.op == proposal && ballot < promised_) return;
+  if (envelope.op == earlier_acceptance && accepted_in_ && ballot <= *accepted_in_) return;
+  list_ = std::exchange(runs, {});
+  accepted_in_ = ballot;
+  decided_ = envelope.op == decision;
   if (decided_ && leader() == rank_) announce();
+  if (envelope.op != proposal) return;
+  exchange_.tell(world_rank, note(Kind::accepted, static_cast<uint32_t>(envelope.size), ballot));
 }
 
 // With the members that this rank has lost: it can never talk to those again, even if they are
-// back.
+// back. One that is out for good is given as its complement.
 void Regrouping::answer_muster(int world_rank, uint32_t their_parent, uint32_t ballot) {
+  if (accepted_in_) send_list(world_rank, their_parent, earlier_acceptance, *accepted_in_);
   std::vector<int32_t> lost;
   for (int rank = 0; rank < size(); ++rank) {
-    if (exchange_.has_lost(candidate(rank).in_parent.world_rank)) lost.push_back(rank);
+    if (!exchange_.has_lost(candidate(rank).in_parent.world_rank)) continue;
+    lost.push_back(is_out_for_good(rank) ? ~rank : rank);
   }
   exchange_.tell(world_rank, note(Kind::present, their_parent, ballot),
                  std::as_bytes(std::span(lost)));
@@ -144,7 +215,22 @@ void Regrouping::take_answer(const Envelope& envelope, Bytes lost) {
   if (is_gone(envelope.source)) return;
   candidate(envelope.source).answer = static_cast<uint32_t>(envelope.count);
   for (; lost.size() >= sizeof(int32_t); lost = lost.subspan(sizeof(int32_t))) {
-    if (const auto rank = read_as<int32_t>(lost); rank != rank_) candidate(rank).withdrawn = true;
+    const auto entry = read_as<int32_t>(lost);
+    const int rank = entry < 0 ? ~entry : entry;
+    if (rank == rank_) continue;
+    candidate(rank).withdrawn = true;
+    candidate(rank).out_for_good |= entry < 0;
+  }
+}
+
+void Regrouping::take_withdrawal(int world_rank, const Envelope& envelope, Bytes payload) {
+  if (envelope.op == for_lack_of_a_quorum && envelope.digest >= promised_) {
+    shortfall_ = read_as<Shortfall>(payload);
+  }
+  for (Candidate& other : candidates_) {
+    if (other.in_parent.world_rank != world_rank) continue;
+    other.withdrawn = true;
+    other.out_for_good |= envelope.op == for_good;
   }
 }
 
@@ -152,13 +238,13 @@ void Regrouping::take(int world_rank, const Envelope& envelope, Bytes payload) {
   const auto their_parent = static_cast<uint32_t>(envelope.size);
   const uint32_t ballot = envelope.digest;
   const bool is_question = envelope.kind == Kind::muster || envelope.kind == Kind::inquiry;
-  if (decided_) {
-    if (is_question) send_list(world_rank, their_parent, ballot);
+  if (ended()) {
+    if (is_question && decided_) send_list(world_rank, their_parent, decision, ballot);
     return;
   }
   has_news_ = true;
   if (is_question && ballot > ballot_) open_ballot(ballot);
-  if (envelope.source == leader()) leader_heard_ = Clock::now();
+  if (envelope.source == leader()) leader_heard_ = AwakeClock::now();
   switch (envelope.kind) {
     case Kind::muster:
       if (ballot < promised_) return;
@@ -166,24 +252,24 @@ void Regrouping::take(int world_rank, const Envelope& envelope, Bytes payload) {
       return answer_muster(world_rank, their_parent, ballot);
     case Kind::inquiry:
       // The first deadline to pass is everyone's.
-      if (envelope.op != 0) deadline_ = std::min(deadline_, Clock::now());
+      if (envelope.op != 0) deadline_ = std::min(deadline_, AwakeClock::now());
       if (leader() == rank_ && promised_ == ballot_) return ask(envelope.source, Kind::muster);
       return exchange_.tell(world_rank, note(Kind::present, their_parent, UINT32_MAX));
     case Kind::present:
-      if (ballot == ballot_) take_answer(envelope, payload);
+      if (ballot == ballot_ && promised_ == ballot_ && !proposing_) take_answer(envelope, payload);
       return;
-    case Kind::withdrawn:
-      for (Candidate& other : candidates_)
-        other.withdrawn |= other.in_parent.world_rank == world_rank;
+    case Kind::accepted:
+      candidate(envelope.source).accepted |= proposing_ && ballot == ballot_;
       return;
-    default: return take_list(envelope, payload);
+    case Kind::withdrawn: return take_withdrawal(world_rank, envelope, payload);
+    default: return take_list(world_rank, envelope, payload);
   }
 }
 
 void Regrouping::take_stray(Exchange& exchange, Context* parent, int world_rank,
                             const Envelope& envelope) {
-  const bool may_come = parent != nullptr && envelope.tag > parent->regroupings;
-  if (envelope.kind == Kind::list && may_come) {
+  const bool is_new = parent != nullptr && envelope.tag > parent->regroupings;
+  if (envelope.kind == Kind::list && envelope.op == decision && is_new) {
     parent->regroupings_missed = std::max(parent->regroupings_missed, envelope.tag);
     // A rank that the others have lost hears of their failure in no other way.
     exchange.fail_context(
@@ -192,11 +278,15 @@ void Regrouping::take_stray(Exchange& exchange, Context* parent, int world_rank,
                                    "\" have gone on without rank ", parent->rank)},
         Exchange::Spread::no);
   }
+  const bool may_come = is_new && !parent->left;
   if ((envelope.kind != Kind::muster && envelope.kind != Kind::inquiry) || may_come) return;
+  const bool has_regrouped =
+      parent != nullptr ? parent->regroupings > 0 : exchange.had_regrouped(envelope.context);
   exchange.tell(world_rank, {.context = static_cast<uint32_t>(envelope.size),
                              .tag = envelope.tag,
                              .source = -1,
-                             .kind = Kind::withdrawn});
+                             .kind = Kind::withdrawn,
+                             .op = has_regrouped ? perhaps_to_another_group : for_good});
 }
 
 std::vector<Member> Regrouping::take_members() {

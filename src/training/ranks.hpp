@@ -23,7 +23,10 @@ class Ranks {
   // From this size, a collective of its own costs a tensor less than two copies would.
   size_t large_bytes() const;
 
-  void finish(Request& request) const { ferry::finish(engine_, request); }
+  void finish(Request& request) const {
+    const Channel::Turn turn(communicator_.channel());
+    ferry::finish(engine_, request);
+  }
   void await(Gates& gates) const { await_gates(engine_, communicator_, gates); }
   StreamWait stream_wait() const { return {engine_, communicator_}; }
 

@@ -31,13 +31,15 @@ enum class Kind : uint8_t {
   credit,       // `size` bytes of early payloads have been freed
   gpu_sample,   // the IpcHandle that follows, if any, is of my device `root`
   failure,      // with status `tag` and the text that follows; answer to context `count`;
-                // `op` is 1 if a rank asked for it
+                // `op` is its Cause
   failure_ack,  // I will no longer touch your buffers on it
-  leaving,      // I have sent all that I will, and do not wait for the others to finalize
+  leaving,      // I have sent all that I will, and do not wait for the others to finalize;
+                // `op` is 1 if I have been in a regrouping
   where,        // I am waiting in call `tag`, with this signature; answer to context `size`
   roll_call,    // likewise, and say what you are doing
   whereabouts,  // I have posted `size` calls and finished `count`; to a roll call, I wait for world
                 // rank `root` and am doing what follows
+  departed,     // I will start nothing more on it; `count` is the Departure
   ping,
   pong,
 
@@ -45,6 +47,7 @@ enum class Kind : uint8_t {
   inquiry,
   muster,
   present,
+  accepted,
   withdrawn,
   list,
 };

@@ -27,6 +27,16 @@ struct DeviceReach {
   bool by_nic = false;
 };
 
+struct NetworkError {
+  enum class Cause : uint8_t {
+    peer,   // or the way to it
+    reset,  // the peer's side has closed the connection
+    local,
+  };
+  const char* text;
+  Cause cause;
+};
+
 class Network {
  public:
   // Called from poll alone.
@@ -34,8 +44,11 @@ class Network {
    public:
     virtual void on_arrival(int rank, const Envelope& envelope, Bytes payload, Offer* offer) = 0;
     // Ends an offer or a fetch. `error` is null if it went well.
-    virtual void on_completion(void* token, const char* error) = 0;
-    virtual void on_unreachable(int rank, const char* reason) = 0;
+    virtual void on_completion(void* token, const NetworkError* error) = 0;
+    // Nothing more can be sent to that rank.
+    virtual void on_error(int rank, const NetworkError& error) = 0;
+    // Answers check_for_death.
+    virtual void on_death(int rank) = 0;
 
    protected:
     ~Listener() = default;
@@ -65,6 +78,9 @@ class Network {
   virtual void connect(int rank) = 0;
   // Ends what is under way with a rank that is known to be gone, where the network can.
   virtual void disconnect(int rank) = 0;
+
+  // Right after a reset, which a living rank can cause too: finds out whether it has ended.
+  virtual void check_for_death(int /*rank*/) {}
 
   // Returns whether anything happened.
   virtual bool poll(Listener& listener) = 0;

@@ -12,6 +12,7 @@
 #include "base/error.hpp"
 #include "base/list.hpp"
 #include "base/pool.hpp"
+#include "base/shield.hpp"
 #include "base/types.hpp"
 #include "bootstrap/mpi_library.hpp"
 
@@ -98,6 +99,7 @@ class MpiNetwork final : public Network {
   void disconnect(int /*rank*/) override {}
 
   size_t try_send(int rank, const Envelope& envelope, Bytes payload) override {
+    const Shield shield;
     if (copies_in_flight_[static_cast<size_t>(rank)] >= copies_in_flight_per_rank) return no_room;
     payload = payload.first(std::min(payload.size(), fragment_bytes));
     send(rank, {envelope, Purpose::envelope, 0}, payload);
@@ -105,23 +107,27 @@ class MpiNetwork final : public Network {
   }
 
   void offer(int rank, const Envelope& envelope, NetworkBuffer buffer, void* token) override {
+    const Shield shield;
     send(rank, {envelope, Purpose::offer, reinterpret_cast<uint64_t>(&take_flight(buffer, token))});
     ++open_offers_;
   }
 
   // Payloads share a tag: their receives are posted in the order in which they are asked for.
   void fetch(Offer* offer, NetworkBuffer buffer, void* token) override {
+    const Shield shield;
     const Claim claim = redeem(offer);
     move_payload(take_flight(buffer, token), claim.rank, MPI_Irecv);
     send(claim.rank, {{}, Purpose::fetch, claim.offer});
   }
 
   void decline(Offer* offer) override {
+    const Shield shield;
     const Claim claim = redeem(offer);
     send(claim.rank, {{}, Purpose::decline, claim.offer});
   }
 
   bool poll(Listener& listener) override {
+    const Shield shield;
     check_mpi_runs();
     bool moved = false;
     Arrival arrival;

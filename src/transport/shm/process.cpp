@@ -13,6 +13,8 @@ namespace ferry {
 
 void Process::admit_neighbours() { prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY, 0, 0, 0); }
 
+void Process::shut_out_neighbours() { prctl(PR_SET_PTRACER, 0, 0, 0, 0); }
+
 Process::Process(const Card& card)
     : heap(card.facts.pid),
       facts_(&card.facts),

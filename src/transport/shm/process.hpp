@@ -14,6 +14,7 @@ class Process {
  public:
   // Lets the node's other ranks copy directly where Yama would keep siblings apart.
   static void admit_neighbours();
+  static void shut_out_neighbours();
 
   explicit Process(const Card& card);
 

@@ -10,8 +10,9 @@
 #include "base/error.hpp"
 #include "base/list.hpp"
 #include "base/pool.hpp"
+#include "base/shield.hpp"
 #include "base/types.hpp"
-#include "transport/ucx/ucx_worker.hpp"
+#include "transport/ucx/ucx_workers.hpp"
 
 namespace ferry {
 namespace {
@@ -30,10 +31,31 @@ size_t fragment_for(size_t segment_bytes) {
   return std::max(segment_bytes, 64 + round_up(whole_payload_limit, 64)) / 64 * 64 - 64;
 }
 
+using Station = UcxWorkers::Station;
+
+// A rank that has ended refuses a new connection within this time of resetting the old one.
+constexpr Duration death_check_time = 1s;
+
+NetworkError error_for(ucs_status_t status) {
+  using enum NetworkError::Cause;
+  const char* const text = ucs_status_string(status);
+  switch (status) {
+    case UCS_ERR_CONNECTION_RESET: return {text, reset};
+    case UCS_ERR_UNREACHABLE:
+    case UCS_ERR_NOT_CONNECTED:
+    case UCS_ERR_REJECTED:
+    case UCS_ERR_TIMED_OUT:
+    case UCS_ERR_CANCELED: return {text, peer};
+    default:
+      return {text, UCS_IS_LINK_ERROR(status) || UCS_IS_ENDPOINT_ERROR(status) ? peer : local};
+  }
+}
+
 class UcxNetwork;
 
 struct Incoming : Linked<> {
   Header header{};
+  Station* station = nullptr;
   void* descriptor = nullptr;       // the payload, or UCX's handle on an offer
   BytePool::Block* copy = nullptr;  // the payload, where UCX cannot keep it for us
   size_t bytes = 0;
@@ -47,6 +69,7 @@ struct Incoming : Linked<> {
 struct Connection {
   UcxNetwork* network = nullptr;
   int rank = 0;
+  Station* station = nullptr;
   ucp_ep_h endpoint = nullptr;
   ucs_status_t error = UCS_OK;
   bool error_reported = false;
@@ -55,6 +78,14 @@ struct Connection {
   size_t copies_in_flight = 0;
   size_t fragment_bytes = 0;  // found out for the first long payload
   List<Incoming> ahead_of_turn;
+};
+
+// A second connection, which shows whether anything still listens at a rank's address.
+struct DeathCheck : Linked<> {
+  int rank = 0;
+  ucp_ep_h endpoint = nullptr;
+  Instant until;
+  ucs_status_t error = UCS_OK;
 };
 
 // A send or fetch that UCX is working on.
@@ -69,39 +100,46 @@ struct Flight : Linked<> {
 
 class UcxNetwork final : public Network {
  public:
-  explicit UcxNetwork(const UcxJob& job) : worker_(job) {
-    smallest_segment_ = worker_.smallest_segment();
+  explicit UcxNetwork(const UcxJob& job) : workers_(job) {
     ucp_am_handler_param_t handler{};
     handler.field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_FLAGS |
                          UCP_AM_HANDLER_PARAM_FIELD_CB | UCP_AM_HANDLER_PARAM_FIELD_ARG;
     handler.id = active_message_id;
     handler.flags = UCP_AM_FLAG_WHOLE_MSG;
     handler.cb = on_message;
-    handler.arg = this;
-    check_ucx(ucp_worker_set_am_recv_handler(worker_.get(), &handler), "setting UCX's handler");
+    for (Station& station : workers_.all()) {
+      station.owner = this;
+      handler.arg = &station;
+      check_ucx(ucp_worker_set_am_recv_handler(station.worker.get(), &handler),
+                "setting UCX's handler");
+    }
   }
 
   ferry_path path() const override { return FERRY_PATH_UCX; }
-  std::string address() const override { return worker_.address(); }
-  bool moves_device_memory() const override { return worker_.has_cuda(); }
+  std::string address() const override { return workers_.addresses(); }
+  bool moves_device_memory() const override { return workers_.has_cuda(); }
   // Over TCP, a rendezvous costs two more trips through the kernel and saves little.
   size_t eager_limit() const override { return machine_has_rdma() ? 32 * KiB : 256 * KiB; }
-  bool busy() const override { return in_flight_ > 0; }
+  bool busy() const override { return in_flight_ > 0 || !death_checks_.empty(); }
 
   DeviceReach device_reach(int rank, std::span<std::byte> sample) override {
-    if (!device_domains_) device_domains_ = worker_.domains_that_register(sample);
-    return device_reach_of(lanes(connection(rank)), *device_domains_);
+    Connection& to = connection(rank);
+    if (to.station == nullptr) return {};
+    std::optional<uint64_t>& domains = to.station->device_domains;
+    if (!domains) domains = to.station->context.domains_that_register(sample);
+    return device_reach_of(lanes(to), *domains);
   }
 
   void meet(int rank, std::vector<std::string> addresses) override {
     rank_ = rank;
-    addresses_ = std::move(addresses);
-    connections_.resize(addresses_.size());
+    connections_.resize(addresses.size());
+    workers_.meet(std::move(addresses));
   }
 
   size_t try_send(int rank, const Envelope& envelope, Bytes payload) override {
     Connection& to = connection(rank);
     if (to.copies_in_flight >= copies_in_flight_per_rank) return no_room;
+    const Shield shield;
     const size_t bytes = leading_part(to, payload.size());
     Flight& flight = take_flight(nullptr);
     flight.copy = &copies_.take(bytes);
@@ -112,38 +150,66 @@ class UcxNetwork final : public Network {
   }
 
   void offer(int rank, const Envelope& envelope, NetworkBuffer buffer, void* token) override {
+    const Shield shield;
     send(connection(rank), take_flight(token), envelope, buffer, UCP_AM_SEND_FLAG_RNDV);
   }
 
   void fetch(Offer* offer, NetworkBuffer buffer, void* token) override {
+    const Shield shield;
     Flight& flight = take_flight(token);
     ucp_request_param_t options = options_for(flight, buffer);
     options.cb.recv_am = [](void* request, ucs_status_t status, size_t /*bytes*/, void* argument) {
       on_landed(request, status, argument);
     };
-    track(flight, ucp_am_recv_data_nbx(worker_.get(), offer, buffer.data, buffer.bytes, &options));
+    Incoming& incoming = *reinterpret_cast<Incoming*>(offer);
+    track(flight, ucp_am_recv_data_nbx(incoming.station->worker.get(), incoming.descriptor,
+                                       buffer.data, buffer.bytes, &options));
+    incoming_.give_back(incoming);
   }
 
-  void decline(Offer* offer) override { ucp_am_data_release(worker_.get(), offer); }
+  void decline(Offer* offer) override {
+    const Shield shield;
+    discard(*reinterpret_cast<Incoming*>(offer));
+  }
 
   void connect(int rank) override {
     Connection& to = connection(rank);
-    if (to.endpoint == nullptr && to.error == UCS_OK) open_endpoint(to);
+    if (to.endpoint != nullptr || to.error != UCS_OK) return;
+    const Shield shield;
+    if (const ucs_status_t status = open_endpoint(to.rank, {on_endpoint_error, &to}, to.endpoint))
+      note_error(to, status);
   }
 
   void disconnect(int rank) override {
     if (!connections_[static_cast<size_t>(rank)]) return;
     Connection& gone = connection(rank);
     if (gone.error == UCS_OK) gone.error = UCS_ERR_NOT_CONNECTED;
-    if (void* request = force_close(gone); UCS_PTR_IS_PTR(request)) ucp_request_free(request);
+    const Shield shield;
+    forget(force_close(gone.endpoint));
+  }
+
+  void check_for_death(int rank) override {
+    const Shield shield;
+    DeathCheck& check = death_check_pool_.take();
+    check.rank = rank;
+    check.until = Clock::now() + death_check_time;
+    const auto on_error = [](void* argument, ucp_ep_h, ucs_status_t status) {
+      static_cast<DeathCheck*>(argument)->error = status;
+    };
+    check.error = UCS_OK;
+    if (const ucs_status_t status = open_endpoint(rank, {on_error, &check}, check.endpoint))
+      check.error = status;
+    death_checks_.push_back(check);
   }
 
   bool poll(Listener& listener) override {
+    if (workers_.all().empty() && !has_new_error_) return false;
+    const Shield shield;
     // One call takes in little. A backlog shows as several busy polls in a row, and is drained.
-    bool moved = ucp_worker_progress(worker_.get()) != 0;
+    bool moved = workers_.progress();
     busy_polls_ = moved ? busy_polls_ + 1 : 0;
     for (int more = 0; busy_polls_ > 8 && more < 64; ++more) {
-      if (ucp_worker_progress(worker_.get()) == 0) busy_polls_ = 0;
+      if (!workers_.progress()) busy_polls_ = 0;
     }
     if (out_of_memory_) throw std::bad_alloc();
     for (; !arrived_.empty(); moved = true) deliver_in_order(arrived_.front(), listener);
@@ -153,24 +219,32 @@ class UcxNetwork final : public Network {
       const ucs_status_t status = flight.status;
       flight.unlink();
       retire(flight);
-      listener.on_completion(token, status == UCS_OK ? nullptr : ucs_status_string(status));
+      if (status == UCS_OK) {
+        listener.on_completion(token, nullptr);
+      } else {
+        const NetworkError error = error_for(status);
+        listener.on_completion(token, &error);
+      }
     }
     if (std::exchange(has_new_error_, false)) report_errors(listener);
+    if (!death_checks_.empty()) report_deaths(listener);
     return moved;
   }
 
   int arm() override {
     if (!arrived_.empty() || !landed_.empty()) return -1;
-    return ucp_worker_arm(worker_.get()) == UCS_OK ? worker_.event_descriptor() : -1;
+    return workers_.arm();
   }
 
   void close(Instant deadline) override {
     ucp_request_param_t plain{};
-    await(ucp_worker_flush_nbx(worker_.get(), &plain), deadline);
+    for (DeathCheck& check : death_checks_) end(check);
+    for (Station& station : workers_.all())
+      await(ucp_worker_flush_nbx(station.worker.get(), &plain), deadline);
     for (const std::unique_ptr<Connection>& open : connections_) {
       if (!open) continue;
       for (Incoming& incoming : open->ahead_of_turn) discard(incoming);
-      await(force_close(*open), deadline + 1s);
+      await(force_close(open->endpoint), deadline + 1s);
     }
     for (Incoming& incoming : arrived_) discard(incoming);
   }
@@ -178,12 +252,14 @@ class UcxNetwork final : public Network {
  private:
   static ucs_status_t on_message(void* argument, const void* header, size_t header_bytes,
                                  void* data, size_t bytes, const ucp_am_recv_param_t* about) {
-    auto& self = *static_cast<UcxNetwork*>(argument);
+    auto* const station = static_cast<Station*>(argument);
+    auto& self = *static_cast<UcxNetwork*>(station->owner);
     if (header_bytes != sizeof(Header)) return UCS_OK;
     try {
       Incoming& incoming = self.incoming_.take();
       std::memcpy(&incoming.header, header, sizeof(Header));
       incoming.offered = (about->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV) != 0;
+      incoming.station = station;
       incoming.bytes = bytes;
       const bool kept = incoming.offered || (about->recv_attr & UCP_AM_RECV_ATTR_FLAG_DATA) != 0;
       incoming.descriptor = kept ? data : nullptr;
@@ -214,6 +290,7 @@ class UcxNetwork final : public Network {
       known = std::make_unique<Connection>();
       known->network = this;
       known->rank = rank;
+      known->station = workers_.way_to(rank).station;
     }
     return *known;
   }
@@ -224,34 +301,55 @@ class UcxNetwork final : public Network {
   }
 
   size_t leading_part(Connection& to, size_t bytes) {
-    if (bytes <= fragment_for(smallest_segment_)) return bytes;
-    if (to.fragment_bytes == 0) {
-      to.fragment_bytes = fragment_for(segment_bytes_of(lanes(to), smallest_segment_));
-    }
+    const size_t smallest = to.station != nullptr ? to.station->smallest_segment : 0;
+    if (bytes <= fragment_for(smallest)) return bytes;
+    if (to.fragment_bytes == 0)
+      to.fragment_bytes = fragment_for(segment_bytes_of(lanes(to), smallest));
     return std::min(bytes, to.fragment_bytes);
   }
 
-  void open_endpoint(Connection& to) {
+  ucs_status_t open_endpoint(int rank, ucp_err_handler_t on_error, ucp_ep_h& endpoint) {
+    const UcxWorkers::Way& way = workers_.way_to(rank);
+    endpoint = nullptr;
+    if (way.station == nullptr) return UCS_ERR_UNREACHABLE;
     ucp_ep_params_t options{};
     options.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE |
                          UCP_EP_PARAM_FIELD_ERR_HANDLER;
-    options.address =
-        reinterpret_cast<const ucp_address_t*>(addresses_[static_cast<size_t>(to.rank)].data());
+    options.address = reinterpret_cast<const ucp_address_t*>(way.address.data());
     options.err_mode = UCP_ERR_HANDLING_MODE_PEER;
-    options.err_handler = {on_endpoint_error, &to};
-    const ucs_status_t status = ucp_ep_create(worker_.get(), &options, &to.endpoint);
-    if (status == UCS_OK) return;
-    to.endpoint = nullptr;
-    note_error(to, status);
+    options.err_handler = on_error;
+    const ucs_status_t status = ucp_ep_create(way.station->worker.get(), &options, &endpoint);
+    if (status != UCS_OK) endpoint = nullptr;
+    return status;
   }
 
   // Cancels the endpoint's requests.
-  static ucs_status_ptr_t force_close(Connection& connection) {
-    if (connection.endpoint == nullptr) return nullptr;
+  static ucs_status_ptr_t force_close(ucp_ep_h& endpoint) {
+    if (endpoint == nullptr) return nullptr;
     ucp_request_param_t forced{};
     forced.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS;
     forced.flags = UCP_EP_CLOSE_FLAG_FORCE;
-    return ucp_ep_close_nbx(std::exchange(connection.endpoint, nullptr), &forced);
+    return ucp_ep_close_nbx(std::exchange(endpoint, nullptr), &forced);
+  }
+
+  static void forget(ucs_status_ptr_t request) {
+    if (UCS_PTR_IS_PTR(request)) ucp_request_free(request);
+  }
+
+  void report_deaths(Listener& listener) {
+    for (DeathCheck& check : death_checks_) {
+      const bool in_time = Clock::now() < check.until;
+      if (check.error == UCS_OK && in_time) continue;
+      const bool refused = in_time && error_for(check.error).cause != NetworkError::Cause::local;
+      end(check);
+      if (refused) listener.on_death(check.rank);
+    }
+  }
+
+  void end(DeathCheck& check) {
+    forget(force_close(check.endpoint));
+    check.unlink();
+    death_check_pool_.give_back(check);
   }
 
   Flight& take_flight(void* token) {
@@ -319,7 +417,7 @@ class UcxNetwork final : public Network {
   void report_errors(Listener& listener) {
     for (const std::unique_ptr<Connection>& known : connections_) {
       if (known && known->error != UCS_OK && !std::exchange(known->error_reported, true)) {
-        listener.on_unreachable(known->rank, ucs_status_string(known->error));
+        listener.on_error(known->rank, error_for(known->error));
       }
     }
   }
@@ -332,33 +430,34 @@ class UcxNetwork final : public Network {
     for (Incoming* next = in_turn(arrived) ? &arrived : nullptr; next != nullptr;
          next = from.ahead_of_turn.find(in_turn)) {
       ++from.delivered;
-      if (next->offered) {
-        listener.on_arrival(from.rank, next->header.envelope, {},
-                            static_cast<Offer*>(std::exchange(next->descriptor, nullptr)));
+      next->unlink();
+      if (next->offered) {  // which is the listener's until it fetches or declines it
+        const Envelope envelope = next->header.envelope;
+        listener.on_arrival(from.rank, envelope, {}, reinterpret_cast<Offer*>(next));
       } else {
         listener.on_arrival(from.rank, next->header.envelope, next->payload(), nullptr);
+        discard(*next);
       }
-      discard(*next);
     }
   }
 
   void discard(Incoming& incoming) {
-    if (incoming.descriptor != nullptr) ucp_am_data_release(worker_.get(), incoming.descriptor);
+    if (incoming.descriptor != nullptr)
+      ucp_am_data_release(incoming.station->worker.get(), incoming.descriptor);
     if (incoming.copy != nullptr) copies_.give_back(*incoming.copy);
-    incoming.unlink();
+    if (incoming.linked()) incoming.unlink();
     incoming_.give_back(incoming);
   }
 
   void await(ucs_status_ptr_t request, Instant deadline) {
     if (!UCS_PTR_IS_PTR(request)) return;
     while (ucp_request_check_status(request) == UCS_INPROGRESS && Clock::now() < deadline) {
-      if (ucp_worker_progress(worker_.get()) == 0) std::this_thread::yield();
+      if (!workers_.progress()) std::this_thread::yield();
     }
     ucp_request_free(request);
   }
 
   int rank_ = 0;
-  std::vector<std::string> addresses_;
   std::vector<std::unique_ptr<Connection>> connections_;
   Pool<Incoming> incoming_;
   Pool<Flight> flights_;
@@ -367,11 +466,11 @@ class UcxNetwork final : public Network {
   List<Flight> landed_;
   size_t in_flight_ = 0;
   size_t busy_polls_ = 0;
-  size_t smallest_segment_ = 0;
-  std::optional<uint64_t> device_domains_;
+  Pool<DeathCheck> death_check_pool_;
+  List<DeathCheck> death_checks_;
   bool has_new_error_ = false;
   bool out_of_memory_ = false;
-  UcxWorker worker_;  // last, because its end runs callbacks that use the rest
+  UcxWorkers workers_;  // last, because its end runs callbacks that use the rest
 };
 
 }  // namespace

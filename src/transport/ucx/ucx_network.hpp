@@ -6,14 +6,25 @@
 
 namespace ferry {
 
+// A node with more ranks has no workers for its neighbours: there would be too many.
+inline constexpr size_t most_ucx_neighbours = 32;
+
 struct UcxJob {
-  std::string devices;  // a value for UCX_NET_DEVICES, or empty to leave the choice to UCX
-  // UCX weighs transports by these: RC takes memory and NIC cache for each peer, and DC does not.
+  int rank = 0;
   size_t ranks = 1;
-  size_t ranks_on_node = 1;
+  std::vector<int> ranks_on_node;
+  // A value for UCX_NET_DEVICES, or empty for the user's. Opened only if some rank needs it.
+  std::string devices;
+  enum class Neighbours : uint8_t { not_at_all, for_device_memory, for_everything } neighbours{};
 };
 
 std::unique_ptr<Network> open_ucx_network(const UcxJob& job);
+
+// These heed UCX_TLS.
+bool ucx_may_use_tcp();
+bool ucx_may_share_memory();
+// `wanted`, such as mlx5_0:1, if UCX can drive it; without that, the first that it can; or else "".
+std::string rdma_port_for_ucx(const std::string& wanted = "");
 
 const char* ucx_version();
 

@@ -1,0 +1,28 @@
+// A host's network interfaces, and which one a job over TCP needs.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+
+namespace ferry {
+
+struct Interface {
+  uint32_t address = 0;  // IPv4; 0 for no interface
+  uint32_t netmask = 0;
+  uint32_t megabits = 0;
+};
+using Interfaces = std::array<Interface, 8>;
+
+// The fastest of those that are up, but for loopback and bridges, which UCX does not use.
+Interfaces own_interfaces();
+
+// Drops those of `own` on whose subnet the other host has no address of its own, and slows the
+// rest to its speed. So every host comes to the same order.
+void keep_common(Interfaces& own, const Interfaces& others);
+
+// The name of the fastest. If none is left, hosts reach each other through a router, and it is the
+// interface of outward_address().
+std::string best_interface(const Interfaces& common);
+
+}  // namespace ferry

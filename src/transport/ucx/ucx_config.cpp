@@ -1,0 +1,205 @@
+#include "transport/ucx/ucx_config.hpp"
+
+#include <sys/resource.h>
+#include <sys/statvfs.h>
+#include <uct/api/uct.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdlib>
+#include <span>
+#include <vector>
+
+#include "base/error.hpp"
+#include "base/limits.hpp"
+#include "transport/ucx/ucx_network.hpp"
+
+namespace ferry {
+namespace {
+
+// UCX's comma-separated lists, such as UCX_TLS.
+class NameList {
+ public:
+  explicit NameList(const char* text) : text_(text != nullptr ? text : "all") {}
+
+  // Whether a thing that goes by these names is in.
+  bool admits(std::initializer_list<const char*> names) const {
+    const std::string padded = join(",", text_.substr(excludes() ? 1 : 0), ",");
+    const auto listed = [&](const char* name) {
+      return padded.find(join(",", name, ",")) != padded.npos;
+    };
+    return (listed("all") || std::any_of(names.begin(), names.end(), listed)) != excludes();
+  }
+
+  bool excludes() const { return text_.starts_with('^'); }
+
+  // RDMA devices are named with their port, as in mlx5_0:1.
+  bool has_only_rdma_devices() const {
+    return !excludes() && std::count(text_.begin(), text_.end(), ':') >
+                              std::count(text_.begin(), text_.end(), ',');
+  }
+
+ private:
+  std::string text_;
+};
+
+NameList users_transports() { return NameList(std::getenv("UCX_TLS")); }
+
+bool user_has_set(const char* key) { return std::getenv(join("UCX_", key).c_str()) != nullptr; }
+
+void set_unless_user_has(const UcxConfig& config, const char* key, const char* value) {
+  if (!user_has_set(key))
+    check_ucx(ucp_config_modify(config.get(), key, value), "ucp_config_modify");
+}
+
+// Later versions put TCP_ before the keys.
+bool has_bare_tcp_keys() {
+  unsigned major = 0;
+  unsigned minor = 0;
+  unsigned release = 0;
+  ucp_get_version(&major, &minor, &release);
+  return major == 1 && minor <= 14;
+}
+
+void tune_tcp(const UcxConfig& config) {
+  const bool bare = has_bare_tcp_keys();
+  // Otherwise connecting to a host that is down blocks for minutes, past any deadline. A version
+  // that knows the key by another name may refuse it.
+  if (!user_has_set("TCP_CONN_NB"))
+    (void)ucp_config_modify(config.get(), bare ? "CONN_NB" : "TCP_CONN_NB", "y");
+  // On endpoints that report a dead peer, these versions send a large payload one receive segment
+  // at a time. Both ends must agree on its size.
+  if (bare && !user_has_set("TCP_RX_SEG_SIZE")) set_unless_user_has(config, "RX_SEG_SIZE", "260K");
+}
+
+// UCX's posix transport takes megabytes there for every worker, and a node's ranks all look before
+// any of them takes. Its sysv transport is as fast.
+bool dev_shm_is_roomy() {
+  struct statvfs shm {};
+  return access("/dev/shm", W_OK) == 0 && statvfs("/dev/shm", &shm) == 0 &&
+         shm.f_bavail * shm.f_frsize >= uint64_t{1} << 32 && limit_on(RLIMIT_FSIZE) == UINT64_MAX;
+}
+
+UcxConfig read_config() {
+  ucp_config_t* read = nullptr;
+  check_ucx(ucp_config_read(nullptr, nullptr, &read), "ucp_config_read");
+  return {read, ucp_config_release};
+}
+
+bool admits_sysv() { return users_transports().admits({"sm", "shm", "mm", "sysv"}); }
+bool admits_posix() { return users_transports().admits({"sm", "shm", "mm", "posix"}); }
+
+bool admits_rdma() {
+  const NameList transports = users_transports();
+  if (transports.excludes()) return transports.admits({"ib"});
+  return transports.admits({"ib", "rc", "rc_v", "rc_x", "rc_verbs", "rc_mlx5", "dc", "dc_x",
+                            "dc_mlx5", "ud", "ud_v", "ud_x", "ud_verbs", "ud_mlx5", "srd"});
+}
+
+// The first port of that memory domain on which UCX has a transport: `wanted`, unless that is
+// empty.
+std::string driven_port(uct_component_h component, const char* domain, const std::string& wanted) {
+  uct_md_config_t* config = nullptr;
+  if (uct_md_config_read(component, nullptr, nullptr, &config) != UCS_OK) return "";
+  uct_md_h opened = nullptr;
+  const ucs_status_t status = uct_md_open(component, domain, config, &opened);
+  uct_config_release(config);
+  if (status != UCS_OK) return "";
+  const std::unique_ptr<uct_md, decltype(&uct_md_close)> closer(opened, uct_md_close);
+  uct_tl_resource_desc_t* found = nullptr;
+  unsigned count = 0;
+  if (uct_md_query_tl_resources(opened, &found, &count) != UCS_OK) return "";
+  const std::unique_ptr<uct_tl_resource_desc_t, decltype(&uct_release_tl_resource_list)> releaser(
+      found, uct_release_tl_resource_list);
+  for (const uct_tl_resource_desc_t& resource : std::span(found, count)) {
+    if (wanted.empty() || wanted == resource.dev_name) return resource.dev_name;
+  }
+  return "";
+}
+
+// Of the component "ib", where each is a device. Empty for any other.
+std::vector<uct_md_resource_desc_t> rdma_domains(uct_component_h component) {
+  uct_component_attr_t facts{};
+  facts.field_mask = UCT_COMPONENT_ATTR_FIELD_NAME;
+  if (uct_component_query(component, &facts) != UCS_OK || std::string_view(facts.name) != "ib")
+    return {};
+  facts.field_mask = UCT_COMPONENT_ATTR_FIELD_MD_RESOURCE_COUNT;
+  if (uct_component_query(component, &facts) != UCS_OK) return {};
+  std::vector<uct_md_resource_desc_t> domains(facts.md_resource_count);
+  facts.field_mask = UCT_COMPONENT_ATTR_FIELD_MD_RESOURCES;
+  facts.md_resources = domains.data();
+  if (uct_component_query(component, &facts) != UCS_OK) return {};
+  return domains;
+}
+
+}  // namespace
+
+bool machine_has_rdma() {
+  static const bool found = access("/dev/infiniband", F_OK) == 0;
+  return found;
+}
+
+void check_ucx(ucs_status_t status, const char* function) {
+  if (status == UCS_OK) return;
+  fail(FERRY_ERR_SYSTEM, function, " failed: ", ucs_status_string(status), limit_behind(ENOMEM));
+}
+
+bool ucx_may_use_tcp() { return users_transports().admits({"tcp"}); }
+
+// UCX leaves shared memory out on endpoints that report a dead peer, unless this is on.
+bool ucx_may_share_memory() {
+  const char* const handles_errors = std::getenv("UCX_MM_ERROR_HANDLING");
+  const bool refused = handles_errors != nullptr &&
+                       std::string_view("nN0").find(*handles_errors) != std::string_view::npos;
+  return !refused && (admits_sysv() || admits_posix());
+}
+
+std::string rdma_port_for_ucx(const std::string& wanted) {
+  uct_component_h* components = nullptr;
+  unsigned count = 0;
+  if (!machine_has_rdma() || !admits_rdma() || uct_query_components(&components, &count) != UCS_OK)
+    return "";
+  const std::unique_ptr<uct_component_h, decltype(&uct_release_component_list)> releaser(
+      components, uct_release_component_list);
+  for (uct_component_h component : std::span(components, count)) {
+    for (const uct_md_resource_desc_t& domain : rdma_domains(component)) {
+      if (!wanted.empty() && !wanted.starts_with(join(domain.md_name, ":"))) continue;
+      if (std::string port = driven_port(component, domain.md_name, wanted); !port.empty())
+        return port;
+    }
+  }
+  return "";
+}
+
+// A list of what to leave out, since UCX warns about a named transport that it lacks. Its copies
+// between processes cannot be revoked after a failure.
+UcxConfig config_for_neighbours() {
+  std::string unwanted = "^tcp,ib,ugni,cma,knem,xpmem";
+  const bool takes_posix = admits_posix() && (dev_shm_is_roomy() || !admits_sysv());
+  unwanted += !ucx_may_share_memory() ? ",posix,sysv" : takes_posix ? ",sysv" : ",posix";
+  for (const char* transport : {"cuda_copy", "cuda_ipc", "gdr_copy"}) {
+    if (!users_transports().admits({"cuda", transport})) unwanted += join(",", transport);
+  }
+  UcxConfig config = read_config();
+  check_ucx(ucp_config_modify(config.get(), "TLS", unwanted.c_str()), "ucp_config_modify");
+  check_ucx(ucp_config_modify(config.get(), "NET_DEVICES", "all"), "ucp_config_modify");
+  if (ucx_may_share_memory()) set_unless_user_has(config, "MM_ERROR_HANDLING", "y");
+  return config;
+}
+
+// UCX warns about a setting that none of its transports reads, hence the conditions.
+UcxConfig config_for_nics(const std::string& devices) {
+  UcxConfig config = read_config();
+  if (!devices.empty()) set_unless_user_has(config, "NET_DEVICES", devices.c_str());
+  set_unless_user_has(config, "TLS", "^sm");
+  const NameList allowed(devices.empty() || user_has_set("NET_DEVICES")
+                             ? std::getenv("UCX_NET_DEVICES")
+                             : devices.c_str());
+  if (ucx_may_use_tcp() && !allowed.has_only_rdma_devices()) tune_tcp(config);
+  // Otherwise TCP takes a system call for every 8 KiB of a copied message.
+  if (!machine_has_rdma()) set_unless_user_has(config, "ZCOPY_THRESH", "8K");
+  return config;
+}
+
+}  // namespace ferry

@@ -1,0 +1,64 @@
+// The workers of one rank, and which of them talks to whom.
+//
+// In UCX's shared memory all senders to a worker share one queue, and one that dies in the middle
+// of a send blocks it for good. So each neighbour has a worker to itself. One more serves the NICs,
+// whose connections are separate anyway.
+#pragma once
+
+#include <deque>
+#include <optional>
+
+#include "base/descriptor.hpp"
+#include "transport/ucx/ucx_network.hpp"
+#include "transport/ucx/ucx_worker.hpp"
+
+namespace ferry {
+
+class UcxWorkers {
+ public:
+  struct Station {
+    explicit Station(const UcxContext& its_context)
+        : context(its_context), worker(its_context), smallest_segment(worker.smallest_segment()) {}
+
+    const UcxContext& context;
+    UcxWorker worker;
+    size_t smallest_segment;
+    std::optional<uint64_t> device_domains;
+    void* owner = nullptr;  // for UCX's callbacks
+  };
+  struct Way {
+    Station* station = nullptr;  // null if UCX does not link the two
+    std::string address;
+  };
+
+  explicit UcxWorkers(const UcxJob& job);
+
+  std::deque<Station>& all() { return stations_; }
+  bool has_cuda() const { return has_cuda_; }
+  std::string addresses() const;
+  void meet(std::vector<std::string> addresses);
+  const Way& way_to(int rank) const { return ways_[static_cast<size_t>(rank)]; }
+
+  bool progress() {
+    unsigned events = 0;
+    for (Station& station : stations_) events += ucp_worker_progress(station.worker.get());
+    return events != 0;
+  }
+  // As Network::arm.
+  int arm();
+
+ private:
+  Station& open_station(const UcxContext& context);
+
+  UcxJob job_;
+  std::optional<UcxContext> of_nics_;
+  std::optional<UcxContext> of_neighbours_;
+  bool has_cuda_ = false;
+  Descriptor events_;
+  std::deque<Station> stations_;
+  Station* for_nics_ = nullptr;
+  std::vector<Station*> for_neighbours_;  // by place on the node; perhaps null
+  std::vector<Way> ways_;
+};
+
+}  // namespace ferry
