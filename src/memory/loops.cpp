@@ -145,7 +145,8 @@ constexpr Loops loops_for(size_t lanes) {
   constexpr bool widened = !std::is_same_v<Stored, Partial>;
   Loops loops{.lanes = static_cast<uint8_t>(lanes),
               .stored_bytes = sizeof(Stored),
-              .partial_bytes = sizeof(Partial)};
+              .partial_bytes = sizeof(Partial),
+              .floating = !std::is_integral_v<Partial> && !std::is_same_v<Partial, Bool>};
   loops.combine = Set::template run<Combine<Partial, typename Rule::Operator>>;
   loops.copy = Set::template run<Lift<Partial, false>>;
   if constexpr (std::is_same_v<Stored, Float16>) {

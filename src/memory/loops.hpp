@@ -23,6 +23,7 @@ struct Loops {
   uint8_t lanes = 0;        // in one element
   uint8_t stored_bytes = 0;
   uint8_t partial_bytes = 0;
+  bool floating = false;  // they need StandardArithmetic
 };
 
 // Indexed by type, then by operator from FERRY_SUM.

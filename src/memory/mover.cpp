@@ -3,6 +3,7 @@
 #include <array>
 #include <utility>
 
+#include "base/standard_arithmetic.hpp"
 #include "memory/numbers.hpp"
 
 namespace ferry {
@@ -20,6 +21,7 @@ void with_real_type(ferry_dtype dtype, Visit visit) {
 
 template <typename To, typename From>
 void cast_elements(std::byte* target, const std::byte* source, size_t count) {
+  const StandardArithmetic arithmetic;
   for (size_t i = 0; i < count; ++i) {
     const auto from = read_as<From>({source + i * sizeof(From), sizeof(From)});
     const auto wide = static_cast<element::Widened<To>>(element::widen(from));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/standard_arithmetic.hpp"
 #include "memory/elements.hpp"
 #include "memory/loops.hpp"
 
@@ -45,6 +46,7 @@ const std::byte* partials(const Reduction& reduction, const Loops& loops, Source
 
 [[gnu::noinline]] void reduce_in_blocks(const Reduction& reduction, Target target, Source left,
                                         Source right, size_t count) {
+  const StandardArithmetic arithmetic;
   const Loops& loops = loops_of(reduction);
   const size_t lanes = count * loops.lanes;
   const bool finishes = needs_finish(loops, target);
@@ -60,22 +62,8 @@ const std::byte* partials(const Reduction& reduction, const Loops& loops, Source
   }
 }
 
-}  // namespace
-
-void use_instruction_set(const InstructionSet& set) { table = set.loops; }
-
-void reduce(const Reduction& reduction, Target target, Source left, Source right, size_t count) {
-  const Loops& loops = loops_of(reduction);
-  if (loops.lift != nullptr || needs_finish(loops, target)) {
-    reduce_in_blocks(reduction, target, left, right, count);
-  } else {
-    loops.combine(target.data, left.data, right.data, count * loops.lanes);
-  }
-}
-
-void convert(const Reduction& reduction, Target target, Source source, size_t count) {
-  const Loops& loops = loops_of(reduction);
-  const size_t lanes = count * loops.lanes;
+void convert_lanes(const Reduction& reduction, const Loops& loops, Target target, Source source,
+                   size_t lanes) {
   if (!needs_finish(loops, target)) {
     (needs_lift(loops, source) ? loops.lift : loops.copy)(target.data, source.data, lanes,
                                                           reduction);
@@ -87,6 +75,30 @@ void convert(const Reduction& reduction, Target target, Source source, size_t co
     loops.finish(lane_at(loops, target, first), partials(reduction, loops, source, first, n, block),
                  n, reduction);
   }
+}
+
+}  // namespace
+
+void use_instruction_set(const InstructionSet& set) { table = set.loops; }
+
+void reduce(const Reduction& reduction, Target target, Source left, Source right, size_t count) {
+  const Loops& loops = loops_of(reduction);
+  if (loops.lift != nullptr || needs_finish(loops, target)) {
+    reduce_in_blocks(reduction, target, left, right, count);
+  } else if (loops.floating) {
+    const StandardArithmetic arithmetic;
+    loops.combine(target.data, left.data, right.data, count * loops.lanes);
+  } else {
+    loops.combine(target.data, left.data, right.data, count * loops.lanes);
+  }
+}
+
+void convert(const Reduction& reduction, Target target, Source source, size_t count) {
+  const Loops& loops = loops_of(reduction);
+  const size_t lanes = count * loops.lanes;
+  if (!loops.floating) return convert_lanes(reduction, loops, target, source, lanes);
+  const StandardArithmetic arithmetic;
+  convert_lanes(reduction, loops, target, source, lanes);
 }
 
 void fill_identity(const Reduction& reduction, std::byte* target, size_t count) {

@@ -1,6 +1,7 @@
 // Reductions on host memory, with the widest vector instructions that this processor has.
 //
-// Every operator is commutative bit for bit, and agrees with the GPU's kernels. Buffers need no
+// Every operator is commutative bit for bit, and agrees with the GPU's kernels whatever the
+// thread's floating-point modes are. Those and its flags are left as they were. Buffers need no
 // alignment. A target may be exactly one of the sources if their elements are equally wide.
 #pragma once
 

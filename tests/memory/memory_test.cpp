@@ -4,8 +4,10 @@
 
 #include "memory/locate.hpp"
 #include "memory/loops.hpp"
+#include "memory/mover.hpp"
 #include "memory/reduce.hpp"
 #include "model.hpp"
+#include "modes.hpp"
 
 namespace ferry::test {
 namespace {
@@ -112,6 +114,50 @@ TEST_P(Host, TheIdentityChangesNoValue) {
     reduce(reduction, {out.data()}, {out.data()}, {values.data()}, count);
     EXPECT_TRUE(out == Model(reduction, forms, values, {}).expected(count))
         << describe(reduction, forms, count);
+  }
+}
+
+TEST_P(Host, TheProgramsFloatingPointModeChangesNothingAndIsKept) {
+  constexpr size_t count = 269;
+  for (const Reduction& reduction : all_reductions()) {
+    for (const Forms forms : all_forms()) {
+      const Bytes a = sample(type_in(forms.left, reduction.dtype), count, random_);
+      const Bytes b = sample(type_in(forms.right, reduction.dtype), count, random_);
+      const Bytes both = Model(reduction, forms, a, b).expected(count);
+      const Bytes alone = Model(reduction, forms, a, {}).expected(count);
+      const Source left{a.data(), forms.left}, right{b.data(), forms.right};
+      for (const Mode& mode : modes) {
+        SCOPED_TRACE(join(describe(reduction, forms, count), ", ", mode.name));
+        Bytes reduced(both.size()), converted(both.size());
+        ASSERT_TRUE(leaves_alone(mode, [&] {
+          fill_identity(reduction, reduced.data(), count);
+          reduce(reduction, {reduced.data(), forms.target}, left, right, count);
+          convert(reduction, {converted.data(), forms.target}, left, count);
+        }));
+        ASSERT_TRUE(reduced == both && converted == alone);
+      }
+    }
+  }
+}
+
+TEST_P(Host, NorDoesItChangeACast) {
+  constexpr size_t count = 269;
+  Gpus gpus;
+  Mover mover(gpus);
+  for (ferry_dtype from = FERRY_FLOAT16; from <= FERRY_FLOAT64; ++from) {
+    for (ferry_dtype to = FERRY_FLOAT16; to <= FERRY_FLOAT64; ++to) {
+      Bytes source = sample(from, count, random_);
+      Bytes expected(count * element_bytes(to)), out(expected.size());
+      const auto cast_into = [&](Bytes& target) {
+        mover.copy({target.data(), count, to, {}}, {source.data(), count, from, {}});
+      };
+      cast_into(expected);
+      for (const Mode& mode : modes) {
+        SCOPED_TRACE(join(dtype_name(from), " to ", dtype_name(to), ", ", mode.name));
+        ASSERT_TRUE(leaves_alone(mode, [&] { cast_into(out); }));
+        ASSERT_TRUE(out == expected);
+      }
+    }
   }
 }
 
