@@ -31,6 +31,22 @@ AC_COMPILE_IFELSE([AC_LANG_PROGRAM([[#include <bit>
 #include <span>]], [[return std::bit_cast<int>(0.0f);]])], [AC_MSG_RESULT([yes])],
   [AC_MSG_ERROR([Ferry needs C++20: g++ 12 or later. Name one with CXX=...])])
 
+# These change the results of reductions. Linked in, some also make every program that loads Ferry
+# flush subnormals to zero.
+refuse_loose_arithmetic() {
+  for flag in $2; do
+    AS_CASE([$flag],
+      [-Ofast|-ffast-math|-funsafe-math-optimizations|-ffinite-math-only|-fassociative-math|\
+       -freciprocal-math|-fno-signed-zeros|-fno-honor-nans|-fno-honor-infinities|-mdaz-ftz|\
+       -ffp-model=fast|-ffp-model=aggressive],
+      [AC_MSG_ERROR([Ferry needs IEEE arithmetic: take $flag out of $1. Programs that use Ferry may keep it])])
+  done
+}
+for name in CXX CPPFLAGS CXXFLAGS LDFLAGS LIBS; do eval "refuse_loose_arithmetic $name \"\$$name\""; done
+AC_MSG_CHECKING([whether $CXX keeps IEEE arithmetic])
+AC_COMPILE_IFELSE([AC_LANG_SOURCE([[#include "$srcdir/src/memory/numbers.hpp"]])], [AC_MSG_RESULT([yes])],
+  [AC_MSG_ERROR([Ferry needs IEEE arithmetic, but $CXX turns on -ffast-math or a part of it; see config.log])])
+
 dnl FERRY_TRY(WHAT, CPPFLAGS, LIBS, PROLOGUE, BODY, IF-FOUND, IF-NOT)
 AC_DEFUN([FERRY_TRY], [
   AC_MSG_CHECKING([for $1])
@@ -153,6 +169,10 @@ elif test -f "$descriptors" && fortran_links '' 'interface
   FORTRAN_CPPFLAGS="-isystem $BUILD/descriptors"
 fi
 AC_MSG_RESULT([$HAVE_FORTRAN])
+if test $HAVE_FORTRAN = yes; then
+  refuse_loose_arithmetic FC "$FC"
+  refuse_loose_arithmetic FCFLAGS "$FCFLAGS"
+fi
 test "$HAVE_FORTRAN,$with_fortran" != no,yes ||
   AC_MSG_ERROR([--with-fortran needs gfortran 12 or later. Name one with FC=...])
 

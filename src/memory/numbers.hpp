@@ -7,6 +7,12 @@
 #include <limits>
 #include <type_traits>
 
+// configure refuses these too, but make can be given other flags.
+#if __FINITE_MATH_ONLY__ || defined(__ASSOCIATIVE_MATH__) || defined(__RECIPROCAL_MATH__) || \
+    defined(__NO_SIGNED_ZEROS__)
+#error "Ferry needs IEEE arithmetic: build it without -ffast-math, -Ofast and their parts"
+#endif
+
 #ifdef __CUDACC__
 #define FERRY_ELEMENTWISE __host__ __device__ __forceinline__
 #else

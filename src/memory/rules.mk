@@ -1,7 +1,8 @@
-# The loops must vectorise whatever CXXFLAGS says; under a sanitizer they cannot.
+# The loops must vectorise whatever CXXFLAGS says; under a sanitizer they cannot. Nor may it
+# bring back fused multiply-add.
 ALONE += src/memory/loops.cpp
 $(call objects,src/memory/loops.cpp): private ALL_CXXFLAGS += \
-  $(if $(SANITIZE),-O1,-O3 -fno-trapping-math)
+  $(if $(SANITIZE),-O1,-O3 -fno-trapping-math) -ffp-contract=off
 
 ifeq ($(HAVE_CUDA),yes)
 UNBUILT_SOURCES += src/memory/without_cuda.cpp
