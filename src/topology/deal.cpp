@@ -2,37 +2,95 @@
 
 #include <algorithm>
 
+#include "topology/apportion.hpp"
+
 namespace ferry {
 namespace {
 
-std::vector<Cpus> pieces_of(const std::vector<Cpus>& level, const Cpus& cpus) {
-  std::vector<Cpus> pieces;
-  for (const Cpus& piece : level) {
-    if (overlap(piece, cpus)) pieces.push_back(piece & cpus);
-  }
-  return pieces;
-}
-
 std::vector<Cpus> threads_of(const Cpus& cpus) {
   std::vector<Cpus> threads;
-  for (size_t cpu = 0; cpu < cpus.size(); ++cpu) {
+  for (size_t cpu = 0, count = cpus.count(); threads.size() < count; ++cpu) {
     if (cpus[cpu]) threads.push_back(Cpus().set(cpu));
   }
   return threads;
 }
 
-// Cuts at the highest level that has more than one piece.
-std::vector<Cpus> cut(const Machine& machine, const Cpus& cpus) {
-  if (auto sockets = pieces_of(machine.sockets, cpus); sockets.size() > 1) return sockets;
-  std::vector<Cpus> nodes;
-  Cpus covered;
-  for (const NumaNode& node : machine.numa_nodes) {
-    if (overlap(node.cpus, cpus)) nodes.push_back(node.cpus & cpus);
-    covered |= node.cpus;
+// A thread that the machine does not list counts as a core.
+std::vector<Cpus> cores_of(const Machine& machine, Cpus cpus) {
+  std::vector<Cpus> cores;
+  for (const Cpus& core : machine.cores) {
+    if (overlap(core, cpus)) cores.push_back(core & cpus);
+    cpus &= ~core;
   }
-  if (nodes.size() > 1 && contains(covered, cpus)) return nodes;
-  if (auto cores = pieces_of(machine.cores, cpus); cores.size() > 1) return cores;
-  return threads_of(cpus);
+  for (const Cpus& thread : threads_of(cpus)) cores.push_back(thread);
+  return cores;
+}
+
+// The runs of cores that have a socket and a NUMA node in common.
+std::vector<Place> places_of(const Machine& machine, const std::vector<Cpus>& cores) {
+  std::vector<Place> places;
+  auto last_node = machine.numa_nodes.end();
+  for (const Cpus& core : cores) {
+    const auto node = std::find_if(machine.numa_nodes.begin(), machine.numa_nodes.end(),
+                                   [&](const NumaNode& each) { return overlap(each.cpus, core); });
+    const auto found = std::find_if(machine.sockets.begin(), machine.sockets.end(),
+                                    [&](const Cpus& each) { return overlap(each, core); });
+    const auto socket = static_cast<size_t>(found - machine.sockets.begin());
+    if (places.empty() || node != last_node || socket != places.back().group) {
+      places.push_back({0, socket});
+    }
+    ++places.back().units;
+    last_node = node;
+  }
+  return places;
+}
+
+std::vector<Cpus> deal_whole_cores(const Machine& machine, const std::vector<Cpus>& cores,
+                                   size_t ranks) {
+  // The slowest rank sets the pace, so no boundary is worth over half of its cores.
+  const size_t half = (cores.size() / ranks + 1) / 2;
+  std::vector<size_t> shares = apportion(places_of(machine, cores), ranks, half);
+  if (shares.empty()) shares = even_shares(cores.size(), ranks);
+  std::vector<Cpus> parts;
+  auto core = cores.begin();
+  for (size_t share : shares) {
+    for (parts.emplace_back(); share > 0; --share) parts.back() |= *core++;
+  }
+  return parts;
+}
+
+// For more ranks than cores. Each further rank joins a core that then has most threads for each.
+std::vector<size_t> ranks_on_each(const std::vector<Cpus>& cores, size_t ranks) {
+  std::vector<size_t> threads;
+  for (const Cpus& core : cores) threads.push_back(core.count());
+  std::vector<size_t> load(cores.size(), 1);
+  for (size_t left = ranks - cores.size(); left > 0;) {
+    std::vector<size_t> roomiest{0};
+    for (size_t core = 1; core < cores.size(); ++core) {
+      const size_t room = threads[core] * (load[roomiest[0]] + 1);
+      const size_t most = threads[roomiest[0]] * (load[core] + 1);
+      if (room > most) roomiest.clear();
+      if (room >= most) roomiest.push_back(core);
+    }
+    const size_t placed = std::min(left, roomiest.size());
+    for (size_t i = 0; i < placed; ++i) ++load[roomiest[i * roomiest.size() / placed]];
+    left -= placed;
+  }
+  return load;
+}
+
+std::vector<Cpus> deal_threads(const std::vector<Cpus>& cores, size_t ranks) {
+  const std::vector<size_t> load = ranks_on_each(cores, ranks);
+  std::vector<Cpus> parts;
+  for (size_t core = 0; core < cores.size(); ++core) {
+    const std::vector<Cpus> threads = threads_of(cores[core]);
+    size_t next = 0;
+    for (size_t share : even_shares(threads.size(), load[core])) {
+      // A rank that is left none shares the next one's.
+      for (parts.push_back(threads[next]); share > 0; --share) parts.back() |= threads[next++];
+    }
+  }
+  return parts;
 }
 
 }  // namespace
@@ -43,28 +101,10 @@ size_t count_cores(const Machine& machine, const Cpus& cpus) {
 }
 
 std::vector<Cpus> deal(const Machine& machine, const Cpus& cpus, size_t ranks) {
-  std::vector<Cpus> parts;
-  if (ranks <= 1 || cpus.count() <= 1) {
-    parts.assign(ranks, cpus);
-    return parts;
-  }
-  const std::vector<Cpus> pieces = cut(machine, cpus);
-  // A core counts once until every core has a rank.
-  const bool by_cores = ranks <= count_cores(machine, cpus);
-  const auto weight = [&](const Cpus& set) {
-    return by_cores ? count_cores(machine, set) : set.count();
-  };
-  size_t total = 0;
-  for (const Cpus& piece : pieces) total += weight(piece);
-
-  size_t passed = 0;
-  for (const Cpus& piece : pieces) {
-    passed += weight(piece);
-    const size_t share = (passed * ranks + total - 1) / total - parts.size();
-    if (share == 0) parts.back() |= piece;
-    for (const Cpus& part : deal(machine, piece, share)) parts.push_back(part);
-  }
-  return parts;
+  if (ranks <= 1 || cpus.count() <= 1) return std::vector(ranks, cpus);
+  const std::vector<Cpus> cores = cores_of(machine, cpus);
+  return ranks <= cores.size() ? deal_whole_cores(machine, cores, ranks)
+                               : deal_threads(cores, ranks);
 }
 
 }  // namespace ferry

@@ -7,8 +7,9 @@ namespace ferry {
 
 size_t count_cores(const Machine& machine, const Cpus& cpus);
 
-// One part of `cpus` for each rank, in whole cores, cut along sockets and NUMA nodes where that is
-// possible. Parts overlap only if there are more ranks than hardware threads.
+// One part of `cpus` for each rank, in whole cores, as even as the boundaries of sockets and NUMA
+// nodes allow. Those are ignored if they would leave a rank under half of an even share. Parts
+// overlap only if there are more ranks than hardware threads.
 std::vector<Cpus> deal(const Machine& machine, const Cpus& cpus, size_t ranks);
 
 }  // namespace ferry

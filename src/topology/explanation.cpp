@@ -1,9 +1,11 @@
 // Puts an assignment into words.
 #include <algorithm>
+#include <map>
 
 #include "base/error.hpp"
 #include "topology/assignment.hpp"
 #include "topology/deal.hpp"
+#include "topology/fields.hpp"
 
 namespace ferry {
 namespace {
@@ -38,9 +40,22 @@ std::string explain_cores(const Assignment& assignment, size_t rank) {
   return "a share of cores " + cpu_list(binding);
 }
 
+std::string explain_no_gpu(const Machine& machine) {
+  if (!machine.gpus.empty()) return "no GPU visible";
+  if (machine.other_gpus.empty()) return "no GPU";
+  std::map<std::string, int> by_maker;
+  for (const std::string& maker : machine.other_gpus) ++by_maker[maker];
+  std::vector<std::string> seen;
+  seen.reserve(by_maker.size());
+  for (const auto& [maker, count] : by_maker) {
+    seen.push_back(join(count, ' ', maker, count == 1 ? " GPU" : " GPUs"));
+  }
+  return join("saw ", joined(seen, " and "), ", which Ferry cannot use");
+}
+
 std::string explain_gpu(const Assignment& assignment, size_t rank) {
   const Claim& claim = assignment.claims[rank];
-  if (!assignment.gpus[rank]) return assignment.machine.gpus.empty() ? "no GPU" : "no GPU visible";
+  if (!assignment.gpus[rank]) return explain_no_gpu(assignment.machine);
   const std::string where = relation(gpu_distance(assignment, rank), "its cores");
   if (!claim.chosen_gpu.empty()) return "GPU chosen by the application, " + where;
   return (claim.gpus.size() == 1 ? "the only visible GPU, " : "nearest GPU, ") + where;

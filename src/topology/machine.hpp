@@ -44,6 +44,7 @@ struct Machine {
   std::vector<NumaNode> numa_nodes;
   std::vector<Cpus> sockets;
   std::vector<GpuCard> gpus;
+  std::vector<std::string> other_gpus;  // the maker of each that is not NVIDIA's
   std::vector<NicPort> nics;
 };
 

@@ -9,7 +9,10 @@ namespace ferry {
 namespace {
 
 constexpr unsigned nvidia = 0x10de;
+constexpr unsigned amd = 0x1002;
+constexpr unsigned intel = 0x8086;
 constexpr unsigned display_class = 0x03;
+constexpr unsigned accelerator_class = 0x12;
 constexpr std::string_view active_port = "4";
 
 std::vector<hwloc_obj_t> all_of(hwloc_topology_t topology, hwloc_obj_type_t type) {
@@ -79,6 +82,19 @@ void add_if_gpu(hwloc_obj_t device, Machine& machine) {
   machine.gpus.push_back(std::move(card));
 }
 
+void add_if_other_gpu(hwloc_obj_t device, Machine& machine) {
+  const auto& pci = device->attr->pcidev;
+  const unsigned kind = pci.class_id >> 8U;
+  // ATI made three chips for management boards: the ES1000, the Radeon 7000 and the Rage XL.
+  const bool manages =
+      pci.device_id == 0x515e || pci.device_id == 0x5159 || pci.device_id == 0x4752;
+  if (pci.vendor_id == amd && !manages && (kind == display_class || kind == accelerator_class)) {
+    machine.other_gpus.emplace_back("AMD");
+  } else if (pci.vendor_id == intel && kind == display_class) {
+    machine.other_gpus.emplace_back("Intel");
+  }
+}
+
 // Only InfiniBand ports have a LID. The first half of a GID names the subnet.
 std::string subnet_of(hwloc_obj_t adapter, int port) {
   if (std::strtoul(info(adapter, join("Port", port, "LID")).c_str(), nullptr, 0) == 0) return "";
@@ -119,7 +135,10 @@ Machine survey(hwloc_topology_t topology) {
   machine.cores = cpus_of_each(topology, HWLOC_OBJ_CORE, HWLOC_OBJ_PU);
   machine.sockets = cpus_of_each(topology, HWLOC_OBJ_PACKAGE, HWLOC_OBJ_MACHINE);
   machine.numa_nodes = numa_nodes_of(topology);
-  for (hwloc_obj_t device : all_of(topology, HWLOC_OBJ_PCI_DEVICE)) add_if_gpu(device, machine);
+  for (hwloc_obj_t device : all_of(topology, HWLOC_OBJ_PCI_DEVICE)) {
+    add_if_gpu(device, machine);
+    add_if_other_gpu(device, machine);
+  }
   for (hwloc_obj_t device : all_of(topology, HWLOC_OBJ_OS_DEVICE)) add_if_nic(device, machine);
   return machine;
 }

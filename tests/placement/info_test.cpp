@@ -48,6 +48,12 @@ TEST(Info, PlansForAnotherNode) {
   EXPECT_TRUE(shared.mentions("Warning, ranks 0-2: shared GPU")) << shared.text;
 }
 
+TEST(Info, SaysThatItCannotUseAmdsGpus) {
+  const TextFile file(xml_of({.gpu_kind = "0380 [1002:7408]"}));
+  const Outcome outcome = run_info("", "--topology " + file.path());
+  EXPECT_TRUE(outcome.mentions("saw 4 AMD GPUs, which Ferry cannot use")) << outcome.text;
+}
+
 TEST(Info, NamesWhatIsWrong) {
   const TextFile malformed("<topology");
   for (const std::string& path : {std::string("absent.xml"), malformed.path()}) {

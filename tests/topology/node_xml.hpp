@@ -20,6 +20,7 @@ struct Node {
   int gpus_per_switch = 2;
   int nics_per_switch = 2;
   int first_gpu_bus = 0x10;
+  const char* gpu_kind = "0302 [10de:20b0]";  // class [vendor:device]
   std::vector<int> down_nics = {};
   std::vector<int> ethernet_nics = {};
 
@@ -144,7 +145,7 @@ class XmlWriter {
     open_bridge();
     for (int i = 0; i < node_.gpus_per_switch; ++i, ++gpus_) {
       open_bridge();
-      open_device(node_.first_gpu_bus + gpus_, "0302 [10de:20b0]");
+      open_device(node_.first_gpu_bus + gpus_, node_.gpu_kind);
       open_os_device("nvml" + std::to_string(gpus_), 1);
       write_info("NVIDIAUUID", Node::uuid(gpus_));
       close(3);

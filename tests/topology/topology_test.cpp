@@ -4,10 +4,12 @@
 
 #include <climits>
 #include <map>
+#include <numeric>
 #include <random>
 
 #include "base/error.hpp"
 #include "node_xml.hpp"
+#include "topology/deal.hpp"
 #include "topology/fields.hpp"
 #include "topology/placement.hpp"
 #include "topology/spread.hpp"
@@ -191,6 +193,20 @@ TEST(Placement, CopesWithAnEmptyMachine) {
   EXPECT_EQ(place({}, std::vector<Claim>(3))[2].gpu_ordinal, -1);
 }
 
+TEST(Placement, NamesGpusThatItCannotUse) {
+  const auto why_with = [](const char* kind) {
+    return Job({.gpus_per_switch = 1, .gpu_kind = kind}, 1).of(0).why;
+  };
+  EXPECT_PRED2(mentions, why_with("0380 [1002:7408]"), "saw 2 AMD GPUs, which Ferry cannot use");
+  EXPECT_PRED2(mentions, why_with("1200 [1002:74a1]"), "saw 2 AMD GPUs");
+  EXPECT_PRED2(mentions, why_with("0380 [8086:0bd5]"), "saw 2 Intel GPUs");
+  // The display adapters of management boards, and an accelerator that is no GPU.
+  for (const char* kind : {"0300 [1002:515e]", "0300 [102b:0536]", "1200 [8086:0b30]"}) {
+    EXPECT_PRED2(mentions, why_with(kind), "; no GPU;");
+  }
+  EXPECT_EQ(Job({.gpu_kind = "0380 [1002:7408]"}, 2).ordinals(), "-1 -1");
+}
+
 TEST(VisibleDevices, OneEach) {
   const Job job = Job({}, 4).seeing({"3", "2", "1", "0"});
   EXPECT_EQ(job.buses(), "13 12 11 10");
@@ -277,6 +293,140 @@ TEST(Property, UnboundRanksAreNearAndEven) {
     for (const auto& [pci_switch, users] : nic_users) {
       EXPECT_LE(unevenness(users, node.nics_per_switch), 1);
     }
+  }
+}
+
+using Sizes = std::vector<size_t>;
+
+// For each socket, the cores of its NUMA nodes. Core c has the threads from c * threads on.
+Machine machine_of(const std::vector<Sizes>& sockets, size_t threads = 1) {
+  Machine machine;
+  for (const Sizes& socket : sockets) {
+    machine.sockets.emplace_back();
+    for (const size_t cores : socket) {
+      machine.numa_nodes.push_back({static_cast<int>(machine.numa_nodes.size()), {}});
+      for (size_t core = 0; core < cores; ++core) {
+        Cpus& added = machine.cores.emplace_back();
+        for (size_t t = 0; t < threads; ++t) added.set((machine.cores.size() - 1) * threads + t);
+        machine.numa_nodes.back().cpus |= added;
+      }
+      machine.sockets.back() |= machine.numa_nodes.back().cpus;
+    }
+    machine.allowed |= machine.sockets.back();
+  }
+  return machine;
+}
+
+Sizes shares_of(const Machine& machine, size_t ranks) {
+  Sizes shares;
+  for (const Cpus& part : deal(machine, machine.allowed, ranks)) shares.push_back(part.count());
+  return shares;
+}
+
+TEST(Deal, UnequalNumaNodesGoToARankEach) {
+  const Machine machine = machine_of({{18, 18, 16, 16}});
+  EXPECT_EQ(shares_of(machine, 4), Sizes({18, 18, 16, 16}));
+  EXPECT_EQ(shares_of(machine, 3), Sizes({18, 18, 32}));
+  EXPECT_EQ(shares_of(machine, 6), Sizes({9, 9, 9, 9, 16, 16}));
+}
+
+TEST(Deal, ExtraRanksAreSpreadOverTheSockets) {
+  const Machine machine = machine_of({{4, 4}, {4, 4}}, 2);
+  for (const size_t ranks : {6U, 10U, 18U, 34U}) {
+    EXPECT_TRUE(contains(machine.sockets[0], deal(machine, machine.allowed, ranks)[ranks / 2 - 1]));
+    EXPECT_TRUE(contains(machine.sockets[1], deal(machine, machine.allowed, ranks)[ranks / 2]));
+  }
+}
+
+TEST(Deal, AStrayCoreIsNotAllThatARankGets) {
+  EXPECT_EQ(shares_of(machine_of({{1}, {7}}), 2), Sizes({4, 4}));
+  EXPECT_EQ(shares_of(machine_of({{7}, {1}}), 2), Sizes({4, 4}));
+}
+
+// Within one socket or NUMA node, or made of whole ones.
+bool respects_boundaries(const Machine& machine, const Cpus& part) {
+  const auto nests = [&](const Cpus& set) {
+    return !overlap(set, part) || contains(set, part) || contains(part, set);
+  };
+  return std::all_of(machine.sockets.begin(), machine.sockets.end(), nests) &&
+         std::all_of(machine.numa_nodes.begin(), machine.numa_nodes.end(),
+                     [&](const NumaNode& node) { return nests(node.cpus); });
+}
+
+// Less is more even: minus the smallest share, then the sum of the squares.
+std::pair<int, int> unevenness(const Sizes& shares) {
+  return {-static_cast<int>(*std::min_element(shares.begin(), shares.end())),
+          static_cast<int>(std::inner_product(shares.begin(), shares.end(), shares.begin(), 0UL))};
+}
+
+// By number of ranks, from trying every way to cut the row of cores.
+void try_cuts(const Machine& machine, size_t first, Sizes& shares, std::map<size_t, Sizes>& best) {
+  if (first == machine.cores.size()) {
+    Sizes& known = best[shares.size()];
+    if (known.empty() || unevenness(shares) < unevenness(known)) known = shares;
+  }
+  Cpus part;
+  for (size_t last = first; last < machine.cores.size(); ++last) {
+    if (!respects_boundaries(machine, part |= machine.cores[last])) continue;
+    shares.push_back(last + 1 - first);
+    try_cuts(machine, last + 1, shares, best);
+    shares.pop_back();
+  }
+}
+
+std::vector<Sizes> random_sockets(std::mt19937& random, size_t most_nodes, size_t most_cores) {
+  std::vector<Sizes> sockets(1 + random() % 3);
+  for (Sizes& socket : sockets) {
+    socket.resize(1 + random() % most_nodes);
+    for (size_t& cores : socket) cores = 1 + random() % most_cores;
+  }
+  return sockets;
+}
+
+TEST(Property, NoCutAlongTheBoundariesIsMoreEven) {
+  std::mt19937 random(11);
+  for (int round = 0; round < 60;) {
+    const Machine machine = machine_of(random_sockets(random, 3, 7));
+    const size_t cores = machine.cores.size();
+    if (cores > 12) continue;
+    SCOPED_TRACE(round++);
+    std::map<size_t, Sizes> best;
+    Sizes none;
+    try_cuts(machine, 0, none, best);
+    for (size_t ranks = 1; ranks <= cores; ++ranks) {
+      const Sizes shares = shares_of(machine, ranks);
+      if (2 * *std::min_element(best[ranks].begin(), best[ranks].end()) < cores / ranks) {
+        for (const size_t share : shares) EXPECT_LE(share - cores / ranks, 1U) << ranks;
+        continue;
+      }
+      EXPECT_EQ(unevenness(shares), unevenness(best[ranks])) << ranks;
+      for (const Cpus& part : deal(machine, machine.allowed, ranks)) {
+        EXPECT_TRUE(respects_boundaries(machine, part)) << ranks;
+      }
+    }
+  }
+}
+
+TEST(Property, AnyBindingIsDealtWholeAndFairly) {
+  std::mt19937 random(13);
+  for (int round = 0; round < 200; ++round) {
+    SCOPED_TRACE(round);
+    const Machine machine = machine_of(random_sockets(random, 4, 12), size_t{1} << random() % 3);
+    const size_t threads = machine.allowed.count();
+    Cpus binding = machine.allowed;
+    for (size_t holes = random() % threads; holes > 0; --holes) binding.reset(random() % threads);
+    const size_t cores = count_cores(machine, binding);
+    const size_t ranks = 1 + random() % (2 * cores + 2);
+    const std::vector<Cpus> parts = deal(machine, binding, ranks);
+    ASSERT_EQ(parts.size(), ranks);
+    Cpus taken;
+    for (const Cpus& part : parts) {
+      EXPECT_TRUE(part.any() && (!overlap(part, taken) || ranks > binding.count()));
+      EXPECT_GE(2 * count_cores(machine, part), cores / ranks);
+      EXPECT_TRUE(ranks <= cores || count_cores(machine, part) == 1);
+      taken |= part;
+    }
+    EXPECT_EQ(taken, binding);
   }
 }
 
