@@ -34,6 +34,13 @@ std::string_view trim(std::string_view text) {
   return text.substr(0, text.find_last_not_of(spaces) + 1);
 }
 
+std::string_view unquote(std::string_view text) {
+  text = trim(text);
+  const bool quoted =
+      text.size() > 1 && text.front() == text.back() && (text[0] == '"' || text[0] == '\'');
+  return quoted ? trim(text.substr(1, text.size() - 2)) : text;
+}
+
 std::string normalise(std::string_view text) {
   std::string lower(trim(text));
   for (char& letter : lower) {
@@ -42,9 +49,13 @@ std::string normalise(std::string_view text) {
   return lower;
 }
 
+bool means_off(std::string_view text) {
+  return is_one_of(text, {"off", "false", "no", "n", "0", "none", "never", "disable", "disabled"});
+}
+
 std::optional<bool> parse_switch(std::string_view text) {
-  if (is_one_of(text, {"on", "true", "yes", "y", "1"})) return true;
-  if (is_one_of(text, {"off", "false", "no", "n", "0"})) return false;
+  if (is_one_of(text, {"on", "true", "yes", "y", "1", "enable", "enabled"})) return true;
+  if (means_off(text)) return false;
   return std::nullopt;
 }
 
@@ -65,9 +76,9 @@ std::optional<size_t> parse_size(std::string_view text) {
 }
 
 std::optional<Duration> parse_duration(std::string_view text) {
-  if (is_one_of(text, {"off", "none", "never", "no", "false", "inf"})) return forever;
-  const std::optional<Quantity> time = parse_quantity(text);
   // Zero means "at once" to some and "never" to others.
+  if ((means_off(text) && text != "0") || text == "inf") return forever;
+  const std::optional<Quantity> time = parse_quantity(text);
   if (!time || time->number == 0) return std::nullopt;
   const auto times = [&](double seconds) { return from_seconds(time->number * seconds); };
   if (time->unit == "ms") return times(1e-3);

@@ -9,6 +9,7 @@
 #include "base/bytes.hpp"
 #include "base/error.hpp"
 #include "base/parse.hpp"
+#include "base/standard_arithmetic.hpp"
 
 namespace ferry {
 namespace {
@@ -50,9 +51,8 @@ std::optional<DebugLevel> parse_debug_level(Text text) {
   return *on ? DebugLevel::info : DebugLevel::off;
 }
 
-// Empty if `text` is the word that stands for no value.
 bool assign_unless(std::string& field, Text text, Text nothing) {
-  field = normalise(text) == nothing ? "" : text;
+  field = text == nothing ? "" : text;
   return true;
 }
 
@@ -133,16 +133,26 @@ constexpr std::array table = {
 
 std::string typed_text(const Setting& setting) {
   const char* typed = std::getenv(setting.name);
-  return typed != nullptr && !trim(typed).empty() ? typed : setting.fallback;
+  return typed != nullptr && !unquote(typed).empty() ? typed : setting.fallback;
 }
 
+// Docker's --env-file and some job templates leave quotes on a value.
 std::string tidied_text(const Setting& setting) {
   const std::string typed = typed_text(setting);
-  return setting.kind == Setting::Kind::word ? normalise(typed) : std::string(trim(typed));
+  const Text bare = unquote(typed);
+  if (setting.kind == Setting::Kind::word) return normalise(bare);
+  if (means_off(normalise(bare))) return "off";
+  return std::string(setting.kind == Setting::Kind::secret ? trim(typed) : bare);
+}
+
+// Times and sizes are read as doubles, and ranks must read them alike.
+bool parse_typed(const Setting& setting, Settings& settings) {
+  const StandardArithmetic arithmetic;
+  return setting.parse(tidied_text(setting), settings);
 }
 
 void read_setting(const Setting& setting, Settings& settings) {
-  if (setting.parse(tidied_text(setting), settings)) return;
+  if (parse_typed(setting, settings)) return;
   fail(FERRY_ERR_INVALID, setting.name, " is \"", setting_text(setting), "\", but must be ",
        setting.forms);
 }
@@ -170,15 +180,14 @@ std::optional<size_t> parse_segment_size(std::string_view text) {
 }
 
 std::string setting_text(const Setting& setting) {
-  const std::string typed = typed_text(setting);
-  const bool hidden = setting.kind == Setting::Kind::secret && normalise(typed) != setting.fallback;
-  return hidden ? "(hidden)" : typed;
+  if (setting.kind != Setting::Kind::secret) return typed_text(setting);
+  return tidied_text(setting) == "off" ? "off" : "(hidden)";
 }
 
 std::optional<std::string> canonical_setting(std::string_view name) {
   const Setting* setting = find_setting(name);
   Settings unused;
-  if (setting == nullptr || !setting->parse(tidied_text(*setting), unused)) return std::nullopt;
+  if (setting == nullptr || !parse_typed(*setting, unused)) return std::nullopt;
   if (setting->kind == Setting::Kind::secret) return setting_text(*setting);
   const std::string text = tidied_text(*setting);
   if (setting->forms != Text(on_or_off)) return text;
@@ -203,10 +212,16 @@ DebugLevel read_debug_level() {
   return settings.debug;
 }
 
+std::string read_store_token() {
+  Settings settings;
+  read_setting(*find_setting("FERRY_STORE_TOKEN"), settings);
+  return settings.store_token;
+}
+
 Duration start_up_timeout(std::optional<Duration> chosen) {
-  const char* typed = std::getenv("FERRY_TIMEOUT");
-  if (!chosen && typed != nullptr) chosen = parse_duration(normalise(typed));
-  return std::max<Duration>(chosen.value_or(default_settings().timeout), 30s);
+  Settings settings = default_settings();
+  parse_typed(*find_setting("FERRY_TIMEOUT"), settings);
+  return std::max<Duration>(chosen.value_or(settings.timeout), 30s);
 }
 
 std::vector<std::string> unknown_setting_warnings() {

@@ -48,7 +48,7 @@ struct Setting {
   bool (*parse)(std::string_view text, Settings& settings);
   // For a setting that all ranks must share: equal exactly when the values mean the same.
   uint64_t (*fingerprint)(const Settings& settings) = nullptr;
-  // `parse` gets a path or a secret in its own letter case, and a secret is never shown.
+  // `parse` gets a path or a secret in its own letter case, or "off". A secret is never shown.
   enum class Kind : uint8_t { word, path, secret } kind = Kind::word;
 };
 
@@ -66,7 +66,9 @@ std::optional<std::string> canonical_setting(std::string_view name);
 // Throws INVALID, with the name and the valid forms.
 Settings read_settings();
 Settings default_settings();
+// These read one setting, whatever is wrong with the others.
 DebugLevel read_debug_level();
+std::string read_store_token();
 
 // The deadline for meeting the other ranks, which is needed before a bad setting can be reported.
 // Starting is slow next to a call, so a short deadline is stretched.

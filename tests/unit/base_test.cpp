@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <random>
 
+#include "../memory/modes.hpp"
 #include "api/arguments.hpp"
 #include "base/operation.hpp"
 #include "base/parse.hpp"
@@ -58,6 +59,42 @@ TEST(Settings, CaseAndSpacesDoNotMatter) {
   EXPECT_EQ(settings.transport, TransportChoice::ucx);
   EXPECT_FALSE(settings.progress_thread);
   EXPECT_EQ(settings.timeout, 30min);
+}
+
+TEST(Settings, EveryWordForOffTurnsOffAPathOrASecret) {
+  for (const char* word : {"off", "0", "no", "false", "N", " False\r", "none", "Disabled"}) {
+    SCOPED_TRACE(word);
+    const Variable trace("FERRY_TRACE", word);
+    const Variable tuning("FERRY_TUNING", word);
+    const Variable token("FERRY_STORE_TOKEN", word);
+    const Settings settings = read_settings();
+    EXPECT_EQ(settings.trace_folder + settings.tuning_file + settings.store_token, "");
+    for (const char* name : {"FERRY_TRACE", "FERRY_TUNING", "FERRY_STORE_TOKEN"}) {
+      EXPECT_EQ(canonical_setting(name), "off") << name;
+    }
+  }
+  const Variable trace("FERRY_TRACE", "./No");
+  EXPECT_EQ(read_settings().trace_folder, "./No");
+}
+
+// Docker's --env-file passes them on.
+TEST(Settings, QuotesAreNotPartOfAValue) {
+  const Variable trace("FERRY_TRACE", "\"off\"");
+  const Variable tuning("FERRY_TUNING", "'My file'");
+  const Variable timeout("FERRY_TIMEOUT", " \"2 min\" ");
+  const Variable empty("FERRY_DEBUG", "\"\"");
+  const Settings settings = read_settings();
+  EXPECT_EQ(settings.trace_folder, "");
+  EXPECT_EQ(settings.tuning_file, "My file");
+  EXPECT_EQ(settings.timeout, 2min);
+  EXPECT_EQ(start_up_timeout(std::nullopt), 2min);
+}
+
+TEST(Settings, ReadingOneLeavesTheFloatingPointModeAlone) {
+  const Variable timeout("FERRY_TIMEOUT", "0.1ms");
+  for (const test::Mode& mode : test::modes) {
+    EXPECT_TRUE(test::leaves_alone(mode, [] { canonical_setting("FERRY_TIMEOUT"); })) << mode.name;
+  }
 }
 
 TEST(Settings, ABadValueIsNamedWithTheValidForms) {
