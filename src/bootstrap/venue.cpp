@@ -1,9 +1,6 @@
 #include "bootstrap/venue.hpp"
 
-#include <cstdlib>
-
 #include "base/error.hpp"
-#include "base/parse.hpp"
 #include "base/settings.hpp"
 #include "bootstrap/host.hpp"
 
@@ -11,12 +8,6 @@ namespace ferry {
 namespace {
 
 constexpr std::string_view own_prefix = "ferry";
-
-// Not through read_settings: a rank with another, bad setting must get in to tell the others.
-std::string meeting_token() {
-  const char* typed = std::getenv("FERRY_STORE_TOKEN");
-  return typed == nullptr || normalise(typed) == "off" ? "" : std::string(trim(typed));
-}
 
 std::shared_ptr<TcpServer> serve_meeting(const TcpAddress& address, const std::string& token,
                                          Duration patience) {
@@ -70,7 +61,8 @@ Venue Venue::at(const TcpAddress& address, Identity identity) {
   Venue venue;
   venue.identity = identity;
   venue.name = join("the store at ", address.text());
-  std::string token = meeting_token();
+  // Not through read_settings: a rank with another, bad setting must get in to tell the others.
+  std::string token = read_store_token();
   std::string prefix(own_prefix);
   TcpAddress target = address;
   if (const std::optional<std::string> run = agent_run_at(address)) {
