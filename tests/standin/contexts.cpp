@@ -60,7 +60,10 @@ using namespace standin;
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
   return with_primary(device, [&](CUctx_st& primary) {
-    if (primary.id == 0) primary.id = ++last_context_id;
+    if (primary.id == 0) {
+      pause_if_asked("STANDIN_PAUSE_CONTEXT");
+      primary.id = ++last_context_id;
+    }
     ++primary.references;
     *context = &primary;
   });

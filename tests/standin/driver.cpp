@@ -3,6 +3,7 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <fstream>
 #include <string>
 
 #include "standin.hpp"
@@ -75,11 +76,16 @@ bool switched_on(const char* variable) {
   return value != nullptr && *value == '1';
 }
 
+void pause_if_asked(const char* variable) {
+  if (const char* const path = getenv(variable)) std::ifstream(path).get();
+}
+
 }  // namespace standin
 
 using namespace standin;
 
 CUresult cuInit(unsigned) {
+  pause_if_asked("STANDIN_PAUSE_INIT");
   const char* visible = getenv("CUDA_VISIBLE_DEVICES");
   if (visible != nullptr && *visible == '\0') return CUDA_ERROR_NO_DEVICE;
   started = true;

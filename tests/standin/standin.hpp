@@ -31,6 +31,8 @@ inline void require(bool condition, CUresult otherwise = CUDA_ERROR_INVALID_VALU
 bool initialized();
 int driver_version();
 bool switched_on(const char* variable);
+// If the variable names a FIFO, waits until a writer has opened and closed it.
+void pause_if_asked(const char* variable);
 
 // Refuses an ordinal that names no device.
 size_t device_index(int device);
