@@ -19,29 +19,16 @@ namespace {
 enum Result : int { success = 0, not_found = 500 };
 enum Attribute : int { pci_bus = 33, pci_device = 34, pci_domain = 50 };
 
-template <typename... Arguments>
-int call(const char* name, Arguments... arguments) {
-  auto* function = reinterpret_cast<int (*)(Arguments...)>(driver_symbol(name));
-  return function != nullptr ? function(arguments...) : not_found;
-}
-
-template <typename... Arguments>
-void require(const char* name, Arguments... arguments) {
-  if (const int result = call(name, arguments...)) {
-    fail(FERRY_ERR_SYSTEM, name, " failed with CUDA error ", result);
-  }
-}
-
 int device_at(int ordinal) {
   int device = 0;
-  require("cuDeviceGet", &device, ordinal);
+  require_driver("cuDeviceGet", &device, ordinal);
   return device;
 }
 
 std::string bus_id_of(int device) {
   const auto attribute = [&](Attribute name) {
     int value = 0;
-    require("cuDeviceGetAttribute", &value, name, device);
+    require_driver("cuDeviceGetAttribute", &value, name, device);
     return static_cast<unsigned>(value);
   };
   return bus_id(attribute(pci_domain), attribute(pci_bus), attribute(pci_device), 0);
@@ -49,7 +36,7 @@ std::string bus_id_of(int device) {
 
 std::optional<int> current_device() {
   int device = 0;
-  return call("cuCtxGetDevice", &device) == success ? std::optional(device) : std::nullopt;
+  return call_driver("cuCtxGetDevice", &device) == success ? std::optional(device) : std::nullopt;
 }
 
 // From a file of "Key: value" lines.
@@ -78,7 +65,8 @@ std::vector<GpuCard> accessible_gpus() {
 
 std::optional<DriverGpus> ask_running_driver() {
   int count = 0;
-  if (!cuda_driver_loaded() || call("cuDeviceGetCount", &count) != success) return std::nullopt;
+  if (!cuda_driver_loaded() || call_driver("cuDeviceGetCount", &count) != success)
+    return std::nullopt;
   DriverGpus gpus;
   for (int ordinal = 0; ordinal < count; ++ordinal) {
     gpus.visible.push_back(bus_id_of(device_at(ordinal)));
@@ -91,7 +79,7 @@ void start_driver() {
   if (!cuda_driver_loaded() && dlopen("libcuda.so.1", RTLD_LAZY) == nullptr) {
     fail(FERRY_ERR_UNSUPPORTED, "there is no CUDA driver: ", dlerror());
   }
-  if (const int result = cuda_driver_loaded() ? call("cuInit", 0U) : not_found) {
+  if (const int result = cuda_driver_loaded() ? call_driver("cuInit", 0U) : not_found) {
     fail(FERRY_ERR_UNSUPPORTED, "this process can see no GPU: cuInit gave CUDA error ", result);
   }
 }
@@ -99,8 +87,8 @@ void start_driver() {
 void use_gpu_unless_one_is_current(int ordinal) {
   if (current_device()) return;
   void* context = nullptr;
-  require("cuDevicePrimaryCtxRetain", &context, device_at(ordinal));
-  require("cuCtxSetCurrent", context);
+  require_driver("cuDevicePrimaryCtxRetain", &context, device_at(ordinal));
+  require_driver("cuCtxSetCurrent", context);
 }
 
 }  // namespace ferry

@@ -24,7 +24,7 @@ class Gates {
                                   std::count(devices_.begin(), devices_.end(), buffer.device) == 0;
     if (!needed) return;
     if (gates_.size() == devices_.size()) gates_.push_back(std::make_unique<StreamGate>());
-    gates_[devices_.size()]->close_behind(gpus, stream, buffer.device);
+    gates_[devices_.size()]->close_behind(gpus, stream, buffer);
     devices_.push_back(buffer.device);
   }
 

@@ -10,6 +10,7 @@
 #include <climits>
 #include <cstdio>
 
+#include "base/error.hpp"
 #include "memory/locate.hpp"
 
 namespace ferry {
@@ -60,6 +61,10 @@ bool cuda_driver_loaded() {
 
 void* driver_symbol(const char* name) {
   return dlsym(driver.load(std::memory_order_acquire), name);
+}
+
+void require_success(const char* name, int result) {
+  if (result != 0) fail(FERRY_ERR_SYSTEM, name, " failed with CUDA error ", result);
 }
 
 }  // namespace ferry

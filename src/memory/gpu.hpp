@@ -88,6 +88,8 @@ class Gpu {
 // For destructors and failures: a stream that has failed runs nothing more, so its memory may go.
 void drain_quietly(Gpu& gpu) noexcept;
 
+bool primary_context_runs(int ordinal);
+
 // The GPUs in use, each opened on first use.
 class Gpus {
  public:

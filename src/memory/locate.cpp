@@ -34,7 +34,8 @@ Location locate(const void* pointer) {
     require_primary_context(context, device);
   }
   if (type == device_memory || managed != 0) return {.device = std::max(device, 0)};
-  return {.pinned = type == pinned_memory};
+  if (type != pinned_memory) return {};
+  return {.pinned = true, .pinned_for = static_cast<int16_t>(std::max(device, 0))};
 }
 
 }  // namespace ferry

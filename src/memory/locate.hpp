@@ -1,13 +1,16 @@
 // Tells host memory from device memory.
 #pragma once
 
+#include <cstdint>
+
 namespace ferry {
 
 struct Location {
   static constexpr int host = -1;
 
-  int device = host;    // the CUDA ordinal, for device and managed memory
-  bool pinned = false;  // host memory that a stream may be writing
+  int device = host;       // the CUDA ordinal, for device and managed memory
+  bool pinned = false;     // host memory that a stream may be writing
+  int16_t pinned_for = 0;  // the GPU that was current then
 
   bool on_device() const { return device != host; }
   bool streams_reach_it() const { return on_device() || pinned; }

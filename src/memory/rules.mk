@@ -5,7 +5,7 @@ $(call objects,src/memory/loops.cpp): private ALL_CXXFLAGS += \
   $(if $(SANITIZE),-O1,-O3 -fno-trapping-math) -ffp-contract=off
 
 ifeq ($(HAVE_CUDA),yes)
-UNBUILT_SOURCES += src/memory/without_cuda.cpp
+UNBUILT_SOURCES += $(wildcard src/memory/without_cuda*.cpp)
 
 # Machine code runs on later cards of its own generation; the driver compiles the PTX for the rest.
 CUDA_ARCHITECTURES ?= $(filter sm_75 sm_80 sm_90 sm_100 sm_120,$(shell $(NVCC) --list-gpu-code))

@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "base/error.hpp"
 #include "memory/gpu.hpp"
 
 namespace ferry {
@@ -10,10 +11,10 @@ namespace ferry {
 // Reusable, and free of allocation once warm. Destroy it before the Gpus that it has used.
 class StreamGate {
  public:
-  // Call on the posting thread. A null stream is the legacy stream of `device`, or of the
-  // thread's current context where `device` is Location::host; with no such context the gate
-  // stays open. An idle stream leaves it open too.
-  void close_behind(Gpus& gpus, void* stream, int device);
+  // Call on the posting thread. A null stream is the legacy stream of a device buffer's GPU. For a
+  // host buffer it is that of the thread's current context, or else of the GPU that it was pinned
+  // for. With no such context the gate stays open, and so it does behind an idle stream.
+  void close_behind(Gpus& gpus, void* stream, const Location& buffer);
   // Never blocks. Any thread may ask.
   bool is_open() { return !closed_ || poll(); }
 
@@ -24,6 +25,14 @@ class StreamGate {
   };
 
   bool poll();
+  [[noreturn]] static void refuse_legacy_stream_in_capture() {
+    fail(FERRY_ERR_UNSUPPORTED, "the call would follow the legacy stream, which cannot be used ",
+         "while a blocking stream is being captured: set a stream with ferry_comm_set_stream");
+  }
+  [[noreturn]] static void refuse_captured_stream() {
+    fail(FERRY_ERR_UNSUPPORTED,
+         "the stream is being captured, and Ferry cannot run in a CUDA graph");
+  }
 
   std::unique_ptr<Marker, DeleteMarker> marker_;
   bool closed_ = false;

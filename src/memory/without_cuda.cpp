@@ -2,14 +2,13 @@
 #include "base/error.hpp"
 #include "memory/gpu.hpp"
 #include "memory/sharing.hpp"
-#include "memory/stream_gate.hpp"
 
 namespace ferry {
 namespace {
 
 [[noreturn]] void refuse() {
   fail(FERRY_ERR_UNSUPPORTED,
-       "this Ferry was built without CUDA, so it cannot use GPU buffers or streams; "
+       "this Ferry was built without CUDA, so it cannot use GPU buffers; "
        "configure it with --with-cuda");
 }
 
@@ -36,6 +35,7 @@ bool Gpu::reached(Ticket) { refuse(); }
 void Gpu::drain() { refuse(); }
 ChunkPool& Gpu::download_pool() { refuse(); }
 
+bool primary_context_runs(int) { refuse(); }
 void require_primary_context(void*, int) {}
 
 bool is_plain_allocation(const std::byte*) { refuse(); }
@@ -51,15 +51,5 @@ ContextScope::~ContextScope() { (void)pushed_; }
 
 DeviceBuffer::DeviceBuffer(Gpu& gpu, size_t) : gpu_(gpu), life_(0) { refuse(); }
 DeviceBuffer::~DeviceBuffer() { (void)gpu_; }
-
-struct StreamGate::Marker {};
-
-void StreamGate::DeleteMarker::operator()(Marker* marker) const { delete marker; }
-
-void StreamGate::close_behind(Gpus&, void* stream, int device) {
-  if (device != Location::host || (stream != nullptr && cuda_driver_loaded())) refuse();
-}
-
-bool StreamGate::poll() { refuse(); }
 
 }  // namespace ferry

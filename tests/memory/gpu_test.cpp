@@ -45,7 +45,7 @@ TEST(DriverDeathTest, IsNoticedWhenLoadedLateAndNeverStartedByFerry) {
     if (!cuda_driver_loaded() || locate(&count) != Location{}) return 3;
     Gpus gpus;
     StreamGate gate;
-    gate.close_behind(gpus, nullptr, Location::host);
+    gate.close_behind(gpus, nullptr, {});
     return gate.is_open() && get_count(&count) == CUDA_ERROR_NOT_INITIALIZED ? 0 : 4;
   };
   EXPECT_EXIT(_exit(scenario()), testing::ExitedWithCode(0), "");
@@ -111,11 +111,11 @@ class OnGpu : public testing::Test {
     StreamGate gate;
     {
       const Hold hold(stream);
-      gate.close_behind(gpus_, stream, device);
+      gate.close_behind(gpus_, stream, {device});
       for (int i = 0; i < 5; ++i) EXPECT_FALSE(gate.is_open());
     }
     EXPECT_TRUE(std::async(std::launch::async, [&] { return eventually_opens(gate); }).get());
-    gate.close_behind(gpus_, stream, device);
+    gate.close_behind(gpus_, stream, {device});
     EXPECT_TRUE(eventually_opens(gate));
   }
 

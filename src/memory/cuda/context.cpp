@@ -12,15 +12,19 @@ using cuda::driver;
 
 // Starts no context. Null if the device has no primary context at present.
 CUcontext living_primary(int ordinal) {
+  return primary_context_runs(ordinal) ? cuda::PrimaryContext(ordinal).get().handle : nullptr;
+}
+
+}  // namespace
+
+bool primary_context_runs(int ordinal) {
   CUdevice device = 0;
   unsigned flags = 0;
   int active = 0;
   driver().get_device(&device, ordinal);
   driver().primary_state(device, &flags, &active);
-  return active != 0 ? cuda::PrimaryContext(ordinal).get().handle : nullptr;
+  return active != 0;
 }
-
-}  // namespace
 
 cuda::PrimaryContext::PrimaryContext(int ordinal) {
   const CaptureExemption exemption;

@@ -14,32 +14,19 @@ bool is_implicit(CUstream stream) {
 }
 
 // Null if the stream is implicit and no context can have queued work on it.
-CUcontext context_of(Gpus& gpus, CUstream stream, int device) {
+CUcontext context_of(Gpus& gpus, CUstream stream, const Location& buffer) {
   CUcontext context = nullptr;
   if (!is_implicit(stream)) {
     driver().stream_context(stream, &context);
-  } else if (device != Location::host) {
-    context = gpus[device].state().context().handle;
+  } else if (buffer.on_device()) {
+    context = gpus[buffer.device].state().context().handle;
   } else if (!cuda::driver_usable() ||
              driver().current_context.unchecked(&context) != CUDA_SUCCESS) {
     return nullptr;
+  } else if (context == nullptr && buffer.pinned && primary_context_runs(buffer.pinned_for)) {
+    context = gpus[buffer.pinned_for].state().context().handle;
   }
   return context;
-}
-
-// A query would invalidate the application's capture.
-void refuse_capture(CUstream stream) {
-  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-  const CUresult result = driver().stream_capturing.unchecked(stream, &status);
-  if (result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT) {
-    fail(FERRY_ERR_UNSUPPORTED, "the call would follow the legacy stream, which cannot be used ",
-         "while a blocking stream is being captured: set a stream with ferry_comm_set_stream");
-  }
-  if (result != CUDA_SUCCESS) cuda::fail_call(driver().stream_capturing.name, result);
-  if (status != CU_STREAM_CAPTURE_STATUS_NONE) {
-    fail(FERRY_ERR_UNSUPPORTED,
-         "the stream is being captured, and Ferry cannot run in a CUDA graph");
-  }
 }
 
 // Opening the Gpu also keeps its primary context alive.
@@ -59,15 +46,20 @@ struct StreamGate::Marker {
 
 void StreamGate::DeleteMarker::operator()(Marker* marker) const { delete marker; }
 
-void StreamGate::close_behind(Gpus& gpus, void* stream_handle, int device) {
+void StreamGate::close_behind(Gpus& gpus, void* stream_handle, const Location& buffer) {
   closed_ = false;
   if (!cuda_driver_loaded()) return;
   auto* const stream = static_cast<CUstream>(stream_handle);
-  CUcontext context = context_of(gpus, stream, device);
+  CUcontext context = context_of(gpus, stream, buffer);
   if (context == nullptr) return;
 
   const cuda::Current current(context);
-  refuse_capture(stream);
+  // A query would invalidate the application's capture.
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  const CUresult result = driver().stream_capturing.unchecked(stream, &status);
+  if (result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT) refuse_legacy_stream_in_capture();
+  if (result != CUDA_SUCCESS) cuda::fail_call(driver().stream_capturing.name, result);
+  if (status != CU_STREAM_CAPTURE_STATUS_NONE) refuse_captured_stream();
   if (driver().query_stream.finished(stream)) return;
   if (const auto life = cuda::Context::of(context); !marker_ || marker_->context != life) {
     marker_.reset(new Marker{life, cuda::make_event(life), is_primary(gpus, context)});
