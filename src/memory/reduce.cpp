@@ -62,6 +62,14 @@ const std::byte* partials(const Reduction& reduction, const Loops& loops, Source
   }
 }
 
+// Apart, so that reduce ends in a jump and integers pay only for a test.
+[[gnu::noinline]] void combine_floats(std::byte* target, const std::byte* left,
+                                      const std::byte* right, size_t lanes,
+                                      Loops::Binary* combine) {
+  const StandardArithmetic arithmetic;
+  combine(target, left, right, lanes);
+}
+
 void convert_lanes(const Reduction& reduction, const Loops& loops, Target target, Source source,
                    size_t lanes) {
   if (!needs_finish(loops, target)) {
@@ -86,8 +94,7 @@ void reduce(const Reduction& reduction, Target target, Source left, Source right
   if (loops.lift != nullptr || needs_finish(loops, target)) {
     reduce_in_blocks(reduction, target, left, right, count);
   } else if (loops.floating) {
-    const StandardArithmetic arithmetic;
-    loops.combine(target.data, left.data, right.data, count * loops.lanes);
+    combine_floats(target.data, left.data, right.data, count * loops.lanes, loops.combine);
   } else {
     loops.combine(target.data, left.data, right.data, count * loops.lanes);
   }
