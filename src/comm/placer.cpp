@@ -7,7 +7,6 @@
 
 #include "base/error.hpp"
 #include "base/parse.hpp"
-#include "comm/gpu_census.hpp"
 #include "topology/fields.hpp"
 
 namespace ferry {
@@ -47,16 +46,17 @@ std::string why_no_nic(const Topology& topology, const Settings& settings) {
 }  // namespace
 
 Placer::Placer(const Settings& settings)
-    : topology_(Topology::of_this_node()), use_cuda_(settings.cuda != CudaChoice::off) {
+    : topology_(std::make_shared<const Topology>(Topology::of_this_node())),
+      use_cuda_(settings.cuda != CudaChoice::off) {
   Neighbour& self = neighbours_.emplace_back();
-  self.claim.cpus = topology_.binding();
+  self.claim.cpus = topology_->binding();
   self.claim.own_nics = variable("UCX_NET_DEVICES").value_or("");
-  self.claim.why_no_nic = why_no_nic(topology_, settings);
+  self.claim.why_no_nic = why_no_nic(*topology_, settings);
   if (!use_cuda_) return;
 
-  const std::vector<GpuCard>& listed = topology_.machine().gpus;
+  const std::vector<GpuCard>& listed = topology_->machine().gpus;
   const std::optional<std::string> list = variable("CUDA_VISIBLE_DEVICES");
-  self.claim.gpus = visible_gpus(topology_.is_this_node() ? accessible_gpus() : listed, list);
+  self.claim.gpus = visible_gpus(topology_->is_this_node() ? accessible_gpus() : listed, list);
   if (std::optional<DriverGpus> known = ask_running_driver()) {
     self.claim.gpus = std::move(known->visible);
     self.claim.chosen_gpu = std::move(known->current);
@@ -71,10 +71,10 @@ std::string Placer::claim() const {
   return joined(fields, {&field_end, 1});
 }
 
-void Placer::decide(size_t index_on_node, std::span<const std::string> claims_on_node) {
-  own_ = index_on_node;
+void Placer::decide(size_t own_index, std::span<const std::string> claims) {
+  own_ = own_index;
   neighbours_.clear();
-  for (const std::string& text : claims_on_node) {
+  for (const std::string& text : claims) {
     const std::vector<std::string> fields = split(text, field_end);
     neighbours_.push_back({{parse_cpu_list(fields.at(0)), split(fields.at(1), ','), fields.at(2),
                             fields.at(3), "", fields.at(4), std::nullopt},
@@ -87,19 +87,17 @@ void Placer::replan() {
   std::vector<Claim> claims;
   claims.reserve(neighbours_.size());
   for (const Neighbour& neighbour : neighbours_) claims.push_back(neighbour.claim);
-  const Placement own = place_one(topology_.machine(), claims, own_);
+  const Placement own = place_one(topology_->machine(), claims, own_);
   if (!answers_.empty() && own == placement()) return;
   answers_.push_back({own, cpu_list(own.cpus), joined(own.warnings, "\n")});
 }
 
 // Needs no messages: ranks that saw the same GPUs at start-up hear the same from their drivers.
-void Placer::follow_driver() {
-  const std::optional<DriverGpus> known = use_cuda_ ? ask_running_driver() : std::nullopt;
-  if (!known) return;
+void Placer::follow_driver(const DriverGpus& known) {
   Neighbour& self = neighbours_[own_];
-  if (known->visible != self.claim.gpus) {
+  if (known.visible != self.claim.gpus) {
     for (Neighbour& neighbour : neighbours_) {
-      if (neighbour.gpu_view == self.gpu_view) neighbour.claim.gpus = known->visible;
+      if (neighbour.gpu_view == self.gpu_view) neighbour.claim.gpus = known.visible;
     }
     const std::string opened = placement().nic;
     replan();
@@ -108,8 +106,8 @@ void Placer::follow_driver() {
       replan();
     }
   }
-  if (!known->current.empty() && known->current != placement().gpu) {
-    self.claim.chosen_gpu = known->current;
+  if (!known.current.empty() && known.current != placement().gpu) {
+    self.claim.chosen_gpu = known.current;
     self.claim.kept_nic = placement().nic;
     replan();
   }
@@ -117,7 +115,7 @@ void Placer::follow_driver() {
 
 std::string Placer::network_devices() const {
   const bool users_own = !neighbours_[own_].claim.own_nics.empty();
-  return users_own || !topology_.is_this_node() ? "" : placement().nic;
+  return users_own || !topology_->is_this_node() ? "" : placement().nic;
 }
 
 std::vector<std::string> Placer::network_device_choices() const {
@@ -134,24 +132,13 @@ void Placer::use_network_devices(const std::string& devices) {
 }
 
 void Placer::prefer_own_memory_node(void* begin, size_t bytes) const {
-  if (topology_.machine().numa_nodes.size() < 2 || placement().numa_node < 0) return;
-  topology_.prefer_numa_node(placement().numa_node, begin, bytes);
+  if (topology_->machine().numa_nodes.size() < 2 || placement().numa_node < 0) return;
+  topology_->prefer_numa_node(placement().numa_node, begin, bytes);
 }
 
-const Placer::Answer& Placer::answer() {
-  follow_driver();
+const Placer::Answer& Placer::answer(const std::optional<DriverGpus>& known) {
+  if (known) follow_driver(*known);
   return answers_.back();
 }
-
-int Placer::make_gpu_current() {
-  if (!use_cuda_) fail(FERRY_ERR_UNSUPPORTED, "no GPU is used, because FERRY_CUDA is off");
-  start_driver();
-  const int ordinal = answer().placement.gpu_ordinal;
-  if (ordinal < 0) fail(FERRY_ERR_UNSUPPORTED, "this process can see no GPU");
-  use_gpu_unless_one_is_current(ordinal);
-  return ordinal;
-}
-
-void Placer::bind_to_cpus() { topology_.bind(answer().placement.cpus); }
 
 }  // namespace ferry

@@ -2,11 +2,13 @@
 #pragma once
 
 #include <deque>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "base/settings.hpp"
+#include "comm/gpu_census.hpp"
 #include "topology/placement.hpp"
 #include "topology/topology.hpp"
 
@@ -19,7 +21,8 @@ class Placer {
 
   // Opaque; travels in start-up's first round.
   std::string claim() const;
-  void decide(size_t index_on_node, std::span<const std::string> claims_on_node);
+  // Takes the claims of all ranks under this kernel, in whatever container.
+  void decide(size_t own_index, std::span<const std::string> claims);
 
   // The rest need decide().
 
@@ -38,11 +41,11 @@ class Placer {
     std::string cpus;
     std::string warnings;  // one on each line
   };
-  // Takes in what the CUDA driver says, if the application has started it.
-  const Answer& answer();
-  // Gives its ordinal.
-  int make_gpu_current();
-  void bind_to_cpus();
+  // Takes in what the CUDA driver has said, if the application has started it.
+  const Answer& answer(const std::optional<DriverGpus>& known);
+  bool uses_cuda() const { return use_cuda_; }
+  // Shared, so that it can be used without the library's lock.
+  std::shared_ptr<const Topology> topology() const { return topology_; }
 
  private:
   struct Neighbour {
@@ -50,11 +53,11 @@ class Placer {
     std::string gpu_view;  // equal for ranks that see the same GPUs
   };
 
-  void follow_driver();
+  void follow_driver(const DriverGpus& known);
   void replan();
   const Placement& placement() const { return answers_.back().placement; }
 
-  Topology topology_;
+  std::shared_ptr<const Topology> topology_;
   bool use_cuda_;
   std::vector<Neighbour> neighbours_;  // until decide(), only this rank
   size_t own_ = 0;
