@@ -7,6 +7,8 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <future>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -94,11 +96,23 @@ bool primary_context_runs(int ordinal);
 class Gpus {
  public:
   Gpu& operator[](int device);
+  // Starting a primary context can take seconds, so this leaves it to another thread. Returns
+  // whether there is none to wait for; until then no work can have been queued on that device.
+  bool prepare(int device) { return is_open(device) || open_or_start(device); }
+  // For polling after prepare: whether operator[] would return, or throw, at once.
+  bool is_prepared(int device) const;
   // Whether a device was reset after this had opened it.
   bool any_was_reset();
 
  private:
+  bool is_open(int device) const {
+    const auto index = static_cast<size_t>(device);
+    return index < opened_.size() && opened_[index];
+  }
+  bool open_or_start(int device);
+
   std::vector<std::unique_ptr<Gpu>> opened_;
+  std::map<int, std::future<std::unique_ptr<Gpu>>> starting_;
   bool any_was_reset_ = false;
 };
 

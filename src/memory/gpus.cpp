@@ -1,4 +1,5 @@
 #include "base/error.hpp"
+#include "base/signals_blocked.hpp"
 #include "memory/gpu.hpp"
 
 namespace ferry {
@@ -13,14 +14,35 @@ void drain_quietly(Gpu& gpu) noexcept {
 
 Gpu& Gpus::operator[](int device) {
   const auto index = static_cast<size_t>(device);
-  if (index < opened_.size() && opened_[index]) {
+  if (is_open(device)) {
     any_was_reset_ |= opened_[index]->follow_reset();
     return *opened_[index];
   }
-  auto gpu = std::make_unique<Gpu>(device);
+  const auto started = starting_.extract(device);
+  auto gpu = started ? started.mapped().get() : std::make_unique<Gpu>(device);
   if (index >= opened_.size()) opened_.resize(index + 1);
   opened_[index] = std::move(gpu);
   return *opened_[index];
+}
+
+bool Gpus::open_or_start(int device) {
+  if (primary_context_runs(device)) {
+    (*this)[device];
+    return true;
+  }
+  if (!starting_.contains(device)) {
+    const SignalsBlocked blocked;
+    // With no thread to be had, operator[] does it.
+    starting_.emplace(device, std::async(std::launch::async | std::launch::deferred,
+                                         [device] { return std::make_unique<Gpu>(device); }));
+  }
+  return false;
+}
+
+bool Gpus::is_prepared(int device) const {
+  const auto found = starting_.find(device);
+  return found == starting_.end() ||
+         found->second.wait_for(std::chrono::seconds(0)) != std::future_status::timeout;
 }
 
 bool Gpus::any_was_reset() {

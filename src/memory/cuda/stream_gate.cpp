@@ -19,7 +19,7 @@ CUcontext context_of(Gpus& gpus, CUstream stream, const Location& buffer) {
   if (!is_implicit(stream)) {
     driver().stream_context(stream, &context);
   } else if (buffer.on_device()) {
-    context = gpus[buffer.device].state().context().handle;
+    if (gpus.prepare(buffer.device)) context = gpus[buffer.device].state().context().handle;
   } else if (!cuda::driver_usable() ||
              driver().current_context.unchecked(&context) != CUDA_SUCCESS) {
     return nullptr;
