@@ -115,6 +115,8 @@ Roster::Roster(int rank, const std::vector<std::string>& encoded_cards) : rank_(
     all_have_tcp_ &= facts.has_tcp;
     all_have_progress_threads_ &= facts.has_progress_thread;
     any_debugs_in_detail_ |= facts.debugs_in_detail;
+    if (other == rank) index_on_machine_ = claims_on_machine_.size();
+    if (facts.machine == mine.machine) claims_on_machine_.push_back(card.placement_claim);
     if (facts.node != mine.node) continue;
     ranks_on_node_.push_back(other);
     cards_on_node_.push_back(std::move(card));

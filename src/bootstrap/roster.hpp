@@ -64,6 +64,9 @@ class Roster {
   int node_of(int rank) const { return nodes_[static_cast<size_t>(rank)]; }
   // In ascending order, with this rank.
   const std::vector<int>& ranks_on_node() const { return ranks_on_node_; }
+  // The placement claims of the ranks that share this kernel, even from other containers.
+  const std::vector<std::string>& claims_on_machine() const { return claims_on_machine_; }
+  size_t index_on_machine() const { return index_on_machine_; }
   bool on_one_node() const { return ranks_on_node_.size() == nodes_.size(); }
   // The ranks that may run on this rank's cores, for each of those.
   double ranks_per_core() const { return ranks_per_core_; }
@@ -83,6 +86,8 @@ class Roster {
   std::vector<int> nodes_;
   std::vector<int> ranks_on_node_;
   std::vector<Card> cards_on_node_;
+  std::vector<std::string> claims_on_machine_;
+  size_t index_on_machine_ = 0;
   double ranks_per_core_ = 1;
   bool mpi_may_use_tcp_ = false;
   Interfaces common_interfaces_{};

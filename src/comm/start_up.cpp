@@ -156,11 +156,7 @@ void Runtime::meet(std::vector<std::string> addresses) {
 }
 
 void Runtime::place() {
-  const std::vector<int>& ranks = roster_->ranks_on_node();
-  std::vector<std::string> claims;
-  claims.reserve(ranks.size());
-  for (const int rank : ranks) claims.push_back((*roster_)[rank].placement_claim);
-  placer_->decide(position_in(ranks, roster_->rank()), claims);
+  placer_->decide(roster_->index_on_machine(), roster_->claims_on_machine());
   placer_->prefer_own_memory_node(shm_->own_region().data(), shm_->own_region().size());
 }
 

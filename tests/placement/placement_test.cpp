@@ -75,6 +75,12 @@ TEST_F(Placement, AskingDoesNotStartCuda) {
   EXPECT_EQ(ferry_bind_cpus(), FERRY_ERR_UNSUPPORTED);  // those cores are made up
 }
 
+TEST_F(Placement, RanksDivideTheMachine) {
+  start();
+  EXPECT_EQ(placement().gpu, standin_node().gpu(rank));
+  EXPECT_STREQ(placement().cpus, rank == 0 ? "0-3" : "4-7");
+}
+
 TEST_F(Placement, RefusesBadArgumentsAndFiles) {
   EXPECT_EQ(ferry_bind_cpus(), FERRY_ERR_INVALID);
   if (rank == 1) setenv("HWLOC_XMLFILE", "absent.xml", 1);
