@@ -31,6 +31,30 @@ void convert_truth(const std::byte* from, std::byte* to, size_t count) {
 template <typename Integer>
 constexpr Conversion truth{convert_truth<Integer, uint8_t>, convert_truth<uint8_t, Integer>};
 
+// A float travels as a double that orders as it does, though not of its value. A true conversion
+// would flush subnormals or trap, if the program has asked for that.
+template <typename T>
+double as_double(T value) {
+  if constexpr (std::is_same_v<T, float>) {
+    const uint64_t bits = std::bit_cast<uint32_t>(value);
+    const uint64_t magnitude = bits & INT32_MAX;
+    const uint64_t not_finite = magnitude >= 0x7f800000 ? uint64_t{0x7ff} << 52 : 0;
+    return std::bit_cast<double>(bits >> 31 << 63 | not_finite | magnitude << 29);
+  } else {
+    return value;
+  }
+}
+
+template <typename T>
+T from_double(double value) {
+  if constexpr (std::is_same_v<T, float>) {
+    const auto bits = std::bit_cast<uint64_t>(value);
+    return std::bit_cast<float>(static_cast<uint32_t>(bits >> 63 << 31 | (bits >> 29 & INT32_MAX)));
+  } else {
+    return static_cast<T>(value);
+  }
+}
+
 // Makes a double's bits order as the double does, and undoes that.
 int64_t flip_negative(int64_t bits) { return bits < 0 ? bits ^ INT64_MAX : bits; }
 
@@ -40,7 +64,7 @@ int64_t widen_index(Index index) {
   if constexpr (std::is_integral_v<Index>) {
     return index;
   } else {
-    return flip_negative(std::bit_cast<int64_t>(double{index}));
+    return flip_negative(std::bit_cast<int64_t>(as_double(index)));
   }
 }
 
@@ -49,14 +73,14 @@ Index narrow_index(int64_t index) {
   if constexpr (std::is_integral_v<Index>) {
     return static_cast<Index>(index);
   } else {
-    return static_cast<Index>(std::bit_cast<double>(flip_negative(index)));
+    return from_double<Index>(std::bit_cast<double>(flip_negative(index)));
   }
 }
 
 template <typename Value, typename Index>
 void widen_pairs(const std::byte* from, std::byte* to, size_t count) {
   for (size_t i = 0; i < count; ++i) {
-    store<double>(to, load<Value>(from));
+    store(to, as_double(load<Value>(from)));
     store(to, widen_index(load<Index>(from)));
   }
 }
@@ -64,7 +88,7 @@ void widen_pairs(const std::byte* from, std::byte* to, size_t count) {
 template <typename Value, typename Index>
 void narrow_pairs(const std::byte* from, std::byte* to, size_t count) {
   for (size_t i = 0; i < count; ++i) {
-    store(to, static_cast<Value>(load<double>(from)));
+    store(to, from_double<Value>(load<double>(from)));
     store(to, narrow_index<Index>(load<int64_t>(from)));
   }
 }

@@ -159,7 +159,28 @@ static void check_what_is_left_to_mpi(void) {
   EXPECT(exact.index == size - 1);
 }
 
+/* As in a program that is linked with -ffast-math. The values are floats, written as their bits. */
+static void check_pairs_with_subnormals_flushed(void) {
+#ifdef __x86_64__
+  const int rank = rank_in(MPI_COMM_WORLD), last = size_of(MPI_COMM_WORLD) - 1;
+  const unsigned modes = __builtin_ia32_stmxcsr();
+  struct {
+    uint32_t value;
+    int index;
+  } pairs[] = {{1U + (unsigned)rank, rank},
+               {0x80000001U + (unsigned)rank, rank},
+               {rank == last ? 0x7f800000U : 0x7f7fffffU, rank}};
+  __builtin_ia32_ldmxcsr(modes | 0x8040);
+  SERVED(MPI_Allreduce(MPI_IN_PLACE, pairs, 3, MPI_FLOAT_INT, MPI_MAXLOC, MPI_COMM_WORLD));
+  __builtin_ia32_ldmxcsr(modes);
+  EXPECT(pairs[0].value == 1U + (unsigned)last && pairs[0].index == last);
+  EXPECT(pairs[1].value == 0x80000001U && pairs[1].index == 0);
+  EXPECT(pairs[2].value == 0x7f800000U && pairs[2].index == last);
+#endif
+}
+
 void check_operators(void) {
+  check_pairs_with_subnormals_flushed();
   check_integers();
   check_other_types();
   check_what_is_left_to_mpi();
