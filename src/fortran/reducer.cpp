@@ -1,13 +1,28 @@
 // The calls of reducer.f90.
 #include <ferry/reducer.h>
 
+#include <map>
+#include <memory>
+#include <mutex>
 #include <vector>
 
 #include "entry.hpp"
+#include "hooks.hpp"
 #include "tensors.hpp"
 
 namespace ferry::fortran {
 namespace {
+
+struct KeptHooks {
+  std::mutex mutex;
+  std::map<ferry_reducer, std::unique_ptr<Hooks>> of;
+};
+
+// Never destroyed, because a reducer may be in use during exit.
+KeptHooks& kept_hooks() {
+  static auto& kept = *new KeptHooks;
+  return kept;
+}
 
 size_t counted_from_zero(int64_t index, const char* name = "index") {
   if (index < 1) refuse(name, " is ", index, ", but Fortran's positions count from 1");
@@ -33,12 +48,20 @@ FERRY_FORTRAN void ferry_f_reducer_create(const ferry_comm& comm, Descriptor gra
   *reducer = nullptr;
   guarded("ferry_reducer_create", ierr, [&] {
     const std::span<ferry_tensor> list = tensors_in(gradients, "gradients");
-    check(ferry_reducer_create(comm, list.data(), list.size(), options, reducer));
+    auto hooks = std::make_unique<Hooks>(*options);
+    const ferry_reducer_options relayed = hooks->options();
+    check(ferry_reducer_create(comm, list.data(), list.size(), &relayed, reducer));
+    const std::lock_guard hold(kept_hooks().mutex);
+    kept_hooks().of[*reducer] = std::move(hooks);
   });
 }
 
 FERRY_FORTRAN void ferry_f_reducer_destroy(ferry_reducer& reducer, int* ierr) {
+  ferry_reducer before = reducer;
   conclude(destroy(ferry_reducer_destroy, reducer), ierr);
+  if (reducer == before) return;
+  const std::lock_guard hold(kept_hooks().mutex);
+  kept_hooks().of.erase(before);
 }
 
 FERRY_FORTRAN void ferry_f_reducer_begin(const ferry_reducer& reducer, int* ierr) {

@@ -104,14 +104,22 @@ void Staging::released(ferry_request request, ferry_status status) {
   staging.posted(status, nullptr);
 }
 
+void Staging::abandon(ferry_request request) {
+  Staging staging(nullptr);
+  staging.take_from(request);
+  staging.set_aside();
+}
+
+void Staging::set_aside() {
+  StagingPool& pool = staging_pool();
+  const std::lock_guard hold(pool.mutex);
+  pool.failed.splice(pool.failed.end(), held_);
+}
+
 void Staging::finish(ferry_status status) {
   Unfinished& work = held_.front();
   for (const auto& [got, unit] : work.receipts) got->count = (got->count + unit - 1) / unit;
-  if (!returns_buffers(status)) {
-    StagingPool& pool = staging_pool();
-    const std::lock_guard hold(pool.mutex);
-    pool.failed.splice(pool.failed.end(), held_);
-  }
+  if (!returns_buffers(status)) set_aside();
   check(status);
   if (work.layout) check(ferry_unpack(work.comm, work.out.data(), work.section, work.layout.get()));
 }

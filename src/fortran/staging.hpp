@@ -64,6 +64,8 @@ class Staging {
 
   // With the status of the C call that released request.
   static void released(ferry_request request, ferry_status status);
+  // For a request that is gone, and whose outcome is unknown.
+  static void abandon(ferry_request request);
 
  private:
   Unfinished& unfinished();
@@ -71,6 +73,7 @@ class Staging {
   void* receive(const Array& array);
   void leave_to(ferry_request request);
   void take_from(ferry_request request);
+  void set_aside();
   void finish(ferry_status status);
   void give_back();
 

@@ -22,6 +22,7 @@ contains
     if (ranks == 3) call check_unused_gradients()
     call check_compression()
     call check_hooks()
+    call check_hook_on_section()
   end subroutine
 
   subroutine check_vector()
@@ -261,6 +262,35 @@ contains
     call expect(log%ended == log%done .and. log%members == 1 + 2 + 3, 'hooks and callbacks')
     call ferry_reducer_get_bucket(reducer, 1, bucket)
     call expect(all(ferry_bucket_members(bucket) == [3]) .and. bucket%count == 4, 'bucket 1')
+    call ferry_reducer_destroy(reducer)
+  end subroutine
+
+  integer(c_int) function start_on_section(context, bucket, request) result(status) bind(c)
+    type(c_ptr), value :: context
+    type(ferry_bucket), intent(inout) :: bucket
+    type(ferry_request), intent(inout) :: request
+    real, pointer :: g(:)
+
+    call expect(.not. c_associated(context), 'a hook without a context')
+    call c_f_pointer(bucket%buffer, g, [bucket%count])
+    call ferry_all_reduce(bucket%comm, g(::2), g(::2), FERRY_MAX, request, status)
+  end function
+
+  subroutine check_hook_on_section()
+    real, asynchronous, target :: g(4)
+    type(ferry_reducer_options) :: options
+    type(ferry_reducer) :: reducer
+    integer :: step
+
+    options%hook = FERRY_HOOK_USER
+    options%start_hook => start_on_section
+    call ferry_reducer_create(world, [ferry_tensor_of(g)], reducer, options)
+    do step = 1, 2
+      g = step * values(me, 4)
+      call reduce_once(reducer, 1)
+      call expect(all(nint(g) == step * merge(values(last, 4), values(me, 4), [1, 0, 1, 0] == 1)), &
+                  "a hook's request on a strided section")
+    end do
     call ferry_reducer_destroy(reducer)
   end subroutine
 end module
