@@ -1,6 +1,8 @@
 // The calls of preempt.f90.
 #include <ferry/preempt.h>
 
+#include <cmath>
+
 #include "entry.hpp"
 
 namespace ferry::fortran {
@@ -12,7 +14,10 @@ FERRY_FORTRAN void ferry_f_preempt_enable(const int* signal_number, int* ierr) {
 // The C call leaves no message, so as to be safe in a signal handler.
 FERRY_FORTRAN void ferry_f_preempt_notify(double seconds_left, int* ierr) {
   guarded("ferry_preempt_notify", ierr, [&] {
-    if (!(seconds_left >= 0)) refuse("seconds_left is ", seconds_left, ", but must be 0 or more");
+    // Unlike >=, this raises no floating-point exception for a NaN.
+    if (!std::isgreaterequal(seconds_left, 0.0)) {
+      refuse("seconds_left is ", seconds_left, ", but must be 0 or more");
+    }
     if (ferry_preempt_notify(seconds_left) != FERRY_OK) {
       refuse("preemption is not enabled: call ferry_preempt_enable first");
     }

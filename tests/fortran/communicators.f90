@@ -88,6 +88,8 @@ contains
 
     call ferry_preempt_notify(0.0_c_double, ierr)
     call expect_error(ierr, 'call ferry_preempt_enable first')
+    call ferry_preempt_notify(transfer(-1_c_int64_t, 0.0_c_double), ierr)
+    call expect_error(ierr, 'nan, but must be 0 or more')
     call ferry_preempt_enable(FERRY_NO_SIGNAL)
     call ferry_reached_sync_point(1, reached)
     call expect(.not. reached, 'no sync point without a notice')
