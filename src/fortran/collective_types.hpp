@@ -6,8 +6,10 @@
 
 namespace ferry::fortran {
 
+// Strings must not mix with other bytes: blocking_strings.f90 serves only calls on two strings.
 inline void check_same_type(const Array& in, const Array& out) {
-  if (in.dtype != out.dtype) refuse("in and out differ in type or kind");
+  if (in.dtype != out.dtype || in.is_text != out.is_text)
+    refuse("in and out differ in type or kind");
 }
 
 // What the C interface must be told for `op` on elements like an array's.

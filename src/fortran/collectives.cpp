@@ -160,6 +160,11 @@ FERRY_FORTRAN void ferry_f_exscan(const ferry_comm& comm, Descriptor in, Descrip
 
 // ---- On arrays, without a request ----
 
+FERRY_FORTRAN void ferry_f_broadcast_blocking(const ferry_comm& comm, Descriptor buffer, int root,
+                                              int* ierr) {
+  ferry_f_broadcast(comm, buffer, root, nullptr, ierr);
+}
+
 FERRY_FORTRAN void ferry_f_scatter_blocking(const ferry_comm& comm, Descriptor in, Descriptor out,
                                             int root, int* ierr) {
   ferry_f_scatter(comm, in, out, root, nullptr, ierr);

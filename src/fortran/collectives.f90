@@ -1,6 +1,6 @@
-! Collectives whose blocks are all the same size. Each takes arrays, with or without a request, or
-! addresses. A count may be of any integer kind. What only the root uses is optional, so that the
-! other ranks may leave it unallocated.
+! Collectives whose blocks are all the same size. Each takes arrays and a request, or addresses;
+! blocking.f90 has the form without a request. A count may be of any integer kind. What only the
+! root uses is optional, so that the other ranks may leave it unallocated.
 module ferry_part_collectives
   use, intrinsic :: iso_c_binding
   use ferry_part_types
@@ -18,11 +18,11 @@ module ferry_part_collectives
   end interface
 
   interface ferry_broadcast
-    subroutine broadcast(comm, buffer, root, request, ierr) bind(c, name='ferry_f_broadcast')
+    subroutine broadcast_posted(comm, buffer, root, request, ierr) bind(c, name='ferry_f_broadcast')
       include 'comm.inc'
       type(*), intent(inout), asynchronous, target :: buffer(..)
       integer(c_int), value :: root
-      type(ferry_request), intent(out), optional :: request
+      type(ferry_request), intent(out) :: request
     end subroutine
 
     subroutine broadcast_at(comm, buffer, count, dtype, root, request, ierr) &
@@ -37,12 +37,6 @@ module ferry_part_collectives
   end interface
 
   interface ferry_scatter
-    subroutine scatter_blocking(comm, in, out, root, ierr) bind(c, name='ferry_f_scatter_blocking')
-      include 'blocking.inc'
-      integer(c_int), value :: root
-      optional :: in
-    end subroutine
-
     subroutine scatter_posted(comm, in, out, root, request, ierr) bind(c, name='ferry_f_scatter')
       include 'posted.inc'
       integer(c_int), value :: root
@@ -58,12 +52,6 @@ module ferry_part_collectives
   end interface
 
   interface ferry_gather
-    subroutine gather_blocking(comm, in, out, root, ierr) bind(c, name='ferry_f_gather_blocking')
-      include 'blocking.inc'
-      integer(c_int), value :: root
-      optional :: out
-    end subroutine
-
     subroutine gather_posted(comm, in, out, root, request, ierr) bind(c, name='ferry_f_gather')
       include 'posted.inc'
       integer(c_int), value :: root
@@ -79,10 +67,6 @@ module ferry_part_collectives
   end interface
 
   interface ferry_all_gather
-    subroutine all_gather_blocking(comm, in, out, ierr) bind(c, name='ferry_f_all_gather_blocking')
-      include 'blocking.inc'
-    end subroutine
-
     subroutine all_gather_posted(comm, in, out, request, ierr) bind(c, name='ferry_f_all_gather')
       include 'posted.inc'
     end subroutine
@@ -95,10 +79,6 @@ module ferry_part_collectives
   end interface
 
   interface ferry_all_to_all
-    subroutine all_to_all_blocking(comm, in, out, ierr) bind(c, name='ferry_f_all_to_all_blocking')
-      include 'blocking.inc'
-    end subroutine
-
     subroutine all_to_all_posted(comm, in, out, request, ierr) bind(c, name='ferry_f_all_to_all')
       include 'posted.inc'
     end subroutine
@@ -111,14 +91,6 @@ module ferry_part_collectives
   end interface
 
   interface ferry_reduce
-    subroutine reduce_blocking(comm, in, out, op, root, ierr) &
-        bind(c, name='ferry_f_reduce_blocking')
-      include 'blocking.inc'
-      type(ferry_op), intent(in) :: op
-      integer(c_int), value :: root
-      optional :: out
-    end subroutine
-
     subroutine reduce_posted(comm, in, out, op, root, request, ierr) bind(c, name='ferry_f_reduce')
       include 'posted.inc'
       type(ferry_op), intent(in) :: op
@@ -136,12 +108,6 @@ module ferry_part_collectives
   end interface
 
   interface ferry_all_reduce
-    subroutine all_reduce_blocking(comm, in, out, op, ierr) &
-        bind(c, name='ferry_f_all_reduce_blocking')
-      include 'blocking.inc'
-      type(ferry_op), intent(in) :: op
-    end subroutine
-
     subroutine all_reduce_posted(comm, in, out, op, request, ierr) &
         bind(c, name='ferry_f_all_reduce')
       include 'posted.inc'
@@ -157,12 +123,6 @@ module ferry_part_collectives
   end interface
 
   interface ferry_reduce_scatter
-    subroutine reduce_scatter_blocking(comm, in, out, op, ierr) &
-        bind(c, name='ferry_f_reduce_scatter_blocking')
-      include 'blocking.inc'
-      type(ferry_op), intent(in) :: op
-    end subroutine
-
     subroutine reduce_scatter_posted(comm, in, out, op, request, ierr) &
         bind(c, name='ferry_f_reduce_scatter')
       include 'posted.inc'
@@ -178,11 +138,6 @@ module ferry_part_collectives
   end interface
 
   interface ferry_scan
-    subroutine scan_blocking(comm, in, out, op, ierr) bind(c, name='ferry_f_scan_blocking')
-      include 'blocking.inc'
-      type(ferry_op), intent(in) :: op
-    end subroutine
-
     subroutine scan_posted(comm, in, out, op, request, ierr) bind(c, name='ferry_f_scan')
       include 'posted.inc'
       type(ferry_op), intent(in) :: op
@@ -197,11 +152,6 @@ module ferry_part_collectives
   end interface
 
   interface ferry_exscan
-    subroutine exscan_blocking(comm, in, out, op, ierr) bind(c, name='ferry_f_exscan_blocking')
-      include 'blocking.inc'
-      type(ferry_op), intent(in) :: op
-    end subroutine
-
     subroutine exscan_posted(comm, in, out, op, request, ierr) bind(c, name='ferry_f_exscan')
       include 'posted.inc'
       type(ferry_op), intent(in) :: op

@@ -65,10 +65,21 @@ size_t contiguous_elements(Descriptor array) {
 
 // Strings are counted in characters, and other types that travel as bytes in whole elements.
 size_t counted_bytes(Descriptor array) {
-#ifdef CFI_type_ucs4_char
+#if defined(CFI_type_ucs4_char)  // gfortran
   if (array->type == CFI_type_ucs4_char) return sizeof(char32_t);
+#elif defined(CFI_type_char32_t)  // LLVM Flang
+  if (array->type == CFI_type_char32_t) return sizeof(char32_t);
 #endif
   return array->type == CFI_type_char || array->elem_len == 0 ? 1 : array->elem_len;
+}
+
+// gfortran gives these the size of its own bookkeeping, or calls their elements addresses.
+bool is_misdescribed([[maybe_unused]] Descriptor array) {
+#ifdef CFI_type_Logical
+  return array->type == CFI_type_other || array->type == CFI_type_cptr;
+#else
+  return false;
+#endif
 }
 
 [[gnu::noinline]] Array any_array_of(Descriptor array, const char* name) {
@@ -76,8 +87,13 @@ size_t counted_bytes(Descriptor array) {
   Array described{array->base_addr, elements, dtype_of(array)};
   if (described.dtype == FERRY_BYTE) {
     if (is_address(array)) refuse(name, " is a type(c_ptr), which needs a count and a dtype");
+    if (is_misdescribed(array)) {
+      refuse(name, " is polymorphic or an array of type(c_ptr), which gfortran describes alike: ",
+             "pass it inside select type, or as integers");
+    }
     described.count *= array->elem_len;
     described.unit = counted_bytes(array);
+    described.is_text = array->type == CFI_type_char;
   }
   if (described.count > 0 && contiguous_elements(array) == 0) described.section = array;
   return described;

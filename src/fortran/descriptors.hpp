@@ -18,6 +18,7 @@ struct Array {
   ferry_dtype dtype = FERRY_BYTE;  // which is what types that Ferry lacks travel as
   size_t unit = 1;                 // how many of dtype a Fortran caller counts as one
   Descriptor section = nullptr;    // null if the elements lie end to end
+  bool is_text = false;
 
   size_t elements() const { return count / unit; }
 };

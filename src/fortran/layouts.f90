@@ -11,27 +11,6 @@ module ferry_part_layouts
   integer(c_int), public, parameter :: FERRY_ORDER_C = 1, FERRY_ORDER_FORTRAN = 2
 
   interface
-    subroutine ferry_layout_strided(extents, byte_strides, dtype, layout, order, ierr) &
-        bind(c, name='ferry_f_layout_strided')
-      import
-      type(*), intent(in) :: extents(:), byte_strides(:)
-      type(ferry_dtype), intent(in) :: dtype
-      type(ferry_layout), intent(out) :: layout
-      integer(c_int), intent(in), optional :: order
-      integer(c_int), intent(out), optional :: ierr
-    end subroutine
-
-    ! starts count from 0.
-    subroutine ferry_layout_subarray(sizes, extents, starts, dtype, layout, order, ierr) &
-        bind(c, name='ferry_f_layout_subarray')
-      import
-      type(*), intent(in) :: sizes(:), extents(:), starts(:)
-      type(ferry_dtype), intent(in) :: dtype
-      type(ferry_layout), intent(out) :: layout
-      integer(c_int), intent(in), optional :: order
-      integer(c_int), intent(out), optional :: ierr
-    end subroutine
-
     subroutine ferry_layout_destroy(layout, ierr) bind(c, name='ferry_f_layout_destroy')
       import
       type(ferry_layout), intent(inout) :: layout
@@ -62,5 +41,46 @@ module ferry_part_layouts
       type(*), intent(inout), asynchronous, target :: buffer(..)
       type(ferry_layout), intent(in) :: layout
     end subroutine
+
+    subroutine c_layout_strided(extents, byte_strides, dtype, layout, order, ierr) &
+        bind(c, name='ferry_f_layout_strided')
+      import
+      type(*), intent(in) :: extents(:), byte_strides(:)
+      type(ferry_dtype), intent(in) :: dtype
+      type(ferry_layout), intent(out) :: layout
+      integer(c_int), intent(in), optional :: order
+      integer(c_int), intent(out), optional :: ierr
+    end subroutine
+
+    subroutine c_layout_subarray(sizes, extents, starts, dtype, layout, order, ierr) &
+        bind(c, name='ferry_f_layout_subarray')
+      import
+      type(*), intent(in) :: sizes(:), extents(:), starts(:)
+      type(ferry_dtype), intent(in) :: dtype
+      type(ferry_layout), intent(out) :: layout
+      integer(c_int), intent(in), optional :: order
+      integer(c_int), intent(out), optional :: ierr
+    end subroutine
   end interface
+
+contains
+
+  subroutine ferry_layout_strided(extents, byte_strides, dtype, layout, order, ierr)
+    type(*), intent(in) :: extents(:), byte_strides(:)
+    type(ferry_dtype), intent(in) :: dtype
+    type(ferry_layout), intent(out) :: layout
+    integer(c_int), intent(in), optional :: order
+    integer(c_int), intent(out), optional :: ierr
+    call c_layout_strided(extents, byte_strides, dtype, layout, order, ierr)
+  end subroutine
+
+  ! starts count from 0.
+  subroutine ferry_layout_subarray(sizes, extents, starts, dtype, layout, order, ierr)
+    type(*), intent(in) :: sizes(:), extents(:), starts(:)
+    type(ferry_dtype), intent(in) :: dtype
+    type(ferry_layout), intent(out) :: layout
+    integer(c_int), intent(in), optional :: order
+    integer(c_int), intent(out), optional :: ierr
+    call c_layout_subarray(sizes, extents, starts, dtype, layout, order, ierr)
+  end subroutine
 end module

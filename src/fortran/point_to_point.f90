@@ -21,26 +21,17 @@ module ferry_part_point_to_point
   end type
 
   interface ferry_send
-    subroutine send(comm, buffer, peer, tag, ierr) bind(c, name='ferry_f_send')
-      include 'transfer.inc'
-      type(*), intent(in), asynchronous, target :: buffer(..)
-    end subroutine
-
     subroutine send_at(comm, buffer, count, dtype, peer, tag, ierr) bind(c, name='ferry_f_send_at')
+      import
       include 'transfer.inc'
       include 'address.inc'
     end subroutine
   end interface
 
   interface ferry_recv
-    subroutine recv(comm, buffer, peer, tag, got, ierr) bind(c, name='ferry_f_recv')
-      include 'transfer.inc'
-      type(*), intent(inout), asynchronous, target :: buffer(..)
-      type(ferry_message), intent(inout), asynchronous, target, optional :: got
-    end subroutine
-
     subroutine recv_at(comm, buffer, count, dtype, peer, tag, got, ierr) &
         bind(c, name='ferry_f_recv_at')
+      import
       include 'transfer.inc'
       include 'address.inc'
       type(ferry_message), intent(inout), asynchronous, target, optional :: got
@@ -50,13 +41,15 @@ module ferry_part_point_to_point
   ! The array is intent(inout) for the reason in posted.inc.
   interface ferry_isend
     subroutine isend(comm, buffer, peer, tag, request, ierr) bind(c, name='ferry_f_isend')
+      import
       include 'transfer.inc'
       type(*), intent(inout), asynchronous, target :: buffer(..)
-      type(ferry_request), intent(out), optional :: request
+      type(ferry_request), intent(out) :: request
     end subroutine
 
     subroutine isend_at(comm, buffer, count, dtype, peer, tag, request, ierr) &
         bind(c, name='ferry_f_isend_at')
+      import
       include 'transfer.inc'
       include 'address.inc'
       type(ferry_request), intent(out), optional :: request
@@ -65,14 +58,16 @@ module ferry_part_point_to_point
 
   interface ferry_irecv
     subroutine irecv(comm, buffer, peer, tag, got, request, ierr) bind(c, name='ferry_f_irecv')
+      import
       include 'transfer.inc'
       type(*), intent(inout), asynchronous, target :: buffer(..)
       type(ferry_message), intent(inout), asynchronous, target, optional :: got
-      type(ferry_request), intent(out), optional :: request
+      type(ferry_request), intent(out) :: request
     end subroutine
 
     subroutine irecv_at(comm, buffer, count, dtype, peer, tag, got, request, ierr) &
         bind(c, name='ferry_f_irecv_at')
+      import
       include 'transfer.inc'
       include 'address.inc'
       type(ferry_message), intent(inout), asynchronous, target, optional :: got
@@ -110,14 +105,8 @@ module ferry_part_point_to_point
   end interface
 
   interface
-    subroutine ferry_batch_isend_irecv(comm, ops, request, ierr) &
-        bind(c, name='ferry_f_batch_isend_irecv')
-      include 'comm.inc'
-      type(ferry_p2p), intent(in), target :: ops(..)
-      type(ferry_request), intent(out), optional :: request
-    end subroutine
-
     subroutine ferry_probe(comm, dtype, peer, tag, got, ierr) bind(c, name='ferry_f_probe')
+      import
       include 'transfer.inc'
       type(ferry_dtype), intent(in) :: dtype
       type(ferry_message), intent(inout), optional :: got
@@ -125,13 +114,29 @@ module ferry_part_point_to_point
 
     logical(c_bool) function c_iprobe(comm, dtype, peer, tag, got, ierr) &
         bind(c, name='ferry_f_iprobe')
+      import
       include 'transfer.inc'
       type(ferry_dtype), intent(in) :: dtype
       type(ferry_message), intent(inout), optional :: got
     end function
+
+    subroutine c_batch_isend_irecv(comm, ops, request, ierr) &
+        bind(c, name='ferry_f_batch_isend_irecv')
+      include 'comm.inc'
+      type(ferry_p2p), intent(in), target :: ops(..)
+      type(ferry_request), intent(out), optional :: request
+    end subroutine
   end interface
 
 contains
+
+  subroutine ferry_batch_isend_irecv(comm, ops, request, ierr)
+    type(ferry_comm), intent(in) :: comm
+    type(ferry_p2p), intent(in), target :: ops(..)
+    type(ferry_request), intent(out), optional :: request
+    integer(c_int), intent(out), optional :: ierr
+    call c_batch_isend_irecv(comm, ops, request, ierr)
+  end subroutine
 
   subroutine ferry_iprobe(comm, dtype, peer, tag, got, found, ierr)
     type(ferry_comm), intent(in) :: comm

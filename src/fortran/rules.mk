@@ -20,8 +20,8 @@ $(BUILD)/obj/%.o: %.f90 $(FORTRAN_MODULES)/ferry.o
 $(FORTRAN_MODULES)/ferry.o: src/fortran/ferry.f90 $(FORTRAN_SOURCES) $(BUILD)/config.mk
 	$(compile_fortran)
 
-# Its procedures only pass arguments on, and optimising them for every type and rank takes long.
-$(FORTRAN_MODULES)/ferry.o: private ALL_FCFLAGS += -O0
+# Its procedures only pass arguments on. -Og does that as well as -O1, in much less time.
+$(FORTRAN_MODULES)/ferry.o: private ALL_FCFLAGS += -Og -cpp
 
 $(FORTRAN_MODULES)/ferry.mod: $(FORTRAN_MODULES)/ferry.o ;
 

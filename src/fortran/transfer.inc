@@ -1,4 +1,5 @@
-! Opens the interface of a send, receive or probe.
-include 'comm.inc'
+! What every send, receive and probe takes.
+type(ferry_comm), intent(in) :: comm
 integer(c_int), value :: peer
 integer(c_int), intent(in), optional :: tag
+integer(c_int), intent(out), optional :: ierr

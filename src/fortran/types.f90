@@ -78,8 +78,7 @@ module ferry_part_types
   end interface
 
   interface
-    ! The type that the elements of array travel as.
-    type(ferry_dtype) function ferry_dtype_of(array) bind(c, name='ferry_f_dtype_of')
+    type(ferry_dtype) function c_dtype_of(array) bind(c, name='ferry_f_dtype_of')
       import
       type(*), intent(in) :: array(..)
     end function
@@ -104,6 +103,12 @@ module ferry_part_types
   end interface
 
 contains
+
+  ! The type that the elements of array travel as.
+  type(ferry_dtype) function ferry_dtype_of(array)
+    type(*), intent(in) :: array(..)
+    ferry_dtype_of = c_dtype_of(array)
+  end function
 
   elemental logical function comm_is_null(comm)
     type(ferry_comm), intent(in) :: comm

@@ -21,6 +21,7 @@ contains
     call check_logicals()
     call check_operators()
     call check_bytes()
+    call check_string_lengths()
     call check_counts_in_elements()
     call check_empty_and_deep_arrays()
   end subroutine
@@ -112,6 +113,46 @@ contains
     wide = repeat(char(945 + me, ucs4), 3)
     call ferry_broadcast(world, wide, root=0)
     call expect(wide == repeat(char(945, ucs4), 3), 'wide characters')
+  end subroutine
+
+  ! gfortran gives these wrong lengths unless the dummy is a string or its procedure is bind(c).
+  subroutine check_string_lengths()
+    type :: holder
+      character(:), allocatable :: text
+    end type
+    type(holder) :: held
+    type(record) :: records(ranks)
+    character(2 * ranks + 2) :: line
+    character(5, ucs4), asynchronous, target :: wide, heard
+    character(:), allocatable :: only_on_root
+    type(ferry_message) :: got
+    type(ferry_request) :: request
+    integer :: rank, ierr
+
+    line = repeat(achar(iachar('a') + me), len(line))
+    call ferry_broadcast(world, line(2:3), root=0)
+    call expect(line(2:3) == 'aa' .and. line(4:4) == line(1:1), 'a substring')
+    held%text = line(:1) // '!'
+    call ferry_broadcast(world, held%text, root=0)
+    call expect(held%text == 'a!', 'a component of deferred length')
+
+    line = repeat('.', len(line))
+    call ferry_all_gatherv(world, trim('xy  '), line(2:2 * ranks + 1), [(2, rank = 1, ranks)])
+    call expect(line == '.' // repeat('xy', ranks) // '.', 'strings with counts')
+    if (me == 0) only_on_root = line(2:2 * ranks + 1)
+    call ferry_scatter(world, only_on_root, line(:2), 0)
+    call expect(line(:3) == 'xyy', 'a string that only the root has')
+    if (me == 0) call ferry_gather(world, 'ab', line(:2 * ranks), 0)
+    if (me /= 0) call ferry_gather(world, 'ab', root=0)
+    call expect(me /= 0 .or. line(:2 * ranks) == repeat('ab', ranks), 'a string that is left out')
+    call ferry_all_gather(world, line(:2), records, ierr)
+    call expect_error(ierr, 'in and out differ in type')
+
+    wide = repeat(char(945, ucs4), 5)
+    call ferry_isend(world, wide(:3), right, request=request)
+    call ferry_recv(world, heard(:4), left, got=got)
+    call ferry_wait(request)
+    call expect(got%count == 3 .and. heard(:3) == wide(:3), 'a count of wide characters')
   end subroutine
 
   subroutine check_counts_in_elements()

@@ -3,6 +3,7 @@ program fortran_test
   use checks
   use collectives
   use communicators
+  use components
   use kinds
   use memory
   use messages
@@ -23,6 +24,7 @@ program fortran_test
 
   call check_collectives()
   call check_sections()
+  call check_components()
   call check_kinds()
   call check_messages()
   call check_memory()

@@ -23,6 +23,11 @@ program on_device
     end function
   end interface
 
+  type, bind(c) :: column
+    integer(c_int) :: rows(4), bottom
+  end type
+
+  type(column), pointer :: columns(:)
   integer, target :: host(5, 6)
   integer, pointer :: device(:, :)
   type(c_ptr) :: address
@@ -51,6 +56,12 @@ program on_device
   call expect(all(host(4, :) == [gathered_values(1, 1), values(me, 6 - ranks) + ranks]), &
               'a device section that is partly written')
   call expect(all(host(1:5:4, :) == spread(values(me, 6), 1, 2)), 'the other rows')
+
+  call c_f_pointer(address, columns, [6])
+  call ferry_all_reduce(world, columns(:)%bottom, columns(:)%rows(2), FERRY_MAX, request)
+  call ferry_wait(request)
+  call copy(c_loc(host), address)
+  call expect(all(host(2, :) == values(last, 6)), 'components on the device, with a request')
 
   call ferry_broadcast(world, address, size(host), FERRY_INT32, root=last)
   call copy(c_loc(host), address)

@@ -39,6 +39,9 @@ contains
     integer, target :: a(2)
     real :: r(2)
     type(c_ptr) :: address
+    type(c_ptr) :: addresses(2)
+    class(*), allocatable :: anything(:)
+    type(ferry_request) :: request
     type(ferry_comm) :: unset
 
     a = 0
@@ -51,6 +54,14 @@ contains
     address = c_loc(a)
     call ferry_broadcast(world, address, 0, ierr=ierr)
     call expect_error(ierr, 'buffer is a type(c_ptr), which needs a count and a dtype')
+    allocate (anything(4), source=me)
+    call ferry_broadcast(world, anything, 0, ierr=ierr)
+    call expect_error(ierr, 'buffer is polymorphic')
+    call ferry_broadcast(world, anything, 0, request, ierr)
+    call expect_error(ierr, 'buffer is polymorphic')
+    addresses = address
+    call ferry_broadcast(world, addresses, 0, ierr=ierr)
+    call expect_error(ierr, 'or an array of type(c_ptr)')
     call ferry_all_reduce(world, a, r, FERRY_SUM, ierr)
     call expect_error(ierr, 'in and out differ in type or kind')
     call ferry_all_gather(unset, a, a, ierr)

@@ -1,13 +1,15 @@
 ifeq ($(HAVE_FORTRAN),yes)
 fortran_tests = $(patsubst %,$(BUILD)/obj/tests/fortran/%.o,$(1))
-FORTRAN_SUITES = collectives communicators kinds memory messages refusals sections starting training
+FORTRAN_SUITES = collectives communicators components kinds memory messages refusals sections \
+                 starting training
 
 $(call fortran_tests,$(FORTRAN_SUITES) failures on_device): $(call fortran_tests,checks)
 $(call fortran_tests,main): $(call fortran_tests,$(FORTRAN_SUITES))
 $(call fortran_tests,with_mpi): $(call fortran_tests,failures)
 
 $(call fortran_tests,%): private ALL_FCFLAGS += -O0
-$(call fortran_tests,sections): private ALL_FCFLAGS += -O2
+$(call fortran_tests,sections components): private ALL_FCFLAGS += -O2
+$(call fortran_tests,main): private ALL_FCFLAGS += -ffpe-trap=invalid,zero,overflow
 $(call fortran_tests,with_mpi): private ALL_FCFLAGS += $(MPI_FCFLAGS)
 
 tests: $(BUILD)/tests/fortran-test $(BUILD)/bin/heat $(BUILD)/bin/pencil

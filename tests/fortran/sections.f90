@@ -91,6 +91,8 @@ contains
       call ferry_broadcast(world, p(::2), root=last)
     end select
     call expect(all(p(:)%y == [last, me, last]), 'a polymorphic array inside select type')
+    call ferry_broadcast(world, p, root=0)
+    call expect(all(p(:)%y == [last, 0, last]), 'a polymorphic array in a blocking call')
   end subroutine
 
   subroutine check_complex_parts()
