@@ -64,8 +64,8 @@ lifecycle_cases() {
     [[ $test =~ ([0-9]*)\. ]]
     local ranks=${BASH_REMATCH[1]}
     local transports=(auto ucx)
-    if [[ $test == Many* || $test == Limits* || $test == Debugging* || $test == *AStopped* ]]; then transports=(auto); fi
-    if [[ $test == Mismatch* || $test == Abort* || $test == Huge* ]]; then transports+=(mpi); fi
+    if [[ $test == Many* || $test == Limits* || $test == Debugging* || $test == Suspended* || $test == *AStopped* ]]; then transports=(auto); fi
+    if [[ $test == Mismatch* || $test == Abort* || $test == Leaving[24]* || $test == Huge* ]]; then transports+=(mpi); fi
     for transport in "${transports[@]}"; do
       check "lifecycle/$transport/$test" "FERRY_TRANSPORT=$transport" \
         "$launcher" -n "$ranks" "$program" "--gtest_filter=$test"

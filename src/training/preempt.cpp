@@ -98,11 +98,6 @@ std::optional<bool> Preemption::judge(int64_t step, Duration patience) {
   return sync_point_ == step;
 }
 
-bool Preemption::agreed() const {
-  const std::lock_guard hold(mutex_);
-  return highest_step_.has_value();
-}
-
 bool Preemption::reached() const {
   const std::lock_guard hold(mutex_);
   return sync_point_.has_value();

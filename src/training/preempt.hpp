@@ -28,7 +28,6 @@ class Preemption {
   // Makes `judge` throw, unless the ranks have agreed.
   void abandon(const Failure& cause);
 
-  bool agreed() const;
   bool reached() const;
 
   // For a fork's child, whose signals are its own again.

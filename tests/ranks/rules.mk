@@ -7,7 +7,7 @@ ALONE += tests/ranks/lifecycle/job.cpp tests/ranks/lifecycle/mpi_calls.cpp
 RANKS_SUPPORT = $(call objects,$(wildcard tests/ranks/support/*.cpp))
 RANKS_INTERFACE = $(call objects,$(wildcard tests/ranks/interface/*.cpp))
 RANKS_LIFECYCLE = $(call objects,$(wildcard tests/ranks/lifecycle/*.cpp))
-RANKS_HOSTS = $(call objects,tests/ranks/hosts/silence_test.cpp tests/ranks/lifecycle/job.cpp)
+RANKS_HOSTS = $(call objects,$(wildcard tests/ranks/hosts/*.cpp) tests/ranks/lifecycle/job.cpp)
 
 # The loops over data are in support/; optimising the cases would only slow the build.
 $(RANKS_INTERFACE) $(RANKS_LIFECYCLE) $(RANKS_HOSTS): private ALL_CXXFLAGS += -O0

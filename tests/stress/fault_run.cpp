@@ -56,13 +56,14 @@ void die_after(std::chrono::microseconds delay) {
   signal_self_after(SIGKILL, delay);
 }
 
-// A child that sends this process SIGCONT once `files` exist, or after a minute at the latest.
+// A child that sends this process SIGCONT once `files` exist, or after `limit` at the latest.
 class Waker {
  public:
-  explicit Waker(const std::vector<std::string>& files) : child_(fork()) {
+  explicit Waker(const std::vector<std::string>& files, std::chrono::seconds limit = 60s)
+      : child_(fork()) {
     if (child_ != 0) return;
     const pid_t parent = getppid();
-    const auto deadline = std::chrono::steady_clock::now() + 60s;
+    const auto deadline = std::chrono::steady_clock::now() + limit;
     for (const std::string& file : files) {
       while (access(file.c_str(), F_OK) != 0 && std::chrono::steady_clock::now() < deadline) {
         std::this_thread::sleep_for(10ms);
@@ -97,7 +98,9 @@ class FaultRun {
       : world_(world), options_(options), plot_(options, ferry_size(world)) {}
 
   void run() {
+    if (options_.fault == Fault::suspend) return sit_out_suspension();
     suffer_fault();
+    if (rank_ == plot_.victim && options_.fault == Fault::leave) return (void)ferry_finalize();
     if (rank_ != plot_.victim) recover();
     for (const Workload& workload : workloads_) {
       for (ferry_comm comm : workload.groups()) {
@@ -114,7 +117,7 @@ class FaultRun {
   }
 
  private:
-  bool stops() const { return options_.fault == SIGSTOP; }
+  bool stops() const { return options_.fault == Fault::stop; }
 
   int rank_in(ferry_comm comm, int world_rank) const {
     int rank = FERRY_NO_PEER;
@@ -126,18 +129,18 @@ class FaultRun {
   void let_victim_wake() const { std::ofstream{word_from(rank_)}; }
 
   // Works on a copy, so that `comm` itself stays in step on all its members.
-  Workload* begin_work(ferry_comm comm, int victim, int signal) {
+  Workload* begin_work(ferry_comm comm, int victim, Fault fault) {
     ferry_comm copy = nullptr;
     const ferry_status status = ferry_comm_dup(comm, &copy);
     if (status != FERRY_OK) {
-      judge({comm, status, ferry_last_error()}, victim, signal);
+      judge({comm, status, ferry_last_error()}, victim, fault);
       return nullptr;
     }
     Recipe recipe = options_.recipe;
     recipe.seed = mix(recipe.seed, static_cast<uint64_t>(ferry_size(comm)));
     recipe.confirms_groups = true;
     return &workloads_.emplace_back(copy, recipe, [=, this](const Casualty& casualty) {
-      judge(casualty, victim, signal);
+      judge(casualty, victim, fault);
       // As an application must: others may be waiting for this rank in groups without the victim.
       for (ferry_comm group : workloads_.back().groups()) {
         expect_ok(ferry_comm_abort(group, reason_for_abort));
@@ -145,16 +148,17 @@ class FaultRun {
     });
   }
 
-  void judge(const Casualty& casualty, int victim, int signal) const {
+  void judge(const Casualty& casualty, int victim, Fault fault) const {
     const int suspect = rank_in(casualty.comm, victim);
     const bool named = matches(casualty.text, naming(suspect));
     // Only a collective among the victim's own group is sure to see past the rank it waits for.
     const bool indirect = suspect == FERRY_NO_PEER || matches(casualty.text, "^(send|recv|probe)");
-    const bool was_left = rank_ == victim && signal == SIGSTOP;
+    const bool was_left = rank_ == victim && fault == Fault::stop;
     const bool right =
         casualty.status == FERRY_ERR_PEER_LOST
-            ? matches(casualty.text, reason_for_abort) || (named && signal == SIGKILL) || was_left
-            : casualty.status == FERRY_ERR_TIMEOUT && signal == SIGSTOP && (named || indirect);
+            ? matches(casualty.text, reason_for_abort) || (named && fault != Fault::stop) ||
+                  was_left
+            : casualty.status == FERRY_ERR_TIMEOUT && fault == Fault::stop && (named || indirect);
     if (right && victim >= 0) return;
     report_failure("the victim is rank " + std::to_string(suspect) + " of this group, but got " +
                    ferry_status_name(casualty.status) + ": " + casualty.text);
@@ -172,9 +176,25 @@ class FaultRun {
     // For the others this may fail already, and then so does their next round.
     const ferry_status all_ready = ferry_barrier(workload->groups().front(), nullptr);
     if (rank_ == plot_.victim && expect_ok(all_ready)) {
+      if (options_.fault == Fault::leave) return;
       stops() ? signal_self_after(SIGSTOP, plot_.delay) : die_after(plot_.delay);
     }
     while (workload->run_round()) continue;
+  }
+
+  // Every rank stops for longer than its deadline, and nothing may fail.
+  void sit_out_suspension() {
+    Workload* workload = begin_work(world_, -1, Fault::none);
+    ASSERT_NE(workload, nullptr);
+    for (ferry_comm group : workload->groups())
+      expect_ok(ferry_comm_set_timeout(group, 2 * short_deadline));
+    expect_ok(ferry_barrier(world_, nullptr));
+    {
+      const Waker waker({options_.folder + "/never"}, 6s);
+      signal_self_after(SIGSTOP, plot_.delay);
+      while (workload->operations() < 3 * options_.operations) ASSERT_TRUE(workload->run_round());
+    }
+    expect_ok(ferry_finalize());
   }
 
   std::vector<std::string> words_from_survivors() const {
@@ -209,7 +229,7 @@ class FaultRun {
     ferry_comm survivors = shrink(world_);
     if (plot_.wakes_early) let_victim_wake();
     if (rank_in(survivors, plot_.second_victim) != FERRY_NO_PEER) {
-      Workload* doomed = begin_work(survivors, plot_.second_victim, SIGKILL);
+      Workload* doomed = begin_work(survivors, plot_.second_victim, Fault::kill);
       while (doomed != nullptr && doomed->run_round()) continue;
       survivors = shrink(survivors);
     }
@@ -217,7 +237,7 @@ class FaultRun {
       const bool lives = rank != plot_.victim && rank != plot_.second_victim;
       ASSERT_EQ(rank_in(survivors, rank), lives ? place++ : FERRY_NO_PEER) << "rank " << rank;
     }
-    Workload* workload = begin_work(survivors, -1, 0);
+    Workload* workload = begin_work(survivors, -1, Fault::none);
     ASSERT_NE(workload, nullptr);
     while (workload->operations() < options_.operations && workload->run_round()) continue;
     expect_ok(ferry_barrier(survivors, nullptr));

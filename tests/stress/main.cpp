@@ -3,12 +3,12 @@
 #include <malloc.h>
 
 #include <charconv>
-#include <csignal>
 #include <cstdio>
 #include <map>
 #include <thread>
 
 #include "../ranks/support/harness.hpp"
+#include "cut_run.hpp"
 #include "fault_run.hpp"
 
 namespace ranks {
@@ -17,7 +17,7 @@ namespace {
 constexpr const char* usage =
     "usage: mpiexec -n N stress-test [--seed=N] [--operations=N] [--largest=BYTES] [--threads=N]\n"
     "                                [--alloc] [--memory=device|mixed]\n"
-    "                                [--fault=kill|stop --folder=DIR]\n";
+    "                                [--fault=kill|stop|leave|suspend|cut --folder=DIR]\n";
 
 Options options;
 
@@ -29,6 +29,11 @@ bool read_option(const std::string& argument) {
                                                     {"--operations", &options.operations},
                                                     {"--largest", &options.recipe.largest_bytes},
                                                     {"--threads", &options.threads}};
+  const std::map<std::string, Fault> faults = {{"kill", Fault::kill},
+                                               {"stop", Fault::stop},
+                                               {"leave", Fault::leave},
+                                               {"suspend", Fault::suspend},
+                                               {"cut", Fault::cut}};
   if (numbers.contains(name)) {
     const char* end = value.data() + value.size();
     const std::from_chars_result read = std::from_chars(value.data(), end, *numbers.at(name));
@@ -38,8 +43,8 @@ bool read_option(const std::string& argument) {
     uses_ferry_alloc = true;
   } else if (argument == "--memory=device" || argument == "--memory=mixed") {
     default_memory = value == "device" ? Memory::device : Memory::mixed;
-  } else if (argument == "--fault=kill" || argument == "--fault=stop") {
-    options.fault = value == "kill" ? SIGKILL : SIGSTOP;
+  } else if (name == "--fault" && faults.contains(value)) {
+    options.fault = faults.at(value);
   } else if (name == "--folder") {
     options.folder = value;
   } else {
@@ -68,7 +73,8 @@ TEST(Stress, EveryByteIsRight) {
   SCOPED_TRACE(seed_text());
   ferry_comm world = nullptr;
   ASSERT_TRUE(expect_ok(ferry_init(&world)));
-  if (options.fault != 0) return run_with_fault(world, options);
+  if (options.fault == Fault::cut) return run_with_cut_link(world, options);
+  if (options.fault != Fault::none) return run_with_fault(world, options);
   std::vector<std::thread> threads;
   for (uint64_t thread = 0; thread < options.threads; ++thread) {
     ferry_comm own = nullptr;
@@ -85,7 +91,7 @@ int main(int argc, char** argv) {
   using namespace ranks;
   start_harness(&argc, argv);
   if (!std::all_of(argv + 1, argv + argc, read_option) || options.threads == 0 ||
-      (options.fault != 0 && options.folder.empty())) {
+      (options.fault != Fault::none && options.folder.empty())) {
     std::fputs(usage, stderr);
     return 2;
   }

@@ -82,8 +82,10 @@ TEST_F(Hosts4, ACutLinkIsALostRankAndTheOthersGoOn) {
   expect_error(collective.post(nullptr), FERRY_ERR_PEER_LOST,
                cut_off ? "rank [023] " : "rank 1 of");
   ferry_comm survivors = nullptr;
-  expect_ok(ferry_comm_shrink(job->world, &survivors));
-  EXPECT_EQ(ferry_size(survivors), cut_off ? 1 : 3);
+  const ferry_status status = ferry_comm_shrink(job->world, &survivors);
+  if (cut_off) return expect_error(status, FERRY_ERR_TIMEOUT, "only 1 of the 4 ranks");
+  expect_ok(status);
+  EXPECT_EQ(ferry_size(survivors), 3);
   check_blocking(survivors, {.count = 300'000});
 }
 
@@ -94,7 +96,7 @@ TEST_F(Hosts4, AReceiveFromAnySourceHearsOfIt) {
                FERRY_ERR_PEER_LOST, cut_off ? "rank [023] " : "rank 1 of");
 }
 
-// Only rank 0 listens for rank 1, so only it knows of the loss. Rank 1 is back by the time they
+// Only rank 0 waits for rank 1, so only it knows of the loss. Rank 1 is back by the time they
 // shrink, and a child with both would be born failed.
 TEST_F(Hosts4, ARankThatIsBackIsStillLeftOut) {
   ferry_comm comm = nullptr;
@@ -102,7 +104,7 @@ TEST_F(Hosts4, ARankThatIsBackIsStillLeftOut) {
   expect_ok(ferry_barrier(comm, nullptr));
   if (cut_off) stop_until("noticed");
   char byte = 0;
-  expect_error(ferry_recv(comm, &byte, 1, FERRY_BYTE, FERRY_ANY_SOURCE, 0, nullptr),
+  expect_error(ferry_recv(comm, &byte, 1, FERRY_BYTE, job->rank == 0 ? 2 : 1, 0, nullptr),
                FERRY_ERR_PEER_LOST);
   if (job->rank == 0) signals->raise("noticed");
   ferry_comm survivors = nullptr;
@@ -112,6 +114,24 @@ TEST_F(Hosts4, ARankThatIsBackIsStillLeftOut) {
   expect_ok(status);
   EXPECT_EQ(ferry_size(survivors), 3);
   check_blocking(survivors, {});
+}
+
+// Not even a receive that is posted for it counts as waiting.
+TEST_F(Hosts4, AStoppedRankThatNobodyWaitsForGoesOn) {
+  char byte = 0;
+  ferry_request request = nullptr;
+  check_blocking(job->world, {.kind = Kind::all_to_all});
+  if (job->rank == 0)
+    expect_ok(ferry_irecv(job->world, &byte, 1, FERRY_BYTE, 1, 0, nullptr, &request));
+  if (cut_off) {
+    stop_until("computed");
+    expect_ok(ferry_send(job->world, &byte, 1, FERRY_BYTE, 0, 0));
+  } else {
+    std::this_thread::sleep_for(5s);
+    if (job->rank == 0) signals->raise("computed");
+  }
+  expect_ok(ferry_wait(&request));
+  check_blocking(job->world, {});
 }
 
 TEST_F(Hosts4, ARankThatComputesIsNotSilent) {

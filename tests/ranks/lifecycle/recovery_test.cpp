@@ -113,6 +113,7 @@ TEST_F(TimeoutBlame4, WaitAllHasOneDeadline) {
   }
   const ferry_status status = ferry_wait_all(requests.data(), requests.size());
   if (job.rank == 0) expect_error(status, FERRY_ERR_TIMEOUT, "rank 1, rank 2, rank 3 have not");
+  job.rank == 0 ? signals.raise("given up") : (void)signals.await("given up");
 }
 
 TEST_F(TimeoutBlame4, AStoppedRankIsLeftOutAndLearnsOfIt) {
@@ -167,7 +168,10 @@ TEST_F(TimeoutBlame4, SparesRanksThatHaveDoneTheirPartAndLeft) {
   if (job.rank == 0) {
     EXPECT_TRUE(signals.await("1") && signals.await("3"));
     expect_error(gather.post(nullptr), FERRY_ERR_TIMEOUT, "s: rank 2 has not arrived");
-  } else if (job.rank != 2) {
+    signals.raise("given up");
+  } else if (job.rank == 2) {
+    EXPECT_TRUE(signals.await("given up"));
+  } else {
     expect_ok(gather.post(nullptr));
     expect_ok(ferry_comm_destroy(comm));
     signals.raise(std::to_string(job.rank));
@@ -253,6 +257,12 @@ TEST(Lost4, SurvivorsShrinkTwice) {
   ferry_comm reversed = nullptr;
   expect_ok(ferry_comm_split(two, 0, -job.rank, &reversed));
   check_blocking(reversed, {.kind = Kind::scan});
+}
+
+TEST(Lost2, TheLastRankShrinks) {
+  const Job job(2);
+  lose_rank(job, job.world, 0);
+  shrink_to(job, job.world, {1});
 }
 
 // Rank 3 holds the first leader back until that has died, with the others' answers in hand.

@@ -8,8 +8,10 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <iterator>
 #include <sstream>
 #include <thread>
+#include <vector>
 
 #include "check.hpp"
 
@@ -45,6 +47,23 @@ size_t private_bytes() { return mapped_bytes("^[0-9a-f-]+ rw.p "); }
 size_t open_descriptors() {
   const std::filesystem::directory_iterator entries("/proc/self/fd");
   return static_cast<size_t>(std::distance(begin(entries), end(entries)));
+}
+
+std::set<std::string> listening_addresses() {
+  std::set<std::string> own;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
+    std::error_code closed;
+    own.insert(std::filesystem::read_symlink(entry, closed));
+  }
+  std::set<std::string> addresses;
+  std::istringstream lines(read_file("/proc/self/net/tcp") + read_file("/proc/self/net/tcp6"));
+  for (std::string line; std::getline(lines, line);) {
+    std::istringstream words(line);
+    const std::vector<std::string> fields(std::istream_iterator<std::string>(words), {});
+    if (fields[3] == "0A" && own.contains("socket:[" + fields[9] + "]"))
+      addresses.insert(fields[1]);
+  }
+  return addresses;
 }
 
 uint64_t messages_by(const std::string& path_name) {

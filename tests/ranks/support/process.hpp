@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <set>
 #include <string>
 
 namespace ranks {
@@ -21,6 +22,9 @@ size_t mapped_bytes(const std::string& pattern);
 size_t private_bytes();
 
 size_t open_descriptors();
+
+// Of this process's TCP sockets, as /proc/net/tcp writes them.
+std::set<std::string> listening_addresses();
 
 uint64_t messages_by(const std::string& path_name);
 
