@@ -9,25 +9,32 @@ constexpr Duration longest_gap = 300ms;
 // So that it still advances on a machine that is slow to run this process.
 constexpr Duration counted_of_a_gap = 100ms;
 
+// Spares threads that read it often a write to shared memory.
+constexpr Duration reading_grain = 10ms;
+
 // Not a mutex, which the child of a fork could find locked for good.
-std::atomic<Instant> last_real{};
-std::atomic<Duration::rep> skipped_ticks{0};
+std::atomic<Instant> latest_reading{};
+std::atomic<Duration> time_skipped{};
 
 }  // namespace
 
-Instant AwakeClock::at(Instant real) {
-  Instant before = last_real.load();
-  // The gap is added before the reading is published, so that no thread sees the time jump forward.
-  while (real > before) {
-    const Duration gap = before == Instant() ? 0s : real - before;
-    const Duration::rep skip = gap > longest_gap ? (gap - counted_of_a_gap).count() : 0;
-    if (skip != 0) skipped_ticks += skip;
-    if (last_real.compare_exchange_strong(before, real)) break;
-    if (skip != 0) skipped_ticks -= skip;
+Instant AwakeClock::now() {
+  for (;;) {
+    // In this order, so that a reading never has a gap taken off that it does not contain.
+    Duration skipped = time_skipped;
+    const Instant reading = Clock::now() - skipped;
+    Instant latest = latest_reading;
+    const Duration gap = reading - latest;
+    if (gap > longest_gap && latest != Instant()) {
+      // Of the threads that wake together, one succeeds.
+      time_skipped.compare_exchange_strong(skipped, skipped + gap - counted_of_a_gap);
+      continue;
+    }
+    if (gap > reading_grain) latest_reading.compare_exchange_strong(latest, reading);
+    return reading;
   }
-  return real - skipped();
 }
 
-Duration AwakeClock::skipped() { return Duration(skipped_ticks.load()); }
+Duration AwakeClock::skipped() { return time_skipped; }
 
 }  // namespace ferry

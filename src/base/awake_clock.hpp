@@ -8,9 +8,7 @@ namespace ferry {
 // It takes a long gap between two readings, by any threads, for a suspension. So a wait that relies
 // on it must read it every 100 ms or so. Its instants do not compare with Clock's.
 struct AwakeClock {
-  static Instant now() { return at(Clock::now()); }
-  // For a caller that has just read the Clock.
-  static Instant at(Instant real);
+  static Instant now();
   // In all the gaps so far.
   static Duration skipped();
 };

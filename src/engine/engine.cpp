@@ -137,7 +137,7 @@ void Engine::poll_once() {
 bool Engine::rest(Patience& patience) {
   const bool moved = look_around() || std::exchange(patience.moved, false);
   const Instant now = Clock::now();
-  const Instant awake = AwakeClock::at(now);
+  const Instant awake = AwakeClock::now();
   if (patience.start == Instant()) {
     patience.start = awake;
     patience.last_movement = now;
