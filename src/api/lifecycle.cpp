@@ -150,7 +150,7 @@ void Start::on_mpi_world() {
 }
 
 void Start::on_mpi(MPI_Comm comm) {
-  check_launcher_matches_mpi();
+  check_launcher_matches_mpi(comm);
   const Duration timeout = start_up_timeout(options_.timeout);
   MpiBootstrap bootstrap(comm);
   bootstrap.await_everyone(arrival_limit_.value_or(timeout));

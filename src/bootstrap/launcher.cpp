@@ -15,10 +15,10 @@ namespace {
 using Names = std::span<const char* const>;
 
 // Inner launchers first: torchrun and mpiexec may each run inside a Slurm step.
-constexpr std::array rank_variables = {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK",
-                                       "SLURM_PROCID"};
-constexpr std::array size_variables = {"WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE",
-                                       "SLURM_STEP_NUM_TASKS", "SLURM_NTASKS"};
+constexpr std::array rank_variables = {"RANK",      "OMPI_COMM_WORLD_RANK", "PMI_RANK",
+                                       "PMIX_RANK", "FLUX_TASK_RANK",       "SLURM_PROCID"};
+constexpr std::array size_variables = {"WORLD_SIZE",    "OMPI_COMM_WORLD_SIZE", "PMI_SIZE",
+                                       "FLUX_JOB_SIZE", "SLURM_STEP_NUM_TASKS", "SLURM_NTASKS"};
 constexpr std::array slurm_step_variables = {"SLURM_STEP_NUM_TASKS", "SLURM_STEP_NODELIST"};
 constexpr std::array mpi_launcher_variables = {"PMI_RANK",    "PMI_SIZE",    "PMI_FD",
                                                "PMI_PORT",    "PMIX_RANK",   "OMPI_COMM_WORLD_SIZE",
@@ -56,7 +56,7 @@ Count fill_gap(std::optional<int> given, const char* what, Names names) {
   const char* name = first_that_applies(names);
   if (name == nullptr) {
     fail(FERRY_ERR_INVALID, "the ", what, " was not given, and neither ", names.front(),
-         " nor a variable of Open MPI, PMI or a Slurm step says it");
+         " nor a variable of Open MPI, PMI, Flux or a Slurm step says it");
   }
   return {parse_count(variable(name), name), join(" (", name, ")")};
 }
@@ -79,15 +79,51 @@ std::optional<TcpAddress> open_mpi_coordinator() {
                     port_of_job(leading_number(name) / 4096)};
 }
 
+// Then a Slurm step, if there is one, holds that launcher's daemons. Only some ranks may inherit
+// its variables, and rank 0 need not run on its first node.
+bool launched_by_other_than_srun() {
+  const std::string_view pmix_job = variable("PMIX_NAMESPACE");
+  return any_is_set(std::array{"OMPI_COMM_WORLD_SIZE", "MPI_LOCALRANKID", "FLUX_TASK_RANK"}) ||
+         (!pmix_job.empty() && !pmix_job.starts_with("slurm."));
+}
+
 // Steps of one job may run side by side, so each has its own port, far from the next job's.
 std::optional<TcpAddress> slurm_coordinator() {
-  if (!is_set("SLURM_STEP_NODELIST")) return std::nullopt;
+  if (!is_set("SLURM_STEP_NODELIST") || launched_by_other_than_srun()) return std::nullopt;
   return TcpAddress{
       first_host(variable("SLURM_STEP_NODELIST")),
       port_of_job(leading_number("SLURM_JOB_ID") + 1021 * leading_number("SLURM_STEP_ID"))};
 }
 
+// PMIx tells no size, and PALS only that of one node.
+std::optional<std::string> least_launched() {
+  for (const char* name :
+       {"PMI_RANK", "PMI_ID", "PMIX_RANK", "PALS_RANKID", "ALPS_APP_PE", "MPIRUN_RANK"}) {
+    const uint64_t rank = leading_number(name);
+    if (rank > 0) return join("at least ", rank + 1, " ranks (", name, " is ", rank, ")");
+  }
+  const uint64_t neighbours = leading_number("PALS_LOCAL_SIZE");
+  if (neighbours > 1) return join("at least ", neighbours, " ranks (PALS_LOCAL_SIZE)");
+  return std::nullopt;
+}
+
 }  // namespace
+
+std::optional<std::string> several_launched() {
+  const auto several = [](const char* name) -> std::optional<std::string> {
+    if (leading_number(name) <= 1) return std::nullopt;
+    return join(variable(name), " ranks (", name, ")");
+  };
+  const std::optional<std::string> by_hand = is_set("RANK") ? several("WORLD_SIZE") : std::nullopt;
+  if (by_hand && launched_by_torchelastic()) return by_hand;
+  // An mpiexec inherits whatever surrounds it, so its word is final.
+  for (const char* name : {"PMI_SIZE", "OMPI_COMM_WORLD_SIZE"}) {
+    if (is_set(name)) return several(name);
+  }
+  if (by_hand) return by_hand;
+  const auto counted = several(is_set("FLUX_JOB_SIZE") ? "FLUX_JOB_SIZE" : "SLURM_STEP_NUM_TASKS");
+  return counted ? counted : least_launched();
+}
 
 Identity complete(const PartialIdentity& given) {
   const Count rank = fill_gap(given.rank, "rank", rank_variables);
@@ -109,17 +145,16 @@ Launcher detect_launcher() {
   if (has_master() && first_that_applies(rank_variables) && first_that_applies(size_variables)) {
     return Launcher::env;
   }
+  // This fails, for want of the master.
+  if (is_set("RANK") && leading_number("WORLD_SIZE") > 1) return Launcher::env;
   // An MPI built on Slurm's own PMI library needs no plugin. With any other, the start will fail.
-  return leading_number("SLURM_STEP_NUM_TASKS") > 1 ? Launcher::mpi : Launcher::none;
+  return several_launched() ? Launcher::mpi : Launcher::none;
 }
 
 void warn_if_not_meant_to_be_alone() {
   if (leading_number("WORLD_SIZE") <= 1) return;
-  for (const char* name : {"RANK", "MASTER_ADDR", "MASTER_PORT"}) {
-    if (is_set(name)) continue;
-    return warn(join("WORLD_SIZE is ", variable("WORLD_SIZE"), ", but ", name,
-                     " is not set, so this process is a world of one"));
-  }
+  warn(join("WORLD_SIZE is ", variable("WORLD_SIZE"),
+            ", but RANK is not set, so this process is a world of one"));
 }
 
 TcpAddress master_address() {

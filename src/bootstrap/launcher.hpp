@@ -28,6 +28,8 @@ enum class Launcher { none, mpi, torchrun, env };
 Launcher detect_launcher();
 bool launched_by_mpi();
 bool launched_by_torchelastic();
+// Such as "4 ranks (PMI_SIZE)", if the innermost launcher has started more than this process.
+std::optional<std::string> several_launched();
 // Says so if the environment speaks of other ranks, but not enough to find them.
 void warn_if_not_meant_to_be_alone();
 

@@ -1,10 +1,10 @@
 #include "bootstrap/mpi_library.hpp"
 
 #include <array>
-#include <cstdlib>
 #include <thread>
 
 #include "base/error.hpp"
+#include "bootstrap/launcher.hpp"
 
 namespace ferry {
 
@@ -64,20 +64,17 @@ bool mpi_allows_threads() {
   return level == MPI_THREAD_MULTIPLE;
 }
 
-void check_launcher_matches_mpi() {
+void check_launcher_matches_mpi(MPI_Comm comm) {
   int size = 0;
   MPI_Comm_size(MPI_COMM_WORLD, &size);
-  if (size > 1) return;
-  // An mpiexec may run inside a Slurm step, so Slurm's count comes last.
-  for (const char* name : {"PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"}) {
-    const char* ranks = std::getenv(name);
-    if (ranks == nullptr) continue;
-    if (std::strtol(ranks, nullptr, 10) <= 1) return;
-    fail(FERRY_ERR_INVALID, "the launcher started ", ranks, " ranks (", name, "), but MPI sees a ",
-         "world of size 1: the launcher does not match the MPI library. Use that library's own ",
-         "mpiexec, or srun with --mpi=pmi2 for MPICH and --mpi=pmix for Open MPI. Without ",
-         "a PMI, srun needs MASTER_ADDR and MASTER_PORT, or ferry_init_coordinator");
-  }
+  // A larger world comes from a launcher that MPI speaks; other sizes are then stale, or outer.
+  if (size > 1 || comm == MPI_COMM_SELF) return;
+  const std::optional<std::string> launched = several_launched();
+  if (!launched) return;
+  fail(FERRY_ERR_INVALID, "the launcher started ", *launched, ", but MPI sees a world of size 1: ",
+       "the launcher does not match the MPI library. Use that library's own mpiexec, or srun with ",
+       "--mpi=pmi2 for MPICH and --mpi=pmix for Open MPI. To start without MPI, set MASTER_ADDR ",
+       "and MASTER_PORT and call ferry_init_url(\"env://\"), or call ferry_init_coordinator");
 }
 
 }  // namespace ferry

@@ -20,8 +20,9 @@ bool mpi_is_running();
 void start_mpi(bool for_threads);
 // Whether a thread of Ferry's may call MPI at any time.
 bool mpi_allows_threads();
-// Throws INVALID if the launcher started several ranks but MPI sees only this one.
-void check_launcher_matches_mpi();
+// Throws INVALID if the launcher started several ranks but MPI sees only this one, unless `comm` is
+// MPI_COMM_SELF, which asks for that.
+void check_launcher_matches_mpi(MPI_Comm comm);
 // Returns within a bound even where MPI_Finalize does not.
 void end_mpi();
 

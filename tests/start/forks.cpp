@@ -16,7 +16,9 @@ void forget_launchers() {
   std::vector<std::string> names;
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string text = *entry;
-    if (ranks::matches(text, "^((SLURM|PMIX?|OMPI|TORCHELASTIC|MASTER|JAX)_|RANK=|WORLD_SIZE=)")) {
+    if (ranks::matches(text,
+                       "^((SLURM|PMIX?|OMPI|TORCHELASTIC|MASTER|JAX|FLUX|PALS|PBS|LSB|MPI)_|RANK=|"
+                       "WORLD_SIZE=)")) {
       names.push_back(text.substr(0, text.find('=')));
     }
   }

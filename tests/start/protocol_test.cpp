@@ -42,6 +42,9 @@ TEST(Reading, TheCoordinatorOfEachLauncher) {
     EXPECT_FALSE(detect_coordinator());
     expect_after({{"SLURM_STEP_NODELIST", "n[07-09],x"}, {"SLURM_JOB_ID", "4101"}}, "n07:61445");
     expect_after({{"SLURM_STEP_ID", "1"}}, "n07:62466");
+    expect_after({{"PMIX_NAMESPACE", "slurm.pmix.4101.1"}}, "n07:62466");
+    expect_after({{"MPI_LOCALRANKID", "0"}}, ":0");
+    expect_after({{"MPI_LOCALRANKID", ""}, {"PMIX_NAMESPACE", "prterun-n07-9@1"}}, ":0");
     expect_after({{"OMPI_MCA_orte_hnp_uri", "8192.0;tcp://10.0.0.1,10.1.0.1:349"}},
                  "10.0.0.1:61442");
     expect_after({{"OMPI_MCA_orte_hnp_uri", "4096.0;tcp6://[fd00::1,fd00::2]:433"}},

@@ -41,7 +41,7 @@ TEST(Detection, TheProgramsOwnMpiComesFirst) {
   const Port port;
   run_in_fork([&] {
     MPI_Init(nullptr, nullptr);
-    set_env_variables(port, 1, 2);
+    set_env_variables(port, 0, 1);
     set_variables({{"TORCHELASTIC_RUN_ID", "none"}});
     ferry_comm world = nullptr;
     check_and_finalize(ferry_init(&world), world, 0, 1, "mpi");
