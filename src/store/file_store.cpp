@@ -57,6 +57,7 @@ class FileStore final : public TableStore {
         fail(FERRY_ERR_INVALID, name(), " is stale: it holds the keys of a job that has ended. ",
              "Remove it, or name another file");
       }
+      file_.close_to_others();
       file_.mark_present();
     }
     file_.unlock();

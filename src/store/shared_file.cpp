@@ -8,6 +8,7 @@
 #include <system_error>
 
 #include "base/error.hpp"
+#include "store/ownership.hpp"
 
 namespace ferry::store {
 namespace {
@@ -34,13 +35,18 @@ bool set_byte_lock(const Descriptor& file, off_t byte, short type) {
 
 SharedFile::SharedFile(std::string path)
     : path_(std::move(path)), absolute_path_(std::filesystem::absolute(path_)) {
+  const int flags =
+      O_RDWR | O_CREAT | O_CLOEXEC | O_NOCTTY | (is_trusted_link(path_) ? 0 : O_NOFOLLOW);
   struct stat status {};
-  if (stat(path_.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
-    fail(FERRY_ERR_INVALID, path_, " is not a regular file, so it cannot hold a store");
-  }
-  descriptor_ = Descriptor(open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
-  if (!descriptor_.valid()) fail_to("open");
+  // Before, since opening may be denied or have effects; and after, since the file may be replaced.
+  if (stat(path_.c_str(), &status) == 0) require_own_file(path_, status);
+  descriptor_ = Descriptor(open(path_.c_str(), flags, S_IRUSR | S_IWUSR));
+  if (!descriptor_.valid() || fstat(descriptor_.get(), &status) != 0) fail_to("open");
+  require_own_file(path_, status);
 }
+
+// A file system without modes refuses, and has its own rules.
+void SharedFile::close_to_others() noexcept { (void)fchmod(descriptor_.get(), S_IRUSR | S_IWUSR); }
 
 bool SharedFile::try_lock(Lock lock) {
   if (set_byte_lock(descriptor_, contents_byte, lock == Lock::shared ? F_RDLCK : F_WRLCK))

@@ -13,10 +13,11 @@ class SharedFile {
  public:
   enum class Lock { shared, exclusive };
 
-  // Creates it if there is none.
+  // Creates it if there is none. INVALID if it is another user's.
   explicit SharedFile(std::string path);
 
   const std::string& path() const { return path_; }
+  void close_to_others() noexcept;
 
   bool try_lock(Lock lock);
   void unlock() noexcept;
