@@ -12,21 +12,26 @@
 namespace ferry {
 
 Arrival Arrival::of_this_process(Identity identity, int64_t ends_ticket) {
-  return {identity, join("process ", getpid(), " on ", host_name()), ends_ticket};
+  return {identity, join("process ", getpid(), " on ", host_name()),
+          JobMarks::of_this_process(identity), ends_ticket};
 }
 
 Arrival Arrival::decode(const std::string& encoded) {
-  const std::vector<std::string> parts = unpack_strings(encoded, 3);
+  const std::vector<std::string> parts = unpack_strings(encoded, 6);
   const auto identity = read_as<Identity>(bytes_of_text(parts[0]));
   if (identity.rank < 0 || identity.rank >= identity.size) {
     fail(FERRY_ERR_MISMATCH, parts[1], " claims to be rank ", identity.rank, " of ", identity.size);
   }
-  return {identity, parts[1], read_as<int64_t>(bytes_of_text(parts[2]))};
+  return {identity,
+          parts[1],
+          {parts[3], parts[4], parts[5]},
+          read_as<int64_t>(bytes_of_text(parts[2]))};
 }
 
 int64_t Arrival::file(Store& store, const Deadline& deadline) const {
   const std::string encoded = pack_strings({std::string(as_text(bytes_of(identity))), process,
-                                            std::string(as_text(bytes_of(ends_ticket)))});
+                                            std::string(as_text(bytes_of(ends_ticket))), job.launch,
+                                            job.task_set, job.allocation});
   const int64_t ticket = store.add(queue::tickets_key, 1, deadline);
   store.set(queue::arrival_key(ticket), encoded, deadline);
   return ticket;

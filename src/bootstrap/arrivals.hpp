@@ -13,6 +13,7 @@ namespace ferry {
 struct Arrival {
   Identity identity;
   std::string process;  // such as "process 12 on node1"
+  JobMarks job;
   // If not 0, this is no arrival: it asks the round that holds this ticket to end.
   int64_t ends_ticket = 0;
 

@@ -107,7 +107,54 @@ std::optional<std::string> least_launched() {
   return std::nullopt;
 }
 
+std::string mark_of(const char* name) {
+  return is_set(name) ? join(name, "=", variable(name)) : "";
+}
+
+// A launcher of another size has started only a part of the job, or the launcher of it.
+std::string launch_mark(int size) {
+  const auto started_all = [&](const char* id, const char* count) {
+    return is_set(id) && leading_number(count) == static_cast<uint64_t>(size);
+  };
+  // torchrun calls a run "none" unless it is given an id.
+  if (started_all("TORCHELASTIC_RUN_ID", "WORLD_SIZE") &&
+      variable("TORCHELASTIC_RUN_ID") != "none") {
+    return mark_of("TORCHELASTIC_RUN_ID");
+  }
+  if (started_all("PMIX_NAMESPACE", "OMPI_COMM_WORLD_SIZE")) return mark_of("PMIX_NAMESPACE");
+  if (started_all("FLUX_JOB_ID", "FLUX_JOB_SIZE")) return mark_of("FLUX_JOB_ID");
+  if (!started_all("SLURM_STEP_ID", "SLURM_STEP_NUM_TASKS")) return "";
+  return join(mark_of("SLURM_JOB_ID"), " ", mark_of("SLURM_STEP_ID"));
+}
+
 }  // namespace
+
+JobMarks JobMarks::of_this_process(Identity identity) {
+  JobMarks marks{launch_mark(identity.size), "", ""};
+  const std::string rank = join(identity.rank);
+  if (variable("PALS_RANKID") == rank) marks.task_set = mark_of("PALS_APID");
+  if (variable("PMIX_RANK") == rank && marks.task_set.empty())
+    marks.task_set = mark_of("PMIX_NAMESPACE");
+  if (!marks.launch.empty()) return marks;
+  for (const char* name : {"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"}) {
+    if (marks.allocation.empty()) marks.allocation = mark_of(name);
+  }
+  return marks;
+}
+
+std::optional<std::array<std::string, 2>> JobMarks::conflict_with(const JobMarks& other) const {
+  if (launch != other.launch) {
+    const auto shown = [](const std::string& mark) { return mark.empty() ? "no such id" : mark; };
+    return {{shown(launch), shown(other.launch)}};
+  }
+  // A rank that came through ssh has neither of these.
+  for (const auto mark : {&JobMarks::task_set, &JobMarks::allocation}) {
+    const std::string& own = this->*mark;
+    const std::string& theirs = other.*mark;
+    if (!own.empty() && !theirs.empty() && own != theirs) return {{own, theirs}};
+  }
+  return std::nullopt;
+}
 
 std::optional<std::string> several_launched() {
   const auto several = [](const char* name) -> std::optional<std::string> {

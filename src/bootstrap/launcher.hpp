@@ -1,6 +1,7 @@
 // What launchers tell a process through its environment. An empty variable counts as missing.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 
@@ -32,6 +33,17 @@ bool launched_by_torchelastic();
 std::optional<std::string> several_launched();
 // Says so if the environment speaks of other ranks, but not enough to find them.
 void warn_if_not_meant_to_be_alone();
+
+// What tells one job from another, each as "NAME=value" or empty.
+struct JobMarks {
+  std::string launch;      // of a launcher that has started the whole job, so all ranks have it
+  std::string task_set;    // of one that tells no size, and so may have started only a part
+  std::string allocation;  // failing a launch
+
+  static JobMarks of_this_process(Identity identity);
+  // The marks that differ, this job's first, if they show that `other` is another job.
+  std::optional<std::array<std::string, 2>> conflict_with(const JobMarks& other) const;
+};
 
 // MASTER_ADDR and MASTER_PORT. INVALID if one is missing.
 TcpAddress master_address();

@@ -31,7 +31,7 @@ class Reception {
                 "; rank 0 goes on waiting"));
     }
     take_arrivals_until(end_);
-    if (waiting()) take_arrivals_behind_a_gap();
+    take_last_arrivals();
     if (!fault_ && !complete()) {
       fault_ = {FERRY_ERR_TIMEOUT, join("the start timed out after ", seconds_waited(),
                                         " s: ", absentees(), hint_on_loopback())};
@@ -75,8 +75,9 @@ class Reception {
     }
   }
 
-  // A process that was killed between drawing and filing must not make the rest look absent.
-  void take_arrivals_behind_a_gap() {
+  // A process that was killed between drawing and filing must not make the rest look absent, nor a
+  // duplicate go unseen because the job was complete just before it.
+  void take_last_arrivals() {
     for (const std::string& key : unread_keys()) {
       const std::optional<std::string> encoded = store_.find(key, queue::promptly());
       ++last_ticket_;
@@ -95,6 +96,7 @@ class Reception {
 
   void take(const Arrival& arrival, int64_t ticket) {
     const int rank = arrival.identity.rank;
+    if (turns_away(arrival, ticket)) return;
     if (arrival.ends_ticket != 0) {
       if (arrival.ends_ticket < own_ticket_) return;
       cut_short_ = true;
@@ -114,6 +116,22 @@ class Reception {
     }
     largest_size_ = std::max(largest_size_, arrival.identity.size);
     if (!processes_.try_emplace(rank, arrival.process).second) find_duplicate(arrival);
+  }
+
+  // A rank of another job fails alone. But that job's rank 0, in a store that neither serves, takes
+  // arrivals too and so ends both starts.
+  bool turns_away(const Arrival& arrival, int64_t ticket) {
+    const int rank = arrival.identity.rank;
+    const auto marks = job_.conflict_with(arrival.job);
+    if (!marks || (rank == 0 && server_ == nullptr)) return false;
+    if (rank == 0 || arrival.ends_ticket != 0) return true;
+    const Failure refusal{
+        FERRY_ERR_MISMATCH,
+        join("another job is starting at ", venue_.name, ": its rank 0 (", processes_[0], ") has ",
+             (*marks)[0], ", but rank ", rank, " (", arrival.process, ") has ", (*marks)[1],
+             ". Give each job its own port or file; if they are one job, unset that variable")};
+    store_.set(queue::answer_key(ticket), pack_outcome(refusal), queue::promptly());
+    return true;
   }
 
   void find_duplicate(const Arrival& arrival) {
@@ -179,6 +197,7 @@ class Reception {
   Instant start_;
   Instant end_;
   Duration limit_;
+  JobMarks job_ = JobMarks::of_this_process(venue_.identity);
   int largest_size_ = venue_.identity.size;
   int64_t own_ticket_ = 0;
   int64_t last_ticket_ = 0;  // that has been read

@@ -8,12 +8,33 @@ namespace {
 // For the last round's rank 0, if that was another process, to let go of the port.
 constexpr Duration handover_limit = 10s;
 
+// A rank 0 that is taking arrivals there may be unable to tell this job's ranks from its own.
+void tell_rival(const Venue& venue) {
+  try {
+    const Deadline deadline(1s);
+    const std::shared_ptr<Store> store = venue.enter(Deadline(0s));
+    if (store->find(queue::tickets_key, deadline))
+      Arrival::of_this_process(venue.identity).file(*store, deadline);
+  } catch (const Error&) {
+    return;  // no job is starting there
+  }
+}
+
+std::shared_ptr<TcpServer> serve_venue(const Venue& venue, Duration patience) {
+  try {
+    return venue.serve(patience);
+  } catch (const Error&) {
+    tell_rival(venue);
+    throw;
+  }
+}
+
 }  // namespace
 
 void Rendezvous::meet(const Deadline& deadline, bool returning) {
   Admission admission;
   if (identity().rank == 0) {
-    if (venue_.serve) server_ = venue_.serve(returning ? handover_limit : 0s);
+    if (venue_.serve) server_ = serve_venue(venue_, returning ? handover_limit : 0s);
     queue_ = venue_.enter(deadline.with_grace());
     admission = {queue_, receive_ranks(*queue_, venue_, server_.get(), deadline)};
   } else {
