@@ -11,13 +11,13 @@
 
 namespace ferry {
 
-Arrival Arrival::of_this_process(Identity identity, int64_t ends_ticket) {
-  return {identity, join("process ", getpid(), " on ", host_name()),
-          JobMarks::of_this_process(identity), ends_ticket};
+Arrival Arrival::of_this_process(const Venue& venue, int64_t ends_ticket) {
+  return {venue.identity, join("process ", getpid(), " on ", host_name()),
+          JobMarks::of_this_process(venue.identity), venue.badge.name(), ends_ticket};
 }
 
 Arrival Arrival::decode(const std::string& encoded) {
-  const std::vector<std::string> parts = unpack_strings(encoded, 6);
+  const std::vector<std::string> parts = unpack_strings(encoded, 7);
   const auto identity = read_as<Identity>(bytes_of_text(parts[0]));
   if (identity.rank < 0 || identity.rank >= identity.size) {
     fail(FERRY_ERR_MISMATCH, parts[1], " claims to be rank ", identity.rank, " of ", identity.size);
@@ -25,13 +25,14 @@ Arrival Arrival::decode(const std::string& encoded) {
   return {identity,
           parts[1],
           {parts[3], parts[4], parts[5]},
+          parts[6],
           read_as<int64_t>(bytes_of_text(parts[2]))};
 }
 
 int64_t Arrival::file(Store& store, const Deadline& deadline) const {
   const std::string encoded = pack_strings({std::string(as_text(bytes_of(identity))), process,
                                             std::string(as_text(bytes_of(ends_ticket))), job.launch,
-                                            job.task_set, job.allocation});
+                                            job.task_set, job.allocation, badge_name});
   const int64_t ticket = store.add(queue::tickets_key, 1, deadline);
   store.set(queue::arrival_key(ticket), encoded, deadline);
   return ticket;

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/error.hpp"
-#include "bootstrap/launcher.hpp"
+#include "bootstrap/venue.hpp"
 
 namespace ferry {
 
@@ -14,10 +14,11 @@ struct Arrival {
   Identity identity;
   std::string process;  // such as "process 12 on node1"
   JobMarks job;
+  std::string badge_name;
   // If not 0, this is no arrival: it asks the round that holds this ticket to end.
   int64_t ends_ticket = 0;
 
-  static Arrival of_this_process(Identity identity, int64_t ends_ticket = 0);
+  static Arrival of_this_process(const Venue& venue, int64_t ends_ticket = 0);
   static Arrival decode(const std::string& encoded);
   // Gives its ticket.
   int64_t file(Store& store, const Deadline& deadline) const;
@@ -28,10 +29,9 @@ namespace queue {
 inline constexpr const char* tickets_key = "tickets";
 // The last ticket that has been answered.
 inline constexpr const char* served_key = "served";
-// Only where rank 0 serves the store: absent while it takes arrivals, then one of the next two.
-inline constexpr const char* state_key = "state";
-inline constexpr const char* running = "running";
-inline constexpr const char* over = "over";
+// Only where rank 0 serves the store: exists once the round has failed. One that succeeds seals the
+// store.
+inline constexpr const char* over_key = "over";
 // An answer is a packed outcome: a failure, the round's number, or this.
 inline constexpr const char* come_again = "again";
 

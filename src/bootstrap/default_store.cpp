@@ -30,7 +30,7 @@ std::string DefaultStore::serve(const Roster& roster, const Settings& settings) 
   try {
     if (host.empty()) host = roster.on_one_node() ? loopback_address : outward_address();
     const std::string token = random_token();
-    server_ = serve_tcp_store({host, 0}, token);
+    server_ = serve_job_store({host, 0}, token, roster.size());
     TcpAddress address = server_->address();
     if (address.host == "0.0.0.0" || address.host == "::") address.host = outward_address();
     return pack_outcome({}, pack_strings({address.text(), token}));

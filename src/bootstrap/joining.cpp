@@ -38,8 +38,11 @@ class Joining {
       do {
         answer = queue_up(*store);
       } while (answer == pack_outcome({}, queue::come_again));
+    } catch (const ShutOut&) {
+      return std::nullopt;
     } catch (const Error& error) {
       if (error.status() != FERRY_ERR_PEER_LOST || !venue_.serve) throw;
+      if (is_shut_out()) return std::nullopt;
       fail(FERRY_ERR_PEER_LOST, "rank 0 has ended before all ranks had arrived: ", error.what());
     }
     if (!answer) return std::nullopt;
@@ -48,21 +51,35 @@ class Joining {
 
   // Null unless the store is there and takes arrivals.
   std::shared_ptr<Store> enter() {
-    std::optional<std::string> state;
+    bool running = false;
     try {
       const Deadline slice(next_pause(forever));
       std::shared_ptr<Store> store = venue_.enter(slice);
-      if (venue_.serve) state = store->find(queue::state_key, queue::promptly());
+      const bool over = venue_.serve && store->find(queue::over_key, queue::promptly());
       obstacle_.clear();
-      if (!state) return store;
+      if (!over) return store;
+    } catch (const ShutOut& refusal) {
+      running = !refusal.ends_soon;
     } catch (const Error& error) {
       if (error.status() != FERRY_ERR_TIMEOUT && error.status() != FERRY_ERR_PEER_LOST) throw;
       obstacle_ = join(" (", error.what(), ")");
       return nullptr;
     }
     obstacle_ = ", where an earlier job is still running";
-    if (state == queue::running && !returning_) refuse_if_it_stays();
+    if (running && !returning_) refuse_if_it_stays();
     return nullptr;
+  }
+
+  // A round that fills without this rank drops it.
+  bool is_shut_out() const {
+    try {
+      venue_.enter(Deadline(0s));
+    } catch (const ShutOut&) {
+      return true;
+    } catch (const Error&) {
+      return false;
+    }
+    return false;
   }
 
   void refuse_if_it_stays() {
@@ -75,11 +92,11 @@ class Joining {
 
   // Gives the answer, if one comes.
   std::optional<std::string> queue_up(Store& store) {
-    const int64_t ticket = Arrival::of_this_process(venue_.identity).file(store, queue::promptly());
+    const int64_t ticket = Arrival::of_this_process(venue_).file(store, queue::promptly());
     const std::string key = queue::answer_key(ticket);
     if (!await_answer(store, key)) {
       if (!deadline_.passed()) return std::nullopt;
-      Arrival::of_this_process(venue_.identity, ticket).file(store, queue::promptly());
+      Arrival::of_this_process(venue_, ticket).file(store, queue::promptly());
       obstacle_ =
           join(", or has started without this process, as when rank ", rank(), " is a duplicate");
       if (!store.await({&key, 1}, Deadline(verdict_allowance))) return std::nullopt;
@@ -98,12 +115,12 @@ class Joining {
     }
   }
 
-  // Gives up early if the round has filled without this rank.
+  // Gives up early if the round has failed without this rank.
   bool await_answer(Store& store, const std::string& key) {
     for (Duration pause = 1s; !deadline_.passed(); pause = std::min(2 * pause, forever)) {
       if (queue::await_briefly(store, key, next_pause(pause))) return true;
-      // The answers are there before the state is.
-      if (store.find(queue::state_key, queue::promptly())) {
+      // The answers are there before that key is.
+      if (store.find(queue::over_key, queue::promptly())) {
         return store.check({&key, 1}, queue::promptly());
       }
       warn_if_due();

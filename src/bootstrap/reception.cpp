@@ -15,7 +15,7 @@ constexpr Duration reading_allowance = 2s;
 
 class Reception {
  public:
-  Reception(Store& store, const Venue& venue, const TcpServer* server, const Deadline& deadline)
+  Reception(Store& store, const Venue& venue, TcpServer* server, const Deadline& deadline)
       : store_(store),
         venue_(venue),
         server_(server),
@@ -51,7 +51,7 @@ class Reception {
   }
 
   void open() {
-    const Arrival own = Arrival::of_this_process(venue_.identity);
+    const Arrival own = Arrival::of_this_process(venue_);
     processes_[0] = own.process;
     own_ticket_ = last_ticket_ = own.file(store_, queue::promptly());
     std::vector<int64_t> earlier;
@@ -105,11 +105,12 @@ class Reception {
     }
     if (rank == 0) {
       // It is taking arrivals too, and would wait for those that this one answers.
-      Arrival::of_this_process(venue_.identity, ticket).file(store_, queue::promptly());
+      Arrival::of_this_process(venue_, ticket).file(store_, queue::promptly());
       cut_short_ = true;
       return find_duplicate(arrival);
     }
     tickets_.push_back(ticket);
+    badge_names_.push_back(arrival.badge_name);
     if (arrival.identity.size != venue_.identity.size) {
       find_fault("rank 0 says that the size is ", venue_.identity.size, ", but rank ", rank, " (",
                  arrival.process, ") says ", arrival.identity.size);
@@ -163,10 +164,10 @@ class Reception {
   }
 
   void answer() {
+    // First, so that no stranger sees what the ranks then tell each other.
+    if (server_ != nullptr && !fault_) server_->seal(badge_names_);
     publish(tickets_, pack_outcome(fault_, join(own_ticket_)));
-    if (server_ != nullptr) {
-      store_.set(queue::state_key, fault_ ? queue::over : queue::running, queue::promptly());
-    }
+    if (server_ != nullptr && fault_) store_.set(queue::over_key, "", queue::promptly());
     // After a fault, a second rank 0 may still have to read it.
     if (!fault_) store_.erase(queue::arrival_key(own_ticket_), queue::promptly());
   }
@@ -193,7 +194,7 @@ class Reception {
 
   Store& store_;
   const Venue& venue_;
-  const TcpServer* server_;  // if this rank serves the store
+  TcpServer* server_;  // if this rank serves the store
   Instant start_;
   Instant end_;
   Duration limit_;
@@ -202,6 +203,7 @@ class Reception {
   int64_t own_ticket_ = 0;
   int64_t last_ticket_ = 0;  // that has been read
   std::vector<int64_t> tickets_;
+  std::vector<std::string> badge_names_{venue_.badge.name()};
   std::unordered_map<int, std::string> processes_;  // by rank
   Failure fault_;
   bool cut_short_ = false;
@@ -209,7 +211,7 @@ class Reception {
 
 }  // namespace
 
-std::string receive_ranks(Store& store, const Venue& venue, const TcpServer* server,
+std::string receive_ranks(Store& store, const Venue& venue, TcpServer* server,
                           const Deadline& deadline) {
   return Reception(store, venue, server, deadline).run();
 }

@@ -14,7 +14,7 @@ void tell_rival(const Venue& venue) {
     const Deadline deadline(1s);
     const std::shared_ptr<Store> store = venue.enter(Deadline(0s));
     if (store->find(queue::tickets_key, deadline))
-      Arrival::of_this_process(venue.identity).file(*store, deadline);
+      Arrival::of_this_process(venue).file(*store, deadline);
   } catch (const Error&) {
     return;  // no job is starting there
   }
@@ -46,7 +46,8 @@ void Rendezvous::meet(const Deadline& deadline, bool returning) {
 void Rendezvous::announce_end() noexcept {
   if (!serves() || !queue_) return;
   try {
-    std::exchange(queue_, nullptr)->set(queue::state_key, queue::over, queue::promptly());
+    server_->announce_end();
+    std::exchange(queue_, nullptr)->set(queue::over_key, "", queue::promptly());
   } catch (const std::exception&) {
     return;  // then newcomers cannot reach the server either
   }

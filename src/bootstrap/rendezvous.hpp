@@ -41,7 +41,7 @@ struct Admission {
 };
 
 // ---- reception.cpp: rank 0's side. Gives the round's number.
-std::string receive_ranks(Store& store, const Venue& venue, const TcpServer* server,
+std::string receive_ranks(Store& store, const Venue& venue, TcpServer* server,
                           const Deadline& deadline);
 // ---- joining.cpp: the others' side.
 Admission join_round(const Venue& venue, const Deadline& deadline, bool returning);

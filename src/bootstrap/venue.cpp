@@ -10,11 +10,11 @@ namespace {
 constexpr std::string_view own_prefix = "ferry";
 
 std::shared_ptr<TcpServer> serve_meeting(const TcpAddress& address, const std::string& token,
-                                         Duration patience) {
+                                         int ranks, Duration patience) {
   const Deadline deadline(patience);
   for (Backoff backoff(1ms, 50ms);;) {
     try {
-      return serve_tcp_store(address, token);
+      return serve_job_store(address, token, ranks);
     } catch (const Error& error) {
       if (error.status() == FERRY_ERR_SYSTEM && backoff.pause(deadline)) continue;
       fail(error.status(), "rank 0 needs an address of its own host, free of other jobs and of a ",
@@ -75,13 +75,14 @@ Venue Venue::at(const TcpAddress& address, Identity identity) {
   } else {
     const std::string chosen = canonical_setting("FERRY_STORE_HOST").value_or("auto");
     if (identity.rank == 0 && chosen != "auto") target.host = chosen;
+    venue.badge = Badge::random();
     venue.serve = [=](Duration patience) {
       make_room_for_clients(identity.size);
-      return serve_meeting(target, token, patience);
+      return serve_meeting(target, token, identity.size, patience);
     };
   }
-  venue.enter = [=](const Deadline& deadline) {
-    return open_prefix_store(open_tcp_store(target, token, deadline), prefix);
+  venue.enter = [=, badge = venue.badge](const Deadline& deadline) {
+    return open_prefix_store(open_tcp_store(target, token, deadline, badge), prefix);
   };
   return venue;
 }

@@ -16,6 +16,8 @@ struct Venue {
   // If set, rank 0 serves the store, and for one round only: so the server that answers may still
   // be the last round's. It tries for as long as `patience`.
   std::function<std::shared_ptr<TcpServer>(Duration patience)> serve;
+  // What `enter` shows to that server.
+  Badge badge;
 
   static Venue in(std::shared_ptr<Store> store, Identity identity);
   // Rank 0 serves there, unless torchrun's agent does.

@@ -10,12 +10,12 @@
 
 namespace ferry::store {
 
-Connection::Connection(const SocketAddress& address, const std::string& token, std::string name,
-                       const Deadline& deadline)
+Connection::Connection(const SocketAddress& address, const Credentials& credentials,
+                       std::string name, const Deadline& deadline)
     : name_(std::move(name)) {
   connect_to(address, deadline);
   let_reads_block_briefly();
-  greet(token, deadline);
+  greet(credentials, deadline);
 }
 
 // Closing alone would leave it open while a forked child holds it.
@@ -54,10 +54,14 @@ void Connection::let_reads_block_briefly() {
 }
 
 // Asks for the number of keys, since older PyTorch servers have no ping.
-void Connection::greet(const std::string& token, const Deadline& deadline) {
-  if (!token.empty()) {
+void Connection::greet(const Credentials& credentials, const Deadline& deadline) {
+  if (!credentials.token.empty()) {
     put_plain(output_, Command::token);
-    put_sized(output_, token);
+    put_sized(output_, credentials.token);
+  }
+  if (!credentials.badge.text().empty()) {
+    put_plain(output_, Command::badge);
+    put_sized(output_, credentials.badge.text());
   }
   put_plain(output_, Command::validate);
   put_plain(output_, validation_number);
@@ -67,6 +71,9 @@ void Connection::greet(const std::string& token, const Deadline& deadline) {
   if (reply == token_needed) fail(FERRY_ERR_INVALID, name_, " needs a token");
   if (reply == token_wrong) fail(FERRY_ERR_INVALID, name_, " has another token");
   if (reply == token_unexpected) fail(FERRY_ERR_INVALID, name_, " has no token, but one was given");
+  if (reply == sealed || reply == sealed_and_ending) {
+    throw ShutOut(name_ + " serves only the ranks that have met there", reply == sealed_and_ending);
+  }
   if (reply < 0 || reply > UINT32_MAX) {
     fail(FERRY_ERR_INVALID, "what answers for ", name_, " is some other program");
   }
@@ -88,10 +95,9 @@ void Connection::send(const Deadline& deadline) {
   if (output_.capacity() > buffer_.size()) output_.shrink_to_fit();
 }
 
-std::string Connection::receive_value(const Deadline& deadline) {
+std::string Connection::receive_value(uint64_t length, const Deadline& deadline) {
   // PyTorch's server lets appends pass the limit on values, so this only rules out nonsense.
   constexpr uint64_t largest = uint64_t{1} << 30;
-  const auto length = receive<uint64_t>(deadline);
   if (length > largest) lose(EPROTO, deadline);
   std::string value(length, '\0');
   receive_bytes(value.data(), value.size(), deadline);

@@ -9,16 +9,23 @@
 
 namespace ferry::store {
 
+struct Credentials {
+  std::string token;  // empty for none
+  Badge badge;
+};
+
 // A client's socket, used by one thread at a time. After any exception it is out of step with the
 // server and must be discarded.
 class Connection {
  public:
   // Connects and greets. PEER_LOST if no server is there, INVALID if it turns this client away.
-  Connection(const SocketAddress& address, const std::string& token, std::string name,
+  Connection(const SocketAddress& address, const Credentials& credentials, std::string name,
              const Deadline& deadline);
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
   ~Connection();
+
+  const std::string& name() const { return name_; }
 
   // Requests gather here, and leave in one write.
   std::string& output() { return output_; }
@@ -30,14 +37,17 @@ class Connection {
     receive_bytes(reinterpret_cast<char*>(&plain), sizeof plain, deadline);
     return plain;
   }
-  std::string receive_value(const Deadline& deadline);
+  std::string receive_value(const Deadline& deadline) {
+    return receive_value(receive<uint64_t>(deadline), deadline);
+  }
+  std::string receive_value(uint64_t length, const Deadline& deadline);
   // False if nothing has arrived by the deadline.
   bool await_reply(const Deadline& deadline);
 
  private:
   void connect_to(const SocketAddress& address, const Deadline& deadline);
   void let_reads_block_briefly();
-  void greet(const std::string& token, const Deadline& deadline);
+  void greet(const Credentials& credentials, const Deadline& deadline);
   void receive_bytes(char* target, size_t bytes, const Deadline& deadline);
   size_t receive_some(char* target, size_t most, const Deadline& deadline);
   bool await_socket(short events, const Deadline& deadline);

@@ -4,10 +4,10 @@
 
 namespace ferry::store {
 
-ConnectionPool::ConnectionPool(const TcpAddress& address, std::string token,
+ConnectionPool::ConnectionPool(const TcpAddress& address, Credentials credentials,
                                const Deadline& deadline)
-    : name_("the store at " + address.text()), token_(std::move(token)) {
-  check_endpoint(address, 1, token_);
+    : name_("the store at " + address.text()), credentials_(std::move(credentials)) {
+  check_endpoint(address, 1, credentials_.token);
   Backoff backoff(1ms, 250ms);
   for (Duration patience = 4s;;) {
     try {
@@ -30,7 +30,8 @@ void ConnectionPool::connect_first(const TcpAddress& address, Duration patience,
   for (const SocketAddress& candidate : resolve(address)) {
     try {
       const Deadline attempt(std::min(patience, deadline.left()), deadline.stop());
-      idle_.push_back(std::make_unique<Connection>(candidate, token_, name_, attempt.with_grace()));
+      idle_.push_back(
+          std::make_unique<Connection>(candidate, credentials_, name_, attempt.with_grace()));
       address_ = candidate;
       return;
     } catch (const Error& error) {
@@ -51,7 +52,7 @@ std::unique_ptr<Connection> ConnectionPool::take(const Deadline& deadline) {
       return connection;
     }
   }
-  return std::make_unique<Connection>(address_, token_, name_, deadline);
+  return std::make_unique<Connection>(address_, credentials_, name_, deadline);
 }
 
 void ConnectionPool::give_back(std::unique_ptr<Connection> connection, const Deadline& deadline) {

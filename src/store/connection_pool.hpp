@@ -13,7 +13,7 @@ namespace ferry::store {
 class ConnectionPool {
  public:
   // Opens the first, and tries until the server is up.
-  ConnectionPool(const TcpAddress& address, std::string token, const Deadline& deadline);
+  ConnectionPool(const TcpAddress& address, Credentials credentials, const Deadline& deadline);
 
   const std::string& name() const { return name_; }
 
@@ -27,7 +27,7 @@ class ConnectionPool {
   void connect_first(const TcpAddress& address, Duration patience, const Deadline& deadline);
 
   const std::string name_;
-  const std::string token_;
+  const Credentials credentials_;
   SocketAddress address_;
   std::mutex mutex_;
   std::vector<std::unique_ptr<Connection>> idle_;

@@ -66,6 +66,10 @@ Parsed parse_request(std::string_view bytes, WireRequest& request) {
       break;
     case Command::ping: request.number = read.plain<uint32_t>(); break;
     case Command::token: read.value(longest_token); break;
+    case Command::badge:
+      read.value(badge_bytes);
+      if (request.values[0].size() != badge_bytes) read.refuse();
+      break;
     case Command::get:
     case Command::erase: read.key(); break;
     case Command::set:

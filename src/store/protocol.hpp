@@ -27,6 +27,7 @@ enum class Command : uint8_t {
   multi_set = 11,
   cancel_wait = 12,
   ping = 13,
+  badge = 254,  // Ferry's own, and only for a server at which ranks meet
   token = 255,  // Ferry's own, and only for servers that have one
 };
 
@@ -38,7 +39,22 @@ inline constexpr uint8_t keys_not_ready = 1;
 inline constexpr uint8_t wait_cancelled = 1;
 
 // Ferry's server sends one of these, in place of its first reply, to a client that it turns away.
-enum Refusal : int64_t { token_needed = -1, token_wrong = -2, token_unexpected = -3 };
+enum Refusal : int64_t {
+  token_needed = -1,
+  token_wrong = -2,
+  token_unexpected = -3,
+  sealed = -4,
+  sealed_and_ending = -5
+};
+
+// A full server drops a write, and says so in its next reply to num_keys: minus its capacity in
+// place of the count. A write with a reply of its own gives this number or length, which tells to
+// ask.
+inline constexpr int64_t perhaps_full = INT64_MIN;
+
+// A badge is a name that others may learn, then a proof that only its holder and the server know.
+inline constexpr size_t badge_name_bytes = 32;
+inline constexpr size_t badge_bytes = 2 * badge_name_bytes;
 
 inline constexpr size_t longest_token = 1024;
 inline constexpr size_t longest_wire_key = FERRY_STORE_MAX_KEY + 1;

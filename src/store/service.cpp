@@ -6,23 +6,9 @@
 namespace ferry::store {
 namespace {
 
-// Takes a time that depends on the length of `offered` alone. `secret` is not empty.
-bool equal_in_constant_time(std::string_view offered, std::string_view secret) {
-  volatile size_t difference = offered.size() ^ secret.size();
-  for (size_t index = 0; index < offered.size(); ++index) {
-    difference = difference | static_cast<uint8_t>(offered[index] ^ secret[index % secret.size()]);
-  }
-  return difference == 0;
-}
-
-[[noreturn]] void turn_away(Session& session, Refusal refusal) {
-  session.outbox.put(refusal);
-  fail(FERRY_ERR_INVALID, "a client's token is not the server's");
-}
-
 bool is_greeting(char first_byte) {
   const auto command = static_cast<Command>(first_byte);
-  return command == Command::validate || command == Command::token;
+  return command == Command::validate || command == Command::token || command == Command::badge;
 }
 
 }  // namespace
@@ -31,6 +17,8 @@ size_t Service::serve(Session& session, std::string_view bytes) {
   size_t used = 0;
   while (used < bytes.size() && bytes.size() - used >= session.needed && !session.outbox.full()) {
     const bool admitted = session.stage == Session::Stage::admitted;
+    if (admitted && !door_.admits(session.greeting))
+      fail(FERRY_ERR_INVALID, "a client is shut out");
     if (is_greeting(bytes[used]) == admitted) fail(FERRY_ERR_INVALID, "a request is out of turn");
     const Parsed parsed = parse_request(bytes.substr(used), request_);
     if (parsed.state == Parsed::malformed) fail(FERRY_ERR_INVALID, "a request is malformed");
@@ -51,16 +39,17 @@ Session* Service::take_woken() {
   return woken_.empty() ? nullptr : woken_.extract(woken_.begin()).value();
 }
 
+void Service::seal(std::span<const std::string> badge_names) {
+  door_.seal(badge_names);
+  table_ = Table();
+}
+
 void Service::admit(Session& session) {
-  const bool has_token = session.stage == Session::Stage::token_accepted;
-  if (request_.command == Command::validate) {
-    if (!token_.empty() && !has_token) turn_away(session, token_needed);
-    session.stage = Session::Stage::admitted;
-    return;
+  if (const std::optional<Refusal> refusal = door_.examine(request_, session.greeting)) {
+    session.outbox.put(*refusal);
+    fail(FERRY_ERR_INVALID, "a client is turned away");
   }
-  if (token_.empty() || has_token) turn_away(session, token_unexpected);
-  if (!equal_in_constant_time(request_.values[0], token_)) turn_away(session, token_wrong);
-  session.stage = Session::Stage::token_accepted;
+  if (request_.command == Command::validate) session.stage = Session::Stage::admitted;
 }
 
 void Service::answer(Session& session) {
@@ -70,18 +59,22 @@ void Service::answer(Session& session) {
   switch (request_.command) {
     case Command::set:
     case Command::multi_set:
-      for (size_t index = 0; index < keys.size(); ++index) set(keys[index], values[index]);
+      for (size_t index = 0; index < keys.size(); ++index) {
+        if (has_room(session, keys[index], values[index].size())) set(keys[index], values[index]);
+      }
       break;
     case Command::get:
     case Command::multi_get:
       for (const std::string_view key : keys) outbox.put_value(table_.find(key));
       break;
-    case Command::append: append(keys[0], values[0]); break;
+    case Command::append: append(session, keys[0], values[0]); break;
     case Command::add: add(session, keys[0], request_.number); break;
     case Command::compare_set: compare_set(session, keys[0], values[0], values[1]); break;
     case Command::erase: outbox.put<int64_t>(table_.erase(keys[0]) ? 1 : 0); break;
     case Command::check: outbox.put(table_.contains_all(keys) ? keys_ready : keys_not_ready); break;
-    case Command::num_keys: outbox.put<uint64_t>(table_.size()); break;
+    case Command::num_keys:
+      outbox.put<uint64_t>(std::exchange(session.overflowed, false) ? -capacity_ : table_.size());
+      break;
     case Command::ping: outbox.put(static_cast<uint32_t>(request_.number)); break;
     case Command::wait: begin_wait(session); break;
     case Command::cancel_wait:
@@ -89,8 +82,21 @@ void Service::answer(Session& session) {
       outbox.put(wait_cancelled);
       break;
     case Command::validate:
+    case Command::badge:
     case Command::token: break;
   }
+}
+
+// For `key` to hold that many bytes.
+bool Service::has_room(Session& session, std::string_view key, size_t bytes) const {
+  const size_t now = table_.bytes_of_entry(key);
+  const size_t then = Table::entry_bytes(key.size(), bytes);
+  // A program that has filled the store can still be preempted.
+  const size_t reserve = key.starts_with("/ferry/preempt/") ? capacity_ / 16 : 0;
+  const size_t total = table_.bytes() - now + then;
+  if (then <= now || total <= capacity_ || total - capacity_ <= reserve) return true;
+  session.overflowed = true;
+  return false;
 }
 
 void Service::set(std::string_view key, std::string_view value) {
@@ -98,21 +104,28 @@ void Service::set(std::string_view key, std::string_view value) {
   wake(key);
 }
 
-void Service::append(std::string_view key, std::string_view value) {
-  check_value(key, table_.value_or(key, "").size() + value.size());
+void Service::append(Session& session, std::string_view key, std::string_view value) {
+  const size_t bytes = table_.value_or(key, "").size() + value.size();
+  check_value(key, bytes);
+  if (!has_room(session, key, bytes)) return;
   table_.append(key, value);
   wake(key);
 }
 
 void Service::add(Session& session, std::string_view key, int64_t amount) {
   const int64_t sum = sum_of(key, table_.value_or(key, ""), amount);
-  set(key, std::to_string(sum));
+  const std::string text = std::to_string(sum);
+  if (!has_room(session, key, text.size())) return session.outbox.put(perhaps_full);
+  set(key, text);
   session.outbox.put(sum);
 }
 
 void Service::compare_set(Session& session, std::string_view key, std::string_view expected,
                           std::string_view desired) {
-  if (table_.value_or(key, "") == expected) set(key, desired);
+  if (table_.value_or(key, "") == expected) {
+    if (!has_room(session, key, desired.size())) return session.outbox.put(perhaps_full);
+    set(key, desired);
+  }
   Table::Value value = table_.find(key);
   session.outbox.put_value(value ? std::move(value) : std::make_shared<std::string>(expected));
 }

@@ -5,6 +5,7 @@
 #include <unordered_set>
 #include <vector>
 
+#include "store/door.hpp"
 #include "store/outbox.hpp"
 #include "store/protocol.hpp"
 #include "store/table.hpp"
@@ -13,13 +14,15 @@ namespace ferry::store {
 
 // One client, as the service sees it.
 struct Session {
-  enum class Stage { connected, token_accepted, admitted };
+  enum class Stage { connected, admitted };
 
   Stage stage = Stage::connected;
+  Greeting greeting;
   Outbox outbox;
   size_t needed = 0;                 // the least that its partial request can be long
   std::vector<std::string> awaited;  // it is listed under the last of these
   size_t awaited_bytes = 0;
+  bool overflowed = false;  // a write was dropped, and it has not been told
 };
 
 class Service {
@@ -27,7 +30,8 @@ class Service {
   // Once waits hold this much, only short ones are taken.
   static constexpr size_t room_for_waits = size_t{256} << 20;
 
-  explicit Service(std::string token) : token_(std::move(token)) {}
+  explicit Service(std::string token, size_t capacity = SIZE_MAX)
+      : door_(std::move(token)), capacity_(capacity) {}
 
   // Answers the whole requests that `bytes` start with, until the outbox is full, and gives their
   // length. Throws if the client is to be dropped, which is the protocol's only way to say no.
@@ -38,11 +42,15 @@ class Service {
   // A session whose wait has ended, and which has that reply to send; null if there is none.
   Session* take_woken();
 
+  void seal(std::span<const std::string> badge_names);
+  Door& door() { return door_; }
+
  private:
   void admit(Session& session);
   void answer(Session& session);
+  bool has_room(Session& session, std::string_view key, size_t bytes) const;
   void set(std::string_view key, std::string_view value);
-  void append(std::string_view key, std::string_view value);
+  void append(Session& session, std::string_view key, std::string_view value);
   void add(Session& session, std::string_view key, int64_t amount);
   void compare_set(Session& session, std::string_view key, std::string_view expected,
                    std::string_view desired);
@@ -51,7 +59,8 @@ class Service {
   void end_wait(Session& session);
   void wake(std::string_view key);
 
-  const std::string token_;
+  Door door_;
+  const size_t capacity_;
   Table table_;
   WireRequest request_;
   TextMap<std::unordered_set<Session*>> waiters_;

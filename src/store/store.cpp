@@ -59,6 +59,12 @@ std::string TcpAddress::text() const {
   return host.find(':') == std::string::npos ? join(host, ":", port) : join("[", host, "]:", port);
 }
 
+Badge Badge::random() {
+  Badge badge;
+  badge.text_ = random_token() + random_token();
+  return badge;
+}
+
 std::string random_token() {
   std::array<unsigned char, 16> bytes{};
   if (getentropy(bytes.data(), bytes.size()) != 0) fail_with_errno("get random bytes");

@@ -12,6 +12,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/error.hpp"
 #include "store/deadline.hpp"
 
 namespace ferry {
@@ -82,10 +83,29 @@ struct TcpAddress {
   std::string text() const;
 };
 
+// A client's own secret, by which a server knows all its connections. Others may learn its name.
+class Badge {
+ public:
+  Badge() = default;  // none
+  static Badge random();
+
+  std::string name() const { return text_.substr(0, text_.size() / 2); }
+  const std::string& text() const { return text_; }
+
+ private:
+  std::string text_;
+};
+
+// What a sealed server tells a client whose badge it does not know.
+struct ShutOut : Error {
+  ShutOut(const std::string& text, bool soon) : Error(FERRY_ERR_INVALID, text), ends_soon(soon) {}
+  bool ends_soon;
+};
+
 // A client of Ferry's server or, with an empty token, of PyTorch 2's. Tries until the
 // server is up; a refused token is INVALID at once.
 std::shared_ptr<Store> open_tcp_store(const TcpAddress& address, const std::string& token,
-                                      const Deadline& deadline);
+                                      const Deadline& deadline, const Badge& badge = {});
 
 // Serves from its own thread until it is destroyed. Its process uses it through open_tcp_store.
 class TcpServer {
@@ -99,12 +119,22 @@ class TcpServer {
   virtual TcpAddress address() const = 0;
   // Waits until no client is connected, so close this process's own first. False at the deadline.
   virtual bool linger(const Deadline& deadline) = 0;
+
+  // Forgets all keys, and from now on serves only the badges with these names. Other clients are
+  // dropped.
+  virtual void seal(std::span<const std::string> badge_names) = 0;
+  // Those who are shut out hear that the port will soon be free.
+  virtual void announce_end() = 0;
 };
 
 // Listens on that address alone ("0.0.0.0" or "::" for all). SYSTEM at once, naming the address, if
 // the port is busy or the address is not this machine's. Clients must give a token that is not
 // empty.
 std::shared_ptr<TcpServer> serve_tcp_store(const TcpAddress& address, const std::string& token);
+
+// The same for a job of that many ranks, with a cap on what it holds.
+std::shared_ptr<TcpServer> serve_job_store(const TcpAddress& address, const std::string& token,
+                                           int ranks);
 
 // 128 bits from the kernel, as hexadecimal text.
 std::string random_token();

@@ -31,6 +31,12 @@ class Table {
   bool contains(std::string_view key) const { return values_.find(key) != values_.end(); }
   size_t size() const { return values_.size(); }
 
+  // Roughly the memory that it takes.
+  size_t bytes() const { return bytes_; }
+  static size_t entry_bytes(size_t key, size_t value) { return 160 + key + value; }
+  // 0 if key is missing.
+  size_t bytes_of_entry(std::string_view key) const;
+
   template <typename Keys>
   bool contains_all(const Keys& keys) const {
     return std::all_of(keys.begin(), keys.end(), [&](const auto& key) { return contains(key); });
@@ -42,6 +48,7 @@ class Table {
 
  private:
   TextMap<std::shared_ptr<std::string>> values_;
+  size_t bytes_ = 0;
 };
 
 }  // namespace ferry::store

@@ -70,7 +70,7 @@ class Server final : public TcpServer {
       : limits_(limits),
         listener_(listen_on(address)),
         address_(local_address(listener_).numeric()),
-        service_(token) {
+        service_(token, limits.capacity) {
     if (!events_.valid() || !stop_.valid()) fail_with_errno("start the store's server");
     watch(EPOLL_CTL_ADD, listener_, EPOLLIN);
     watch(EPOLL_CTL_ADD, stop_, EPOLLIN);
@@ -92,6 +92,20 @@ class Server final : public TcpServer {
                                [&] { return admitted_ == 0; });
   }
 
+  void seal(std::span<const std::string> badge_names) override {
+    const std::lock_guard hold(serving_);
+    service_.seal(badge_names);
+    for (const auto& [number, client] : clients_) {
+      // The thread then finds them gone.
+      if (client.counted && !service_.door().admits(client.greeting)) shutdown(number, SHUT_RDWR);
+    }
+  }
+
+  void announce_end() override {
+    const std::lock_guard hold(serving_);
+    service_.door().announce_end();
+  }
+
  private:
   void run() {
     try {
@@ -102,6 +116,7 @@ class Server final : public TcpServer {
     }
     // Unlike closing, this also ends the sockets that a forked child holds.
     shutdown(listener_.get(), SHUT_RDWR);
+    const std::lock_guard hold(serving_);
     while (!clients_.empty()) drop(clients_.begin()->second);
   }
 
@@ -122,7 +137,9 @@ class Server final : public TcpServer {
 
   bool run_once() {
     bool running = true;
-    for (const epoll_event& event : next_events()) {
+    const std::span<const epoll_event> events = next_events();
+    const std::lock_guard hold(serving_);
+    for (const epoll_event& event : events) {
       if (event.data.fd == stop_.get()) {
         running = false;
       } else if (event.data.fd == listener_.get()) {
@@ -284,9 +301,11 @@ class Server final : public TcpServer {
   const Descriptor events_{epoll_create1(EPOLL_CLOEXEC)};
   const Descriptor stop_{eventfd(0, EFD_CLOEXEC)};
 
-  // The thread's own.
+  std::mutex serving_;  // for the next two
   Service service_;
   std::unordered_map<int, Client> clients_;
+
+  // The thread's own.
   std::list<Client*> queued_;
   size_t reading_large_ = 0;
   bool accepting_ = true;
@@ -316,6 +335,13 @@ std::shared_ptr<TcpServer> start_server(const TcpAddress& address, const std::st
 
 std::shared_ptr<TcpServer> serve_tcp_store(const TcpAddress& address, const std::string& token) {
   return store::start_server(address, token, {});
+}
+
+std::shared_ptr<TcpServer> serve_job_store(const TcpAddress& address, const std::string& token,
+                                           int ranks) {
+  // Each rank's share is several times what a start needs.
+  const size_t capacity = (size_t{256} << 20) + static_cast<size_t>(ranks) * (size_t{64} << 10);
+  return store::start_server(address, token, {.capacity = capacity});
 }
 
 }  // namespace ferry

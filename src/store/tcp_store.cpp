@@ -13,6 +13,11 @@ constexpr std::string_view workers_key = "init/";
 constexpr size_t bytes_in_a_wait = size_t{60} * 1024;
 constexpr size_t bytes_in_a_list = size_t{4} << 20;
 
+// Unlike other failures, this leaves the connection in step.
+struct StoreFull : Error {
+  using Error::Error;
+};
+
 // Removes as many keys from the front as fit in one request.
 Store::Keys take_batch(Store::Keys& keys, size_t room) {
   constexpr size_t overhead = 40;
@@ -64,11 +69,21 @@ class TcpStore::Exchange {
     return connection_->receive<Plain>(limit_);
   }
   std::string ask_for_value() {
-    connection_->send(limit_);
-    return connection_->receive_value(limit_);
+    return connection_->receive_value(static_cast<uint64_t>(ask_for_number()), limit_);
+  }
+  int64_t ask_for_number() {
+    const auto number = ask<int64_t>();
+    if (number == perhaps_full) ask_for_count();
+    return number;
   }
   // Writes have no reply of their own. This one shows that the server has done them.
-  size_t ask_for_count() { return put(Command::num_keys).ask<uint64_t>(); }
+  size_t ask_for_count() {
+    const auto count = put(Command::num_keys).ask<int64_t>();
+    if (count >= 0) return static_cast<size_t>(count);
+    throw StoreFull(FERRY_ERR_SYSTEM,
+                    join(connection_->name(), " is full: a job's store holds at most ",
+                         -static_cast<uint64_t>(count) >> 20, " MiB"));
+  }
 
   // For a check followed by a get of `count` keys, which cannot tell missing from empty by itself.
   template <typename Keep>
@@ -110,9 +125,14 @@ template <typename Talk, typename Explain>
 auto TcpStore::talk(const Deadline& deadline, Talk body, Explain explain) {
   try {
     Exchange exchange(pool_, deadline);
-    auto result = body(exchange);
-    exchange.finish(pool_);
-    return result;
+    try {
+      auto result = body(exchange);
+      exchange.finish(pool_);
+      return result;
+    } catch (const StoreFull&) {
+      exchange.finish(pool_);
+      throw;
+    }
   } catch (const Error& error) {
     if (error.status() != FERRY_ERR_PEER_LOST) throw;
     explain();
@@ -147,7 +167,7 @@ void TcpStore::append(std::string_view key, std::string_view value, const Deadli
 int64_t TcpStore::add(std::string_view key, int64_t amount, const Deadline& deadline) {
   check_key(key);
   const auto request = [&](Exchange& server) {
-    return server.put(Command::add).key(key).put(amount).ask<int64_t>();
+    return server.put(Command::add).key(key).put(amount).ask_for_number();
   };
   return talk(deadline, request, [&] { sum_of(key, find(key, deadline).value_or(""), amount); });
 }
@@ -272,8 +292,8 @@ int64_t TcpStore::add_workers(int64_t arriving, const Deadline& deadline) {
 }  // namespace store
 
 std::shared_ptr<Store> open_tcp_store(const TcpAddress& address, const std::string& token,
-                                      const Deadline& deadline) {
-  return std::make_shared<store::TcpStore>(address, token, deadline);
+                                      const Deadline& deadline, const Badge& badge) {
+  return std::make_shared<store::TcpStore>(address, token, deadline, badge);
 }
 
 }  // namespace ferry

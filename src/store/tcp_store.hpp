@@ -8,8 +8,9 @@ namespace ferry::store {
 // The client. A call that need not wait is one write and one read.
 class TcpStore final : public Store {
  public:
-  TcpStore(const TcpAddress& address, const std::string& token, const Deadline& deadline)
-      : pool_(address, token, deadline), longest_wait_(token.empty() ? 10s : 1h) {}
+  TcpStore(const TcpAddress& address, const std::string& token, const Deadline& deadline,
+           const Badge& badge = {})
+      : pool_(address, {token, badge}, deadline), longest_wait_(token.empty() ? 10s : 1h) {}
 
   std::string name() const override { return pool_.name(); }
 

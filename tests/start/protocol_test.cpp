@@ -134,9 +134,9 @@ TEST(Protocol, WhatTheDeadLeftInTheQueueIsIgnored) {
   const std::shared_ptr<Store> store = open_memory_store();
   const std::shared_ptr<Store> own = open_prefix_store(store, "ferry");
   for (const Identity dead : {Identity{0, 3}, {1, 3}, {1, 3}, {6, 7}}) {
-    Arrival::of_this_process(dead).file(*own, Deadline(1s));
+    Arrival::of_this_process(Venue::in(store, dead)).file(*own, Deadline(1s));
   }
-  Arrival::of_this_process({1, 3}, 2).file(*own, Deadline(1s));
+  Arrival::of_this_process(Venue::in(store, {1, 3}), 2).file(*own, Deadline(1s));
   own->add(queue::tickets_key, 1, Deadline(1s));
   on_threads(3, [&](int rank) { meet_and_exchange(store, {rank, 3}, 10); });
 }

@@ -5,6 +5,7 @@
 #include <future>
 
 #include "raw_client.hpp"
+#include "store/door.hpp"
 #include "store/tcp_server.hpp"
 
 namespace ferry::test {
@@ -36,6 +37,44 @@ class Server : public testing::Test {
   std::shared_ptr<TcpServer> server;
   int port = 0;
 };
+
+TEST_F(Server, OnceSealedKnowsABadgeByItsProofAndNotItsName) {
+  start();
+  const Deadline deadline(patience);
+  const Badge member = Badge::random();
+  const auto first = open_tcp_store({loopback, port}, "", deadline, member);
+  const auto other = open_tcp_store({loopback, port}, "", deadline, Badge::random());
+  other->set("planted", "", deadline);
+  server->seal(std::array{member.name()});
+
+  EXPECT_THROW(other->set("key", "", deadline), Error);
+  EXPECT_EQ(first->num_keys(deadline), 0);
+  EXPECT_EQ(open_tcp_store({loopback, port}, "", deadline, member)->add("key", 2, deadline), 2);
+  store::Door door("");
+  store::Greeting greeting;
+  const std::string forged = member.name() + random_token();
+  EXPECT_FALSE(door.examine({store::Command::badge, {}, {member.text()}}, greeting));
+  EXPECT_TRUE(door.examine({store::Command::badge, {}, {forged}}, greeting));
+}
+
+TEST_F(Server, WhenFullRefusesEachKindOfWriteAndGoesOn) {
+  start({.capacity = mebibyte});
+  const Handle store = good_client();
+  store.set("big", std::string(mebibyte - 200, 'v'));
+  const std::string more(100, 'm');
+  const auto is_full = [](ferry_status status) {
+    return fails(status, FERRY_ERR_SYSTEM, "is full");
+  };
+  EXPECT_TRUE(is_full(ferry_store_set(store, "key", "", 0)));
+  EXPECT_TRUE(is_full(ferry_store_append(store, "big", more.data(), more.size())));
+  EXPECT_TRUE(is_full(ferry_store_add(store, "key", 1, nullptr)));
+  EXPECT_THROW(store.compare_set("key", "", "new"), std::runtime_error);
+  EXPECT_TRUE(is_full(FERRY_ERR_SYSTEM));
+  EXPECT_EQ(store.size(), 1);
+  store.set("ferry/preempt/notice", "");
+  store.set("big", "");
+  EXPECT_EQ(store.add("key", INT64_MIN), INT64_MIN);
+}
 
 TEST_F(Server, SpeaksEveryCommandOfPyTorchsHoweverTheBytesArrive) {
   const std::vector<std::pair<std::string, std::string>> script{
