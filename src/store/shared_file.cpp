@@ -8,6 +8,7 @@
 #include <system_error>
 
 #include "base/error.hpp"
+#include "base/limits.hpp"
 #include "store/ownership.hpp"
 
 namespace ferry::store {
@@ -101,6 +102,7 @@ std::string SharedFile::read(size_t offset, size_t most) const {
 }
 
 void SharedFile::write(size_t offset, std::string_view bytes) {
+  require_file_size(offset + bytes.size(), "the store " + path_);
   for (size_t done = 0; done < bytes.size();) {
     const ssize_t put = pwrite(descriptor_.get(), &bytes[done], bytes.size() - done,
                                static_cast<off_t>(offset + done));
@@ -116,7 +118,7 @@ void SharedFile::truncate(size_t size) {
 void SharedFile::fail_to(const char* action) const {
   const int code = errno;
   fail(FERRY_ERR_SYSTEM, "cannot ", action, " the store file ", path_, ": ",
-       std::generic_category().message(code));
+       std::generic_category().message(code), code == EAGAIN ? "" : limit_behind(code));
 }
 
 }  // namespace ferry::store

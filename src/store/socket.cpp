@@ -11,6 +11,7 @@
 #include <system_error>
 
 #include "base/error.hpp"
+#include "base/limits.hpp"
 #include "store/protocol.hpp"
 
 namespace ferry::store {
@@ -64,8 +65,10 @@ std::vector<SocketAddress> resolve(const TcpAddress& address) {
   hints.ai_socktype = SOCK_STREAM;
   hints.ai_flags = AI_NUMERICSERV;
   addrinfo* first = nullptr;
+  errno = 0;
   const int code =
       getaddrinfo(address.host.c_str(), std::to_string(address.port).c_str(), &hints, &first);
+  if (code != 0 && (errno == EMFILE || errno == ENOMEM)) fail_with_errno("look up a store's host");
   if (code != 0)
     fail(FERRY_ERR_PEER_LOST, "cannot resolve ", address.host, ": ", gai_strerror(code));
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(first, freeaddrinfo);
@@ -120,7 +123,8 @@ Descriptor listen_on(const TcpAddress& address) {
   const char* hint = error == EADDRINUSE      ? " (the port is busy: another job may have it)"
                      : error == EADDRNOTAVAIL ? " (that is not an address of this machine)"
                                               : "";
-  fail(FERRY_ERR_SYSTEM, "cannot listen on ", address.text(), ": ", error_text(error), hint);
+  fail(FERRY_ERR_SYSTEM, "cannot listen on ", address.text(), ": ", error_text(error), hint,
+       limit_behind(error));
 }
 
 std::string error_text(int code) { return std::generic_category().message(code); }

@@ -13,6 +13,7 @@
 #include <thread>
 
 #include "base/error.hpp"
+#include "base/limits.hpp"
 #include "base/signals_blocked.hpp"
 #include "store/service.hpp"
 #include "store/socket.hpp"
@@ -72,6 +73,8 @@ class Server final : public TcpServer {
         address_(local_address(listener_).numeric()),
         service_(token, limits.capacity) {
     if (!events_.valid() || !stop_.valid()) fail_with_errno("start the store's server");
+    // Or its own process would wait in vain to be accepted.
+    require_free_descriptors(2, "a store's server and its first client");
     watch(EPOLL_CTL_ADD, listener_, EPOLLIN);
     watch(EPOLL_CTL_ADD, stop_, EPOLLIN);
     const SignalsBlocked blocked;

@@ -1,5 +1,6 @@
 // Arguments, and what a pipe's child may and may not take from its parent.
 #include <poll.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -64,6 +65,29 @@ TEST_F(Local, RefusesBadSourcesAndOptions) {
                  "timeout_seconds");
   expect_invalid(ferry_pipe_open_rank(nullptr, nullptr, &reader.pipe), "comm|not running");
   expect_invalid(ferry_pipe_serve(nullptr, &map, &script, nullptr), "comm|not running");
+}
+
+TEST_F(Local, AnItemBeyondTheLimitOnFilesNamesIt) {
+  script.lengths = {5, 70'000, 9};
+  script.on_clone = [] {
+    const rlimit limit{50'000, 50'000};
+    setrlimit(RLIMIT_FSIZE, &limit);
+  };
+  open_process();
+  reader.expect_next(0);
+  expect_error(reader.read(1), FERRY_ERR_SYSTEM, "needs a file of [0-9]+ bytes.*ulimit -f.*50000");
+  reader.reset();
+  reader.expect_next(0);
+}
+
+TEST_F(Local, ALimitThatLeavesNoRoomForAnErrorIsNamedToo) {
+  script.on_clone = [] {
+    const rlimit limit{0, 0};
+    setrlimit(RLIMIT_FSIZE, &limit);
+  };
+  open_process();
+  expect_error(reader.read(0), FERRY_ERR_SYSTEM, "ulimit -f");
+  expect_error(reader.close(), FERRY_ERR_SYSTEM, "ulimit -f");
 }
 
 TEST_F(Local, RefusesBadCallsAndLosesNothing) {

@@ -115,7 +115,6 @@ TEST_F(File, AWriteThatFindsNoRoomChangesNothing) {
   Child writer([&] {
     const Handle store = open();
     const rlimit limit{1000, 1000};
-    (void)signal(SIGXFSZ, SIG_IGN);
     setrlimit(RLIMIT_FSIZE, &limit);
     const std::string value(2000, 'v');
     return fails(ferry_store_set(store, "large", value.data(), value.size()), FERRY_ERR_SYSTEM,

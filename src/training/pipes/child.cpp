@@ -14,6 +14,7 @@
 
 #include "base/descriptor.hpp"
 #include "base/error.hpp"
+#include "base/limits.hpp"
 
 namespace ferry::pipes {
 namespace {
@@ -88,6 +89,10 @@ std::string describe_exit(const siginfo_t& ending) {
 std::string Child::run(const std::function<void()>& work) {
   const pid_t parent = getpid();
   const pid_t pid = fork();
+  if (pid < 0 && errno == EAGAIN) {
+    fail(FERRY_ERR_SYSTEM, "cannot fork a pipe's process: there are too many",
+         limit_behind(EAGAIN));
+  }
   if (pid < 0) fail_with_errno("fork a pipe's process");
   if (pid == 0) live_as_child(parent, work);
   set_pid(pid);

@@ -20,7 +20,13 @@ struct LocalServer {
   LocalServer(Host where, const Source& served) : host(where), source(served) {}
 
   void run() {
-    const auto work = [&] { serve(mailbox, source, std::array{0}, forever); };
+    const auto work = [&] {
+      try {
+        serve(mailbox, source, std::array{0}, forever);
+      } catch (...) {
+        mailbox.note_last_failure(current_failure());
+      }
+    };
     try {
       std::string ending = "the thread has ended";
       if (host == Host::process) {
@@ -28,7 +34,9 @@ struct LocalServer {
       } else {
         work();
       }
-      mailbox.end_server({FERRY_ERR_PEER_LOST, "the pipe's server is lost: " + ending});
+      const Failure own = mailbox.last_failure();
+      mailbox.end_server(
+          own ? own : Failure{FERRY_ERR_PEER_LOST, "the pipe's server is lost: " + ending});
     } catch (...) {
       mailbox.end_server(current_failure());
     }

@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <tuple>
 
+#include "base/limits.hpp"
 #include "base/types.hpp"
 
 namespace ferry::pipes {
@@ -71,6 +72,8 @@ struct Mailbox::Shared {
   std::atomic<uint64_t> posted = 0;
   std::array<Request, most_slots> requests;  // a ring
   std::array<Slot, most_slots> slots;
+  ferry_status last_status = FERRY_OK;
+  std::array<char, 512> last_text{};
 };
 
 Mailbox::Window::~Window() {
@@ -149,12 +152,20 @@ void Mailbox::enlarge(uint32_t slot, size_t length) {
   Slot& moving = shared_->slots[slot];
   const size_t room = (room_for(length) / (4 * KiB) + 1) * (4 * KiB);
   server_window_.at(payloads_, file_size_, room);  // first, since this refuses an absurd length
-  allocate(0, file_size_, room);                   // or a lack of memory would be a SIGBUS
+  require_file_size(file_size_ + room, "an item in a pipe");
+  allocate(0, file_size_, room);  // or a lack of memory would be a SIGBUS
   const uint64_t old_offset = std::exchange(moving.offset, file_size_);
   const uint64_t old_room = std::exchange(moving.room, room);
   file_size_ += room;
   if (old_room > 0) allocate(FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, old_offset, old_room);
 }
+
+void Mailbox::note_last_failure(const Failure& failure) {
+  failure.text.copy(shared_->last_text.data(), shared_->last_text.size() - 1);
+  shared_->last_status = failure.status;
+}
+
+Failure Mailbox::last_failure() const { return {shared_->last_status, shared_->last_text.data()}; }
 
 void Mailbox::end_server(Failure why) {
   why_ended_ = std::move(why);

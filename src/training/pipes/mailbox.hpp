@@ -25,6 +25,9 @@ class Mailbox final : public ServerEnd {
   // ---- The server's side
   std::optional<Arrival> receive(Duration limit) override;
   void send(int client, uint32_t slot, const Reply& reply) override;
+  // For a failure that no response can carry, such as a lack of room for its own text.
+  void note_last_failure(const Failure& failure);
+  Failure last_failure() const;
   // Once, in the client's process. Requests that are left unanswered fail with `why`.
   void end_server(Failure why);
 
