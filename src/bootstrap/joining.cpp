@@ -83,8 +83,8 @@ class Joining {
   }
 
   void refuse_if_it_stays() {
-    if (!occupied_since_) occupied_since_ = Clock::now();
-    if (Clock::now() - *occupied_since_ < vacating_allowance) return;
+    if (!occupied_since_) occupied_since_ = AwakeClock::now();
+    if (AwakeClock::now() - *occupied_since_ < vacating_allowance) return;
     fail(FERRY_ERR_MISMATCH, "a job is already running at ", venue_.name,
          " without this process: ", "rank ", rank(),
          " is a duplicate or beyond its size, or the port is busy with another job");
@@ -130,11 +130,11 @@ class Joining {
 
   Duration next_pause(Duration wanted) const {
     const Duration pause = std::min(wanted, deadline_.left());
-    return warning_due_ ? std::min(pause, *warning_due_ - Clock::now()) : pause;
+    return warning_due_ ? std::min(pause, *warning_due_ - AwakeClock::now()) : pause;
   }
 
   void warn_if_due() {
-    if (!warning_due_ || Clock::now() < *warning_due_) return;
+    if (!warning_due_ || AwakeClock::now() < *warning_due_) return;
     warning_due_.reset();
     warn(join("rank ", rank(), " has waited ", to_seconds(joining_warning_time),
               " s for the other ranks at ", venue_.name, obstacle_, " and goes on waiting"));
@@ -145,7 +145,7 @@ class Joining {
   bool returning_;
   std::string obstacle_;  // the last one, to follow the venue's name
   std::optional<Instant> occupied_since_;
-  std::optional<Instant> warning_due_ = Clock::now() + joining_warning_time;
+  std::optional<Instant> warning_due_ = AwakeClock::now() + joining_warning_time;
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "bootstrap/mpi_library.hpp"
+#include "store/deadline.hpp"
 
 namespace ferry {
 namespace {
@@ -63,7 +64,10 @@ void end_mpi() {
   std::packaged_task<int()> finalize(MPI_Finalize);
   std::future<int> code = finalize.get_future();
   std::thread thread(std::move(finalize));
-  if (code.wait_for(finalize_limit) == std::future_status::ready) {
+  const auto ends_within = [&](Duration most) {
+    return code.wait_for(most) == std::future_status::ready;
+  };
+  if (Deadline(finalize_limit).in_slices(ends_within)) {
     thread.join();
     return check_mpi(code.get(), "MPI_Finalize");
   }

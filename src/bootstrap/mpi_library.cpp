@@ -3,6 +3,7 @@
 #include <array>
 #include <thread>
 
+#include "base/awake_clock.hpp"
 #include "base/error.hpp"
 #include "bootstrap/launcher.hpp"
 
@@ -17,12 +18,12 @@ void check_mpi(int code, const char* function) {
 }
 
 bool await_mpi(MPI_Request& request, Duration timeout) {
-  const Instant start = Clock::now();
+  const Instant start = AwakeClock::now();
   for (;;) {
     int done = 0;
     check_mpi(MPI_Test(&request, &done, MPI_STATUS_IGNORE), "MPI_Test");
     if (done != 0) return true;
-    const Duration waited = Clock::now() - start;
+    const Duration waited = AwakeClock::now() - start;
     if (waited > timeout) return false;
     if (waited < 20ms) {
       std::this_thread::yield();

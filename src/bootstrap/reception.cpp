@@ -19,14 +19,14 @@ class Reception {
       : store_(store),
         venue_(venue),
         server_(server),
-        start_(Clock::now()),
+        start_(AwakeClock::now()),
         end_(deadline.end()),
         limit_(deadline.length()) {}
 
   std::string run() {
     open();
     take_arrivals_until(start_ + absence_warning_time);
-    if (waiting() && !fault_ && Clock::now() < end_) {
+    if (waiting() && !fault_ && AwakeClock::now() < end_) {
       warn(join("after ", to_seconds(absence_warning_time), " s, ", absentees(),
                 "; rank 0 goes on waiting"));
     }
@@ -46,7 +46,7 @@ class Reception {
   bool complete() const { return processes_.size() == static_cast<size_t>(largest_size_); }
   bool waiting() const { return !complete() && !cut_short_; }
   double seconds_waited() const {
-    const Duration waited = cut_short_ ? Clock::now() - start_ : limit_;
+    const Duration waited = cut_short_ ? AwakeClock::now() - start_ : limit_;
     return to_seconds(std::chrono::round<std::chrono::milliseconds>(waited));
   }
 
@@ -64,7 +64,7 @@ class Reception {
   void take_arrivals_until(Instant until) {
     for (size_t batch = 1; waiting();) {
       const std::string next = queue::arrival_key(last_ticket_ + 1);
-      if (!queue::await_briefly(store_, next, std::min(until, end_) - Clock::now())) return;
+      if (!queue::await_briefly(store_, next, std::min(until, end_) - AwakeClock::now())) return;
       std::vector<std::string> keys = unread_keys();
       keys.resize(std::min(keys.size(), batch));
       if (keys.size() > 1 && !store_.check(keys, queue::promptly())) keys.resize(1);
@@ -145,7 +145,7 @@ class Reception {
   void find_fault(const Parts&... parts) {
     if (fault_) return;
     fault_ = {FERRY_ERR_MISMATCH, join(parts...)};
-    end_ = std::min(end_, Clock::now() + latecomer_allowance);
+    end_ = std::min(end_, AwakeClock::now() + latecomer_allowance);
   }
 
   std::string absentees() const {

@@ -104,8 +104,8 @@ std::string Connection::receive_value(uint64_t length, const Deadline& deadline)
   return value;
 }
 
-bool Connection::await_reply(const Deadline& deadline) {
-  return !unread_.empty() || await_socket(POLLIN, deadline);
+bool Connection::await_reply(const Deadline& deadline, Duration longest) {
+  return !unread_.empty() || await_socket(POLLIN, deadline, longest);
 }
 
 void Connection::receive_bytes(char* target, size_t bytes, const Deadline& deadline) {
@@ -136,10 +136,11 @@ size_t Connection::receive_some(char* target, size_t most, const Deadline& deadl
   return static_cast<size_t>(got);
 }
 
-bool Connection::await_socket(short events, const Deadline& deadline) {
+bool Connection::await_socket(short events, const Deadline& deadline, Duration longest) {
   const std::stop_callback interrupt(deadline.stop(), [&] { shutdown(socket_.get(), SHUT_RDWR); });
-  for (;;) {
-    const Duration left = std::min<Duration>(deadline.left(), 1h);
+  for (const Instant end = Clock::now() + longest;;) {
+    const Duration left =
+        std::clamp<Duration>(std::min(deadline.slice(), end - Clock::now()), 0s, 1h);
     const auto timeout = std::chrono::ceil<std::chrono::milliseconds>(left).count();
     pollfd watched{socket_.get(), events, 0};
     const int ready = poll(&watched, 1, static_cast<int>(timeout));

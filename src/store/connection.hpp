@@ -41,8 +41,8 @@ class Connection {
     return receive_value(receive<uint64_t>(deadline), deadline);
   }
   std::string receive_value(uint64_t length, const Deadline& deadline);
-  // False if nothing has arrived by the deadline.
-  bool await_reply(const Deadline& deadline);
+  // False if nothing has arrived by the deadline, or within `longest`.
+  bool await_reply(const Deadline& deadline, Duration longest);
 
  private:
   void connect_to(const SocketAddress& address, const Deadline& deadline);
@@ -50,7 +50,7 @@ class Connection {
   void greet(const Credentials& credentials, const Deadline& deadline);
   void receive_bytes(char* target, size_t bytes, const Deadline& deadline);
   size_t receive_some(char* target, size_t most, const Deadline& deadline);
-  bool await_socket(short events, const Deadline& deadline);
+  bool await_socket(short events, const Deadline& deadline, Duration longest = forever);
   [[noreturn]] void lose(int code, const Deadline& deadline) const;
 
   const std::string name_;

@@ -8,8 +8,25 @@ namespace ferry {
 void Deadline::sleep(Duration duration) const {
   std::mutex mutex;
   std::unique_lock hold(mutex);
-  std::condition_variable_any().wait_for(hold, stop_, std::min(duration, left()),
-                                         [] { return false; });
+  std::condition_variable_any never;
+  Deadline(std::min(duration, left()), stop_).await(never, hold, [] { return false; });
+}
+
+bool Backoff::pause(const Deadline& deadline) {
+  count_slow_try();
+  if (deadline.left() <= uncounted_) return false;
+  deadline.sleep(std::exchange(next_, std::min(2 * next_, longest_)));
+  return true;
+}
+
+// To the clock, a slow name server or callback looks like a suspension. But it is slow every time.
+void Backoff::count_slow_try() {
+  const Instant before = std::exchange(tried_at_, Clock::now());
+  const Instant before_awake = std::exchange(tried_at_awake_, AwakeClock::now());
+  const Duration counted = tried_at_awake_ - before_awake;
+  const Duration left_out = tried_at_ - before - counted;
+  const bool slow = left_out > std::max(counted, Deadline::longest_slice);
+  if (std::exchange(was_slow_, slow) && slow) uncounted_ += left_out;
 }
 
 }  // namespace ferry

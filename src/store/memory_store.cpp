@@ -15,8 +15,7 @@ class MemoryStore final : public TableStore {
   bool await(Keys keys, const Deadline& deadline) override {
     check_keys(keys);
     std::unique_lock hold(mutex_);
-    return changed_.wait_until(hold, deadline.stop(), deadline.end(),
-                               [&] { return table_.contains_all(keys); });
+    return deadline.await(changed_, hold, [&] { return table_.contains_all(keys); });
   }
 
  private:

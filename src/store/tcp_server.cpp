@@ -91,8 +91,7 @@ class Server final : public TcpServer {
 
   bool linger(const Deadline& deadline) override {
     std::unique_lock hold(mutex_);
-    return emptied_.wait_until(hold, deadline.stop(), deadline.end(),
-                               [&] { return admitted_ == 0; });
+    return deadline.await(emptied_, hold, [&] { return admitted_ == 0; });
   }
 
   void seal(std::span<const std::string> badge_names) override {

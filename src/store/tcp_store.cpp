@@ -104,7 +104,7 @@ class TcpStore::Exchange {
 
   // After a wait has been sent. False, with the wait withdrawn, if it lasts longer than `longest`.
   bool finish_wait(Duration longest) {
-    if (connection_->await_reply(Deadline(std::min(longest, deadline_.left()), deadline_.stop()))) {
+    if (connection_->await_reply(deadline_, longest)) {
       return connection_->receive<uint8_t>(limit_) == keys_ready;
     }
     if (deadline_.stop().stop_requested()) return false;

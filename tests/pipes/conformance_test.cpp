@@ -6,8 +6,13 @@
 #include <random>
 #include <thread>
 
+#include <sys/wait.h>
+#include <unistd.h>
 #include "../ranks/interface/allocations.hpp"
 #include "../ranks/support/driver.hpp"
+
+#include <csignal>
+
 #include "fixture.hpp"
 
 namespace ranks {
@@ -188,6 +193,25 @@ TEST_P(Pipes, ALateItemTimesOutAndIsNotLost) {
       });
     }
   }
+}
+
+TEST_P(Pipes, TimeSpentSuspendedDoesNotCount) {
+  read_from({.fault = Fault::not_ready, .faulty_key = 0}, 2, [&](Reader& reader) {
+    expect_ok(ferry_pipe_set_timeout(reader.pipe, 2));
+    const pid_t own = getpid();
+    const pid_t scheduler = fork();
+    if (scheduler == 0) {
+      usleep(100'000);
+      kill(own, SIGSTOP);
+      sleep(2);
+      kill(own, SIGCONT);
+      usleep(100'000);
+      watch->released = true;
+      _exit(0);
+    }
+    reader.expect_read(0);
+    waitpid(scheduler, nullptr, 0);
+  });
 }
 
 TEST_P(Pipes, ResetAndCloseOvertakeASourceThatIsNeverReady) {

@@ -118,5 +118,13 @@ TEST_F(Guest, EachLimitOnDescriptorsGivesAStoreOrIsNamed) {
   EXPECT_TRUE(child.succeeds());
 }
 
+TEST(Deadlines, SlowTriesAreNoSuspension) {
+  const Deadline deadline(1s);
+  int tries = 0;
+  for (Backoff backoff(1ms, 1ms); backoff.pause(deadline); ++tries)
+    std::this_thread::sleep_for(600ms);
+  EXPECT_LE(tries, 3);
+}
+
 }  // namespace
 }  // namespace ferry::test

@@ -49,7 +49,7 @@ void Client::open() {
   ahead_.reserve(closing_slot_);
   abandoned_.reserve(closing_slot_ + 1);
   aside_ = ask(Verb::open, closing_slot_ + 1);
-  kind_ = static_cast<SourceKind>(conclude_aside(Wait(timeout_)).number);
+  kind_ = static_cast<SourceKind>(conclude_aside(Deadline(timeout_)).number);
   top_up();
 }
 
@@ -57,14 +57,14 @@ void Client::open() {
 
 void Client::next(Room room, ferry_item& item) {
   expect_map(false);
-  const Wait wait(timeout_);
+  const Deadline wait(timeout_);
   if (!ask_ahead(1, wait)) time_out(Verb::next, wait);
   read_in_turn(room, item, wait);
 }
 
 void Client::get(uint64_t key, Room room, ferry_item& item) {
   expect_map(true);
-  const Wait wait(timeout_);
+  const Deadline wait(timeout_);
   if (ahead_.empty() && !named_keys_.empty() && named_keys_.front() == key) {
     if (!ask_ahead(1, wait)) time_out(Verb::get, wait);
   }
@@ -80,7 +80,7 @@ void Client::get(uint64_t key, Room room, ferry_item& item) {
 
 uint64_t Client::length() {
   expect_map(true);
-  const Wait wait(timeout_);
+  const Deadline wait(timeout_);
   ask_aside(Verb::length, 0, wait);
   return conclude_aside(wait).number;
 }
@@ -96,7 +96,7 @@ void Client::reset() {
   if (kind_ == SourceKind::one_pass_iterator) {
     fail(FERRY_ERR_UNSUPPORTED, "pipe's source has no reset function");
   }
-  const Wait wait(timeout_);
+  const Deadline wait(timeout_);
   abandon_aside();
   ask_aside(Verb::reset, 0, wait);
   abandon_ahead(ahead_.size());
@@ -109,12 +109,12 @@ bool Client::wait_for(Duration limit) {
   if (kind_ == SourceKind::map && ahead_.empty() && named_keys_.empty()) {
     fail(FERRY_ERR_INVALID, "pipe has no key to wait for: name one with ferry_pipe_prefetch");
   }
-  const Wait wait(limit);
+  const Deadline wait(limit);
   return ask_ahead(1, wait) && await(ahead_.front().slot, wait.left());
 }
 
 void Client::close() {
-  const Wait wait(stalled_ ? hurried_close : timeout_);
+  const Deadline wait(stalled_ ? hurried_close : timeout_);
   abandon_ahead(ahead_.size());
   abandon_aside();
   free_.assign(1, closing_slot_);
@@ -135,7 +135,7 @@ void Client::expect_map(bool wanted) const {
 
 // ---- Reading
 
-void Client::read_in_turn(Room room, ferry_item& item, const Wait& wait) {
+void Client::read_in_turn(Room room, ferry_item& item, const Deadline& wait) {
   const Reply reply = deliver(ahead_.front(), room, item, wait);
   free_.push_back(ahead_.pop().slot);
   throw_if_failed(reply);
@@ -143,7 +143,7 @@ void Client::read_in_turn(Room room, ferry_item& item, const Wait& wait) {
 }
 
 // Throws only where the request must be kept.
-Reply Client::deliver(const Request& request, Room room, ferry_item& item, const Wait& wait) {
+Reply Client::deliver(const Request& request, Room room, ferry_item& item, const Deadline& wait) {
   const Reply reply = await_in_time(request, wait);
   if (reply.response.status != FERRY_OK) return reply;
   item.kind = reply.response.kind;
@@ -153,8 +153,8 @@ Reply Client::deliver(const Request& request, Room room, ferry_item& item, const
     fail(FERRY_ERR_TRUNCATED, "item ", item.key, " has ", item.length, " bytes, but capacity is ",
          room.size());
   }
-  if (!delivery_.write(room.data(), reply.payload(), wait.deadline)) {
-    fail(FERRY_ERR_TIMEOUT, "a pipe timed out after ", to_seconds(wait.length),
+  if (!delivery_.write(room.data(), reply.payload(), wait)) {
+    fail(FERRY_ERR_TIMEOUT, "a pipe timed out after ", to_seconds(wait.length()),
          " s: it is still waiting for earlier work on the CUDA stream");
   }
   if (item.kind == FERRY_ITEM_VALUE) item.data = room.data();
@@ -164,7 +164,7 @@ Reply Client::deliver(const Request& request, Room room, ferry_item& item, const
 // ---- Slots
 
 // Only a reset gets the last one, since it is the way past reads that are never ready.
-bool Client::find_free_slot(Verb verb, const Wait& wait) {
+bool Client::find_free_slot(Verb verb, const Deadline& wait) {
   while (free_.size() < (verb == Verb::reset ? 1U : 2U)) {
     if (abandoned_.empty() || !await(abandoned_.front().slot, wait.left())) return false;
     free_.push_back(abandoned_.pop().slot);
@@ -181,7 +181,7 @@ Request Client::ask(Verb verb, uint64_t key) {
 }
 
 // False if there was no slot in time.
-bool Client::ask_ahead(size_t depth, const Wait& wait) {
+bool Client::ask_ahead(size_t depth, const Deadline& wait) {
   const bool map = kind_ == SourceKind::map;
   const Verb verb = map ? Verb::get : Verb::next;
   while (ahead_.size() < depth && !(map && named_keys_.empty())) {
@@ -194,20 +194,20 @@ bool Client::ask_ahead(size_t depth, const Wait& wait) {
 
 void Client::top_up() {
   try {
-    ask_ahead(depth_, Wait(0s));
+    ask_ahead(depth_, Deadline(0s));
   } catch (const Error&) {
     // The current call has done its work, and a later one will find the server lost.
   }
 }
 
-void Client::ask_aside(Verb verb, uint64_t key, const Wait& wait) {
+void Client::ask_aside(Verb verb, uint64_t key, const Deadline& wait) {
   if (aside_ && aside_->verb == verb && aside_->key == key) return;
   abandon_aside();
   if (!find_free_slot(verb, wait)) time_out(verb, wait);
   aside_ = ask(verb, key);
 }
 
-Response Client::conclude_aside(const Wait& wait) {
+Response Client::conclude_aside(const Deadline& wait) {
   const Reply reply = await_in_time(*aside_, wait);
   free_.push_back(aside_->slot);
   aside_.reset();
@@ -227,12 +227,13 @@ void Client::abandon_ahead(size_t count) {
 // ---- Waiting
 
 std::optional<Reply> Client::await(uint32_t slot, Duration limit) {
-  const std::optional<Reply> reply = end_->await(slot, limit);
+  std::optional<Reply> reply;
+  within(limit, [&](Duration most) { return (reply = end_->await(slot, most)).has_value(); });
   if (reply) stalled_ = false;
   return reply;
 }
 
-Reply Client::await_in_time(const Request& request, const Wait& wait) {
+Reply Client::await_in_time(const Request& request, const Deadline& wait) {
   std::optional<Reply> reply = await(request.slot, std::min(wait.left(), time_before_warning));
   if (!reply && wait.left() > 0s) {
     warn(join("a pipe has waited ", to_seconds(time_before_warning), " s for ", end_->server_name(),
@@ -243,9 +244,9 @@ Reply Client::await_in_time(const Request& request, const Wait& wait) {
   return *reply;
 }
 
-void Client::time_out(Verb verb, const Wait& wait) {
+void Client::time_out(Verb verb, const Deadline& wait) {
   stalled_ = true;
-  fail(FERRY_ERR_TIMEOUT, name_of(verb), " on a pipe timed out after ", to_seconds(wait.length),
+  fail(FERRY_ERR_TIMEOUT, name_of(verb), " on a pipe timed out after ", to_seconds(wait.length()),
        " s: the source in ", end_->server_name(), " is not ready, or has not returned");
 }
 

@@ -36,31 +36,24 @@ class Client {
   void close();
 
  private:
-  struct Wait {
-    explicit Wait(Duration allowed) : length(allowed), deadline(Clock::now() + allowed) {}
-    Duration left() const { return std::max<Duration>(deadline - Clock::now(), 0s); }
-    Duration length;
-    Instant deadline;
-  };
-
   void open();
   void expect_map(bool wanted) const;
 
   std::optional<Reply> await(uint32_t slot, Duration limit);
-  Reply await_in_time(const Request& request, const Wait& wait);
-  [[noreturn]] void time_out(Verb verb, const Wait& wait);
+  Reply await_in_time(const Request& request, const Deadline& wait);
+  [[noreturn]] void time_out(Verb verb, const Deadline& wait);
 
-  bool find_free_slot(Verb verb, const Wait& wait);
+  bool find_free_slot(Verb verb, const Deadline& wait);
   Request ask(Verb verb, uint64_t key);
-  bool ask_ahead(size_t depth, const Wait& wait);
+  bool ask_ahead(size_t depth, const Deadline& wait);
   void top_up();
-  void ask_aside(Verb verb, uint64_t key, const Wait& wait);
-  Response conclude_aside(const Wait& wait);
+  void ask_aside(Verb verb, uint64_t key, const Deadline& wait);
+  Response conclude_aside(const Deadline& wait);
   void abandon_aside();
   void abandon_ahead(size_t count);
 
-  void read_in_turn(Room room, ferry_item& item, const Wait& wait);
-  Reply deliver(const Request& request, Room room, ferry_item& item, const Wait& wait);
+  void read_in_turn(Room room, ferry_item& item, const Deadline& wait);
+  Reply deliver(const Request& request, Room room, ferry_item& item, const Deadline& wait);
 
   std::unique_ptr<ClientEnd> end_;
   Duration timeout_;

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/bytes.hpp"
-#include "base/clock.hpp"
 #include "engine/gates.hpp"
+#include "store/deadline.hpp"
 
 namespace ferry::pipes {
 
@@ -14,7 +14,7 @@ class Delivery {
   void* stream = nullptr;
 
   // False, with nothing written, if the stream's earlier work outlasts the deadline.
-  bool write(void* buffer, Bytes item, Instant deadline);
+  bool write(void* buffer, Bytes item, const Deadline& deadline);
 
  private:
   bool cuda_allowed_;

@@ -58,7 +58,7 @@ class LocalEnd final : public ClientEnd {
 
   ~LocalEnd() override {
     server_->child.kill();
-    if (server_->mailbox.await_server_end(server_->host == Host::process ? time_to_end : 0s)) {
+    if (ends_within(server_->host == Host::process ? time_to_end : 0s)) {
       thread_.join();
     } else {
       thread_.detach();
@@ -69,12 +69,16 @@ class LocalEnd final : public ClientEnd {
   std::optional<Reply> await(uint32_t slot, Duration limit) override {
     return server_->mailbox.await(slot, limit);
   }
-  void finish() override { server_->mailbox.await_server_end(time_to_end); }
+  void finish() override { ends_within(time_to_end); }
   std::string server_name() const override {
     return server_->host == Host::process ? "its process" : "its thread";
   }
 
  private:
+  bool ends_within(Duration limit) {
+    return within(limit, [&](Duration most) { return server_->mailbox.await_server_end(most); });
+  }
+
   std::shared_ptr<LocalServer> server_;
   std::thread thread_;
 };

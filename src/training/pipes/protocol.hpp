@@ -10,7 +10,7 @@
 #include <string>
 
 #include "base/bytes.hpp"
-#include "base/clock.hpp"
+#include "store/deadline.hpp"
 
 namespace ferry::pipes {
 
@@ -75,5 +75,14 @@ class ServerEnd {
 
 // Leaves headroom, so that items of creeping size move their slot only a few times.
 constexpr size_t room_for(size_t bytes) { return bytes + bytes / 4; }
+
+// Waits through `attempt`, so that a suspension does not count. What is ready costs no reading of
+// the clock.
+template <typename Attempt>
+bool within(Duration limit, Attempt attempt) {
+  const Duration first = std::min(limit, Deadline::longest_slice);
+  if (attempt(first)) return true;
+  return limit > first && Deadline(limit < forever ? limit - first : forever).in_slices(attempt);
+}
 
 }  // namespace ferry::pipes

@@ -204,7 +204,7 @@ class RankServerEnd final : public ServerEnd {
 
  private:
   void settle(int client, Parcel& parcel) const {
-    if (parcel.settles(patience_)) return;
+    if (within(patience_, [&](Duration most) { return parcel.settles(most); })) return;
     fail(FERRY_ERR_TIMEOUT, "the pipe's server timed out after ", to_seconds(patience_),
          " s: rank ", client, " has not taken a response");
   }

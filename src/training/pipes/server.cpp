@@ -17,13 +17,13 @@ class Server {
   }
 
   void run(Duration patience) {
-    Instant last_progress = Clock::now();
+    Instant last_progress = AwakeClock::now();
     for (Duration pause = patience; !sessions_.empty();) {
-      const bool heard = take_requests(pause);
+      const bool heard = within(pause, [&](Duration most) { return take_requests(most); });
       if (give_each_a_turn() || heard) {
-        last_progress = Clock::now();
+        last_progress = AwakeClock::now();
         pause = turns_.empty() ? patience : 0s;
-      } else if (Clock::now() - last_progress < patience) {
+      } else if (AwakeClock::now() - last_progress < patience) {
         pause = retry_pause;
       } else {
         give_up(patience);
