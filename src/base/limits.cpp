@@ -1,9 +1,11 @@
 #include "base/limits.hpp"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 
 #include <cerrno>
+#include <thread>
 
 #include "base/error.hpp"
 
@@ -38,6 +40,16 @@ void require_free_descriptors(size_t count, std::string_view what) {
   if (unused == count) return;
   fail(FERRY_ERR_SYSTEM, what, " needs ", count, " free descriptors, but `ulimit -n` allows ",
        limit, ", of which ", unused, " are free");
+}
+
+void require_room_for(std::string_view library, size_t descriptors) {
+  constexpr size_t bytes = size_t{32} << 20;
+  require_free_descriptors(descriptors, library);
+  std::thread([] {}).join();
+  void* const room = mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (room == MAP_FAILED)
+    fail_with_errno(join("find ", bytes, " bytes of address space for ", library).c_str());
+  munmap(room, bytes);
 }
 
 std::string limit_behind(int error) {

@@ -10,10 +10,12 @@ namespace ferry {
 // The soft limit on one of getrlimit's resources; UINT64_MAX if there is none.
 uint64_t limit_on(int resource);
 
-// These throw SYSTEM. Past the first limit the kernel would end the process with SIGXFSZ, and past
-// the second, libraries fail in ways that do not name it.
+// Throws SYSTEM, where the kernel would end the process with SIGXFSZ.
 void require_file_size(uint64_t bytes, std::string_view what);
 void require_free_descriptors(size_t count, std::string_view what);
+// For a library that aborts when it runs short, or fails without saying why: that many descriptors,
+// a thread, and 32 MiB of address space.
+void require_room_for(std::string_view library, size_t descriptors);
 
 // " (`ulimit -n` allows 20 descriptors)", if a limit is set that can cause that errno; or else "".
 std::string limit_behind(int error);

@@ -43,8 +43,7 @@ class DefaultVariable {
 }  // namespace
 
 void start_mpi_without_listeners(bool for_threads) {
-  // MPI would abort, and not say why.
-  require_free_descriptors(24, "MPI");
+  require_room_for("MPI", 24);
   if (!launched_on_one_node()) return start_mpi(for_threads);
   const DefaultVariable transports("UCX_TLS", "^tcp");
   start_mpi(for_threads);

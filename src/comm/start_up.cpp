@@ -111,7 +111,8 @@ std::string Runtime::connect(Lock& lock, Bootstrap& bootstrap, const StartOption
   // Even without neighbours, a rank's messages to itself take its own ring.
   const bool shares = shares_memory(*roster_, settings_);
   shm_.emplace(*roster_, shares ? roster_->ranks_on_node() : std::vector{roster_->rank()},
-               std::move(*doorbell_), settings_.streaming_stores, Clock::now() + sharing_limit);
+               std::move(*doorbell_), settings_.streaming_stores,
+               AwakeClock::now() + sharing_limit);
 
   place();
   std::string notice;

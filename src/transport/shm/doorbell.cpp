@@ -12,6 +12,7 @@
 #include <cstring>
 #include <thread>
 
+#include "base/awake_clock.hpp"
 #include "base/error.hpp"
 
 namespace ferry {
@@ -85,14 +86,14 @@ void Doorbell::hand_over(uint64_t token, const Descriptor& file, Instant deadlin
   datagram.header.msg_controllen = file.valid() ? CMSG_SPACE(sizeof(int)) : 0;
   while (sendmsg(descriptor(), &datagram.header, MSG_NOSIGNAL) < 0) {
     const bool passing = errno == EAGAIN || errno == EINTR || errno == ETOOMANYREFS;
-    if (!passing || Clock::now() > deadline)
+    if (!passing || AwakeClock::now() > deadline)
       fail_with_errno("share memory with a rank on this node");
     std::this_thread::sleep_for(1ms);
   }
 }
 
 Descriptor Doorbell::take_from(int pid, Instant deadline) const {
-  while (Clock::now() < deadline) {
+  while (AwakeClock::now() < deadline) {
     Datagram datagram;
     if (recvmsg(descriptor(), &datagram.header, MSG_CMSG_CLOEXEC) < 0) {
       if (errno != EAGAIN && errno != EINTR) fail_with_errno("read a local socket");

@@ -20,6 +20,7 @@ class Doorbell {
   // An invalid `file` tells the other side that none is coming.
   void hand_over(uint64_t token, const Descriptor& file, Instant deadline) const;
   // Ignores whatever other processes send.
+  // Deadlines are by the AwakeClock.
   Descriptor take_from(int pid, Instant deadline) const;
 
  private:

@@ -1,7 +1,5 @@
 #include "transport/ucx/ucx_config.hpp"
 
-#include <sys/resource.h>
-#include <sys/statvfs.h>
 #include <uct/api/uct.h>
 #include <unistd.h>
 
@@ -73,14 +71,6 @@ void tune_tcp(const UcxConfig& config) {
   if (bare && !user_has_set("TCP_RX_SEG_SIZE")) set_unless_user_has(config, "RX_SEG_SIZE", "260K");
 }
 
-// UCX's posix transport takes megabytes there for every worker, and a node's ranks all look before
-// any of them takes. Its sysv transport is as fast.
-bool dev_shm_is_roomy() {
-  struct statvfs shm {};
-  return access("/dev/shm", W_OK) == 0 && statvfs("/dev/shm", &shm) == 0 &&
-         shm.f_bavail * shm.f_frsize >= uint64_t{1} << 32 && limit_on(RLIMIT_FSIZE) == UINT64_MAX;
-}
-
 UcxConfig read_config() {
   ucp_config_t* read = nullptr;
   check_ucx(ucp_config_read(nullptr, nullptr, &read), "ucp_config_read");
@@ -118,20 +108,41 @@ std::string driven_port(uct_component_h component, const char* domain, const std
   return "";
 }
 
-// Of the component "ib", where each is a device. Empty for any other.
-std::vector<uct_md_resource_desc_t> rdma_domains(uct_component_h component) {
-  uct_component_attr_t facts{};
-  facts.field_mask = UCT_COMPONENT_ATTR_FIELD_NAME;
-  if (uct_component_query(component, &facts) != UCS_OK || std::string_view(facts.name) != "ib")
-    return {};
-  facts.field_mask = UCT_COMPONENT_ATTR_FIELD_MD_RESOURCE_COUNT;
-  if (uct_component_query(component, &facts) != UCS_OK) return {};
-  std::vector<uct_md_resource_desc_t> domains(facts.md_resource_count);
-  facts.field_mask = UCT_COMPONENT_ATTR_FIELD_MD_RESOURCES;
-  facts.md_resources = domains.data();
-  if (uct_component_query(component, &facts) != UCS_OK) return {};
-  return domains;
-}
+// UCX's modules, each of which drives some memory domains.
+class Components {
+ public:
+  Components() { check_ucx(uct_query_components(&all_, &count_), "uct_query_components"); }
+  ~Components() { uct_release_component_list(all_); }
+  Components(const Components&) = delete;
+  Components& operator=(const Components&) = delete;
+
+  // Null if this UCX lacks it.
+  uct_component_h find(std::string_view name) const {
+    for (uct_component_h component : std::span(all_, count_)) {
+      uct_component_attr_t facts{};
+      facts.field_mask = UCT_COMPONENT_ATTR_FIELD_NAME;
+      if (uct_component_query(component, &facts) == UCS_OK && name == facts.name) return component;
+    }
+    return nullptr;
+  }
+
+  // Empty if the machine has nothing for it to drive.
+  std::vector<uct_md_resource_desc_t> domains_of(std::string_view name) const {
+    uct_component_h component = find(name);
+    uct_component_attr_t facts{};
+    facts.field_mask = UCT_COMPONENT_ATTR_FIELD_MD_RESOURCE_COUNT;
+    if (component == nullptr || uct_component_query(component, &facts) != UCS_OK) return {};
+    std::vector<uct_md_resource_desc_t> domains(facts.md_resource_count);
+    facts.field_mask = UCT_COMPONENT_ATTR_FIELD_MD_RESOURCES;
+    facts.md_resources = domains.data();
+    if (domains.empty() || uct_component_query(component, &facts) != UCS_OK) return {};
+    return domains;
+  }
+
+ private:
+  uct_component_h* all_ = nullptr;
+  unsigned count_ = 0;
+};
 
 }  // namespace
 
@@ -156,33 +167,31 @@ bool ucx_may_share_memory() {
 }
 
 std::string rdma_port_for_ucx(const std::string& wanted) {
-  uct_component_h* components = nullptr;
-  unsigned count = 0;
-  if (!machine_has_rdma() || !admits_rdma() || uct_query_components(&components, &count) != UCS_OK)
-    return "";
-  const std::unique_ptr<uct_component_h, decltype(&uct_release_component_list)> releaser(
-      components, uct_release_component_list);
-  for (uct_component_h component : std::span(components, count)) {
-    for (const uct_md_resource_desc_t& domain : rdma_domains(component)) {
-      if (!wanted.empty() && !wanted.starts_with(join(domain.md_name, ":"))) continue;
-      if (std::string port = driven_port(component, domain.md_name, wanted); !port.empty())
-        return port;
-    }
+  if (!machine_has_rdma() || !admits_rdma()) return "";
+  const Components components;
+  for (const uct_md_resource_desc_t& domain : components.domains_of("ib")) {
+    if (!wanted.empty() && !wanted.starts_with(join(domain.md_name, ":"))) continue;
+    std::string port = driven_port(components.find("ib"), domain.md_name, wanted);
+    if (!port.empty()) return port;
   }
   return "";
 }
 
-// A list of what to leave out, since UCX warns about a named transport that it lacks. Its copies
-// between processes cannot be revoked after a failure.
+// UCX warns about any transport that is named and that it lacks. Its posix transport needs room in
+// /dev/shm, and its copies between processes cannot be revoked after a failure.
 UcxConfig config_for_neighbours() {
-  std::string unwanted = "^tcp,ib,ugni,cma,knem,xpmem";
-  const bool takes_posix = admits_posix() && (dev_shm_is_roomy() || !admits_sysv());
-  unwanted += !ucx_may_share_memory() ? ",posix,sysv" : takes_posix ? ",sysv" : ",posix";
-  for (const char* transport : {"cuda_copy", "cuda_ipc", "gdr_copy"}) {
-    if (!users_transports().admits({"cuda", transport})) unwanted += join(",", transport);
+  std::string transports = "self";
+  if (ucx_may_share_memory()) transports += admits_sysv() ? ",sysv" : ",posix";
+  const Components components;
+  for (const auto& [component, transport] :
+       {std::pair("cuda_cpy", "cuda_copy"), std::pair("cuda_ipc", "cuda_ipc")}) {
+    if (users_transports().admits({"cuda", transport}) &&
+        !components.domains_of(component).empty()) {
+      transports += join(",", transport);
+    }
   }
   UcxConfig config = read_config();
-  check_ucx(ucp_config_modify(config.get(), "TLS", unwanted.c_str()), "ucp_config_modify");
+  check_ucx(ucp_config_modify(config.get(), "TLS", transports.c_str()), "ucp_config_modify");
   check_ucx(ucp_config_modify(config.get(), "NET_DEVICES", "all"), "ucp_config_modify");
   if (ucx_may_share_memory()) set_unless_user_has(config, "MM_ERROR_HANDLING", "y");
   return config;

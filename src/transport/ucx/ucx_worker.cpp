@@ -20,7 +20,7 @@ std::vector<Lane> lanes_of(ucp_ep_h endpoint) {
 }
 
 UcxContext::UcxContext(const UcxConfig& config, size_t ranks, size_t ranks_on_node) {
-  require_free_descriptors(16, "UCX");
+  require_room_for("UCX", 16);
   ucp_params_t wanted{};
   wanted.field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_NAME |
                       UCP_PARAM_FIELD_ESTIMATED_NUM_EPS | UCP_PARAM_FIELD_ESTIMATED_NUM_PPN;
@@ -34,7 +34,7 @@ UcxContext::UcxContext(const UcxConfig& config, size_t ranks, size_t ranks_on_no
 }
 
 UcxWorker::UcxWorker(const UcxContext& context) {
-  require_free_descriptors(16, "UCX");
+  require_room_for("UCX", 16);
   ucp_worker_params_t options{};
   options.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE;
   options.thread_mode = UCS_THREAD_MODE_SERIALIZED;

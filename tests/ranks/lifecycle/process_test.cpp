@@ -24,11 +24,15 @@ void lower(int resource, rlim_t value) {
   ASSERT_EQ(setrlimit(resource, &limit), 0);
 }
 
-TEST(Process2, OpensNoListenerOnOneNode) {
+TEST(Process2, OpensNoUcxListenerOnOneNode) {
   const std::set<std::string> inherited = listening_addresses();
   const Job job(2);
   add_short_and_long(job.world);
-  EXPECT_EQ(listening_addresses(), inherited);
+  std::set<std::string> opened = listening_addresses();
+  std::erase_if(opened, [&](const std::string& address) { return inherited.contains(address); });
+  // The default store, on loopback, which takes only the job's secret.
+  ASSERT_EQ(opened.size(), job.rank == 0 ? 1 : 0);
+  if (job.rank == 0) expect_text(*opened.begin(), "^0100007F:");
 }
 
 TEST(Process2, FloatingPointTrapsFlagsAndRoundingStayAsTheyWere) {
