@@ -33,6 +33,9 @@ bool is_hopeless(Exchange& exchange, const Wait& wait, const Need& need, bool as
 }  // namespace
 
 void judge_departures(Exchange& exchange, const Wait& wait, const Stall& stall, bool asks) {
+  // Behind a stream there may be a send to this rank itself, or what keeps a probe from seeing its
+  // message.
+  if (wait.channel().has_unposted_transfers()) return;
   std::vector<const Need*> hopeless(stall.alternatives);
   for (const Need& need : stall.needs) {
     if (is_hopeless(exchange, wait, need, asks)) hopeless[need.alternative] = &need;

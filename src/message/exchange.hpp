@@ -235,6 +235,7 @@ class Exchange final : Network::Listener {
 
   // ---- network_errors.cpp
   void on_error(int rank, const NetworkError& error) override;
+  void check_for_death(const Peer& peer);
   void on_death(int rank) override;
   void settle_local_error(Peer& peer);
   void own_up_to_error(Peer& peer);

@@ -122,6 +122,7 @@ void Exchange::lose(Peer& peer, const std::string& how) {
   peer.lost = peer.may_leave ? "has called ferry_finalize and left" : how;
   peer.lost_at = AwakeClock::now();
   lost_a_peer_ = true;
+  check_for_death(peer);
   {
     const CaptureExemption exemption;  // UCX closes its mappings of the peer's device memory
     network_.disconnect(peer.rank);

@@ -25,19 +25,21 @@ std::string with_exhausted_limit(const char* text) {
 void Exchange::on_error(int rank, const NetworkError& error) {
   Peer& peer = peer_at(rank);
   if (!peer.lost.empty()) return;
-  if (error.cause == NetworkError::Cause::local && !may_leave(peer)) {
+  if (error.is_local && !may_leave(peer)) {
     if (!peer.local_error.empty()) return;
     peer.local_error = with_exhausted_limit(error.text);
     peer.lost_at = AwakeClock::now();
     if (peer.process == nullptr) own_up_to_error(peer);
     return;
   }
-  if (error.cause == NetworkError::Cause::reset && peer.process == nullptr && !may_leave(peer) &&
-      AwakeClock::skipped() - peer.suspended_when_heard < harmless_suspension) {
-    network_in_use_ = true;
-    network_.check_for_death(rank);
-  }
   lose(peer, join("cannot be reached (", error.text, ")"));
+}
+
+void Exchange::check_for_death(const Peer& peer) {
+  const Duration suspended = AwakeClock::skipped() - peer.suspended_when_heard;
+  if (peer.process != nullptr || may_leave(peer) || suspended > harmless_suspension) return;
+  network_in_use_ = true;
+  network_.check_for_death(peer.rank);
 }
 
 void Exchange::on_death(int rank) { peer_at(rank).has_died = true; }

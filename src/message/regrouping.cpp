@@ -2,6 +2,8 @@
 // `tag` is the regrouping's number and `digest` the ballot.
 #include "message/regrouping.hpp"
 
+#include <algorithm>
+
 #include "base/awake_clock.hpp"
 #include "message/exchange.hpp"
 
@@ -86,23 +88,47 @@ void Regrouping::muster(bool repeats) {
   bool complete = true;
   for (int rank = 0; rank < size(); ++rank) {
     if (rank == rank_ || is_gone(rank)) continue;
-    complete &= candidate(rank).answer.has_value();
+    const std::optional<Instant>& reported = candidate(rank).reported_lost;
+    complete &=
+        candidate(rank).answer || (reported && AwakeClock::now() > *reported + answering_time);
     // Answers also say who has died.
     if (repeats && (!candidate(rank).answer || short_since_)) ask(rank, Kind::muster);
   }
   if (!complete && !is_overdue()) return;
-  const auto shortfall =
-      shortfall_of([&](int rank) { return candidate(rank).answer && !is_gone(rank); });
-  if (!shortfall) return propose();
+  const std::vector<bool> chosen = choose_members();
+  const auto shortfall = shortfall_of([&](int rank) { return chosen[static_cast<size_t>(rank)]; });
+  if (!shortfall) return propose(chosen);
   if (!short_since_) short_since_ = AwakeClock::now();
   if (AwakeClock::now() > *short_since_ + obituary_time) give_up(*shortfall);
 }
 
+// Those that have answered. Two of which one has lost the other can never talk again, so the rank
+// that is in most such pairs is dropped until none is left.
+std::vector<bool> Regrouping::choose_members() {
+  std::vector<bool> chosen(candidates_.size());
+  for (int rank = 0; rank < size(); ++rank)
+    chosen[static_cast<size_t>(rank)] = candidate(rank).answer && !is_gone(rank);
+  for (;;) {
+    std::vector<int> conflicts(chosen.size());
+    for (size_t one = 0; one < chosen.size(); ++one) {
+      for (const size_t other : candidates_[one].has_lost) {
+        if (!chosen[one] || !chosen[other]) continue;
+        conflicts[one] += 2;
+        conflicts[other] += 3;  // other things being equal, the one that was lost goes
+      }
+    }
+    conflicts[static_cast<size_t>(rank_)] = 0;
+    const auto worst = std::ranges::max_element(conflicts);
+    if (*worst == 0) return chosen;
+    chosen[static_cast<size_t>(worst - conflicts.begin())] = false;
+  }
+}
+
 // A list that anyone has accepted may have been decided, so it is proposed again.
-void Regrouping::propose() {
+void Regrouping::propose(const std::vector<bool>& chosen) {
   for (int rank = 0; rank < size() && !accepted_in_; ++rank) {
     const std::optional<uint32_t> id = candidate(rank).answer;
-    if (!id || is_gone(rank)) continue;
+    if (!id || !chosen[static_cast<size_t>(rank)]) continue;
     const bool continues = !list_.empty() && list_.back().context == *id &&
                            list_.back().first + list_.back().count == rank;
     if (!continues) list_.push_back({rank, 0, *id});
@@ -212,14 +238,18 @@ void Regrouping::answer_muster(int world_rank, uint32_t their_parent, uint32_t b
 }
 
 void Regrouping::take_answer(const Envelope& envelope, Bytes lost) {
-  if (is_gone(envelope.source)) return;
-  candidate(envelope.source).answer = static_cast<uint32_t>(envelope.count);
+  Candidate& answering = candidate(envelope.source);
+  answering.answer = static_cast<uint32_t>(envelope.count);
+  answering.has_lost.clear();
   for (; lost.size() >= sizeof(int32_t); lost = lost.subspan(sizeof(int32_t))) {
     const auto entry = read_as<int32_t>(lost);
-    const int rank = entry < 0 ? ~entry : entry;
-    if (rank == rank_) continue;
-    candidate(rank).withdrawn = true;
-    candidate(rank).out_for_good |= entry < 0;
+    Candidate& named = candidate(entry < 0 ? ~entry : entry);
+    if (entry < 0) {
+      named.withdrawn = named.out_for_good = true;
+    } else {
+      answering.has_lost.push_back(static_cast<size_t>(entry));
+      if (!named.reported_lost) named.reported_lost = AwakeClock::now();
+    }
   }
 }
 

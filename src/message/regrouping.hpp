@@ -67,9 +67,11 @@ class Regrouping {
 
   struct Candidate {
     Member in_parent;
-    std::optional<uint32_t> answer;  // to this rank's current muster
-    bool accepted = false;           // this rank's current proposal
-    bool withdrawn = false;          // or lost to another member
+    std::optional<uint32_t> answer;        // to this rank's current muster
+    bool accepted = false;                 // this rank's current proposal
+    std::vector<size_t> has_lost;          // by that answer
+    std::optional<Instant> reported_lost;  // when a member first said so
+    bool withdrawn = false;
     bool out_for_good = false;
     Runs arriving;  // the parts so far of a list from it
   };
@@ -87,7 +89,8 @@ class Regrouping {
   // ---- The leader's part
   void lead(bool repeats);
   void muster(bool repeats);
-  void propose();
+  std::vector<bool> choose_members();
+  void propose(const std::vector<bool>& chosen);
   void count_acceptances(bool repeats);
   template <typename Test>
   std::optional<Shortfall> shortfall_of(Test is_in);

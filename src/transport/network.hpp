@@ -28,13 +28,8 @@ struct DeviceReach {
 };
 
 struct NetworkError {
-  enum class Cause : uint8_t {
-    peer,   // or the way to it
-    reset,  // the peer's side has closed the connection
-    local,
-  };
   const char* text;
-  Cause cause;
+  bool is_local;  // as opposed to the peer's, or the link's
 };
 
 class Network {
@@ -79,7 +74,7 @@ class Network {
   // Ends what is under way with a rank that is known to be gone, where the network can.
   virtual void disconnect(int rank) = 0;
 
-  // Right after a reset, which a living rank can cause too: finds out whether it has ended.
+  // For a rank that is lost: finds out whether its process has ended, where the network can.
   virtual void check_for_death(int /*rank*/) {}
 
   // Returns whether anything happened.

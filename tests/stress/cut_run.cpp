@@ -48,9 +48,7 @@ void run_with_cut_link(ferry_comm world, const Options& options) {
     if (!cuts) return;
     cutter = std::jthread([delay] {
       usleep(delay);
-      shell(
-          "tc qdisc add dev eth0 root pfifo limit 0 && ip link add sink type bridge && "
-          "ip link set eth0 master sink");
+      shell("\"$RIG_LINK\" cut");
     });
   });
 
@@ -68,16 +66,22 @@ void run_with_cut_link(ferry_comm world, const Options& options) {
     expect_ok(ferry_barrier(survivors, nullptr));
   }
 
-  // The launcher needs the link, to pass on the verdicts.
-  const auto word_from = [&](int other) { return options.folder + "/" + std::to_string(other); };
-  std::ofstream{word_from(rank)};
-  for (int other = 0; other < ferry_size(world); ++other) {
-    while (access(word_from(other).c_str(), F_OK) != 0) usleep(10'000);
-  }
+  // The link returns, and what was sent meanwhile may yet arrive.
+  const auto meet = [&](const std::string& occasion) {
+    const auto word_from = [&](int other) {
+      return options.folder + "/" + occasion + std::to_string(other);
+    };
+    std::ofstream{word_from(rank)};
+    for (int other = 0; other < ferry_size(world); ++other) {
+      while (access(word_from(other).c_str(), F_OK) != 0) usleep(10'000);
+    }
+  };
+  meet("shrunk");
   if (cutter.joinable()) {
     cutter.join();
-    shell("tc qdisc del dev eth0 root && ip link del sink");
+    shell("\"$RIG_LINK\" mend");
   }
+  meet("mended");
   const ferry_status left = ferry_finalize();
   if (left != FERRY_OK) expect_error(left, FERRY_ERR_TIMEOUT, "keep them allocated");
 }

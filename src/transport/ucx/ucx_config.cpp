@@ -51,17 +51,8 @@ void set_unless_user_has(const UcxConfig& config, const char* key, const char* v
     check_ucx(ucp_config_modify(config.get(), key, value), "ucp_config_modify");
 }
 
-// Later versions put TCP_ before the keys.
-bool has_bare_tcp_keys() {
-  unsigned major = 0;
-  unsigned minor = 0;
-  unsigned release = 0;
-  ucp_get_version(&major, &minor, &release);
-  return major == 1 && minor <= 14;
-}
-
 void tune_tcp(const UcxConfig& config) {
-  const bool bare = has_bare_tcp_keys();
+  const bool bare = ucx_is_before_1_15();  // later versions put TCP_ before the keys
   // Otherwise connecting to a host that is down blocks for minutes, past any deadline. A version
   // that knows the key by another name may refuse it.
   if (!user_has_set("TCP_CONN_NB"))
@@ -145,6 +136,14 @@ class Components {
 };
 
 }  // namespace
+
+bool ucx_is_before_1_15() {
+  unsigned major = 0;
+  unsigned minor = 0;
+  unsigned release = 0;
+  ucp_get_version(&major, &minor, &release);
+  return major == 1 && minor < 15;
+}
 
 bool machine_has_rdma() {
   static const bool found = access("/dev/infiniband", F_OK) == 0;

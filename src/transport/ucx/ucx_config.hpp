@@ -14,6 +14,7 @@ using UcxConfig = std::unique_ptr<ucp_config_t, decltype(&ucp_config_release)>;
 // Throws SYSTEM, with UCX's text.
 void check_ucx(ucs_status_t status, const char* function);
 
+bool ucx_is_before_1_15();
 bool machine_has_rdma();
 
 // Shared memory and CUDA alone, so nothing listens.

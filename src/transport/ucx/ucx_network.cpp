@@ -2,6 +2,7 @@
 // UCX's callbacks only queue, so that no exception and no further UCX call runs inside one.
 #include "transport/ucx/ucx_network.hpp"
 
+#include <list>
 #include <optional>
 #include <thread>
 #include <utility>
@@ -12,6 +13,7 @@
 #include "base/pool.hpp"
 #include "base/shield.hpp"
 #include "base/types.hpp"
+#include "transport/ucx/death_check.hpp"
 #include "transport/ucx/ucx_workers.hpp"
 
 namespace ferry {
@@ -33,21 +35,16 @@ size_t fragment_for(size_t segment_bytes) {
 
 using Station = UcxWorkers::Station;
 
-// A rank that has ended refuses a new connection within this time of resetting the old one.
-constexpr Duration death_check_time = 1s;
-
 NetworkError error_for(ucs_status_t status) {
-  using enum NetworkError::Cause;
   const char* const text = ucs_status_string(status);
   switch (status) {
-    case UCS_ERR_CONNECTION_RESET: return {text, reset};
+    case UCS_ERR_CONNECTION_RESET:
     case UCS_ERR_UNREACHABLE:
     case UCS_ERR_NOT_CONNECTED:
     case UCS_ERR_REJECTED:
     case UCS_ERR_TIMED_OUT:
-    case UCS_ERR_CANCELED: return {text, peer};
-    default:
-      return {text, UCS_IS_LINK_ERROR(status) || UCS_IS_ENDPOINT_ERROR(status) ? peer : local};
+    case UCS_ERR_CANCELED: return {text, false};
+    default: return {text, !UCS_IS_LINK_ERROR(status) && !UCS_IS_ENDPOINT_ERROR(status)};
   }
 }
 
@@ -73,19 +70,12 @@ struct Connection {
   ucp_ep_h endpoint = nullptr;
   ucs_status_t error = UCS_OK;
   bool error_reported = false;
+  bool is_stuck = false;  // so its copies do not count as in flight
   uint32_t sent = 0;
   uint32_t delivered = 0;
   size_t copies_in_flight = 0;
   size_t fragment_bytes = 0;  // found out for the first long payload
   List<Incoming> ahead_of_turn;
-};
-
-// A second connection, which shows whether anything still listens at a rank's address.
-struct DeathCheck : Linked<> {
-  int rank = 0;
-  ucp_ep_h endpoint = nullptr;
-  Instant until;
-  ucs_status_t error = UCS_OK;
 };
 
 // A send or fetch that UCX is working on.
@@ -139,6 +129,7 @@ class UcxNetwork final : public Network {
   size_t try_send(int rank, const Envelope& envelope, Bytes payload) override {
     Connection& to = connection(rank);
     if (to.copies_in_flight >= copies_in_flight_per_rank) return no_room;
+    if (to.is_stuck) return payload.size();
     const Shield shield;
     const size_t bytes = leading_part(to, payload.size());
     Flight& flight = take_flight(nullptr);
@@ -176,30 +167,27 @@ class UcxNetwork final : public Network {
     Connection& to = connection(rank);
     if (to.endpoint != nullptr || to.error != UCS_OK) return;
     const Shield shield;
-    if (const ucs_status_t status = open_endpoint(to.rank, {on_endpoint_error, &to}, to.endpoint))
-      note_error(to, status);
+    if (const ucs_status_t status = open_endpoint(to)) note_error(to, status);
   }
 
   void disconnect(int rank) override {
     if (!connections_[static_cast<size_t>(rank)]) return;
     Connection& gone = connection(rank);
-    if (gone.error == UCS_OK) gone.error = UCS_ERR_NOT_CONNECTED;
+    if (gone.error == UCS_OK) {
+      gone.error = UCS_ERR_NOT_CONNECTED;
+      // An old UCX crashes if the peer resets a TCP connection that was closed with data unsent, as
+      // when a cut link returns.
+      if (ucx_is_before_1_15() && !workers_.way_to(rank).listener.empty())
+        return give_up_on_copies(gone);
+    }
     const Shield shield;
-    forget(force_close(gone.endpoint));
+    if (void* request = force_close(gone.endpoint); UCS_PTR_IS_PTR(request))
+      ucp_request_free(request);
   }
 
   void check_for_death(int rank) override {
-    const Shield shield;
-    DeathCheck& check = death_check_pool_.take();
-    check.rank = rank;
-    check.until = Clock::now() + death_check_time;
-    const auto on_error = [](void* argument, ucp_ep_h, ucs_status_t status) {
-      static_cast<DeathCheck*>(argument)->error = status;
-    };
-    check.error = UCS_OK;
-    if (const ucs_status_t status = open_endpoint(rank, {on_error, &check}, check.endpoint))
-      check.error = status;
-    death_checks_.push_back(check);
+    const std::string& listener = workers_.way_to(rank).listener;
+    if (!listener.empty()) death_checks_.emplace_back(rank, listener);
   }
 
   bool poll(Listener& listener) override {
@@ -238,7 +226,6 @@ class UcxNetwork final : public Network {
 
   void close(Instant deadline) override {
     ucp_request_param_t plain{};
-    for (DeathCheck& check : death_checks_) end(check);
     for (Station& station : workers_.all())
       await(ucp_worker_flush_nbx(station.worker.get(), &plain), deadline);
     for (const std::unique_ptr<Connection>& open : connections_) {
@@ -308,18 +295,17 @@ class UcxNetwork final : public Network {
     return std::min(bytes, to.fragment_bytes);
   }
 
-  ucs_status_t open_endpoint(int rank, ucp_err_handler_t on_error, ucp_ep_h& endpoint) {
-    const UcxWorkers::Way& way = workers_.way_to(rank);
-    endpoint = nullptr;
+  ucs_status_t open_endpoint(Connection& to) {
+    const UcxWorkers::Way& way = workers_.way_to(to.rank);
     if (way.station == nullptr) return UCS_ERR_UNREACHABLE;
     ucp_ep_params_t options{};
     options.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE |
                          UCP_EP_PARAM_FIELD_ERR_HANDLER;
     options.address = reinterpret_cast<const ucp_address_t*>(way.address.data());
     options.err_mode = UCP_ERR_HANDLING_MODE_PEER;
-    options.err_handler = on_error;
-    const ucs_status_t status = ucp_ep_create(way.station->worker.get(), &options, &endpoint);
-    if (status != UCS_OK) endpoint = nullptr;
+    options.err_handler = {on_endpoint_error, &to};
+    const ucs_status_t status = ucp_ep_create(way.station->worker.get(), &options, &to.endpoint);
+    if (status != UCS_OK) to.endpoint = nullptr;
     return status;
   }
 
@@ -332,24 +318,17 @@ class UcxNetwork final : public Network {
     return ucp_ep_close_nbx(std::exchange(endpoint, nullptr), &forced);
   }
 
-  static void forget(ucs_status_ptr_t request) {
-    if (UCS_PTR_IS_PTR(request)) ucp_request_free(request);
+  void give_up_on_copies(Connection& gone) {
+    gone.is_stuck = true;
+    in_flight_ -= gone.copies_in_flight;
   }
 
   void report_deaths(Listener& listener) {
-    for (DeathCheck& check : death_checks_) {
-      const bool in_time = Clock::now() < check.until;
-      if (check.error == UCS_OK && in_time) continue;
-      const bool refused = in_time && error_for(check.error).cause != NetworkError::Cause::local;
-      end(check);
-      if (refused) listener.on_death(check.rank);
-    }
-  }
-
-  void end(DeathCheck& check) {
-    forget(force_close(check.endpoint));
-    check.unlink();
-    death_check_pool_.give_back(check);
+    death_checks_.remove_if([&](DeathCheck& check) {
+      const DeathCheck::Verdict verdict = check.advance();
+      if (verdict == DeathCheck::Verdict::dead) listener.on_death(check.rank);
+      return verdict != DeathCheck::Verdict::pending;
+    });
   }
 
   Flight& take_flight(void* token) {
@@ -400,12 +379,12 @@ class UcxNetwork final : public Network {
   }
 
   void retire(Flight& flight) {
+    if (flight.copy == nullptr || !flight.connection->is_stuck) --in_flight_;
     if (flight.copy != nullptr) {
       copies_.give_back(*flight.copy);
       --flight.connection->copies_in_flight;
     }
     flights_.give_back(flight);
-    --in_flight_;
   }
 
   void note_error(Connection& broken, ucs_status_t status) {
@@ -466,8 +445,7 @@ class UcxNetwork final : public Network {
   List<Flight> landed_;
   size_t in_flight_ = 0;
   size_t busy_polls_ = 0;
-  Pool<DeathCheck> death_check_pool_;
-  List<DeathCheck> death_checks_;
+  std::list<DeathCheck> death_checks_;
   bool has_new_error_ = false;
   bool out_of_memory_ = false;
   UcxWorkers workers_;  // last, because its end runs callbacks that use the rest

@@ -4,6 +4,7 @@
 
 #include "bootstrap/packing.hpp"
 #include "bootstrap/roster.hpp"
+#include "transport/ucx/death_check.hpp"
 
 namespace ferry {
 
@@ -12,7 +13,13 @@ UcxWorkers::UcxWorkers(const UcxJob& job)
   if (!events_.valid()) fail_with_errno("make an epoll set");
   const size_t on_node = job.ranks_on_node.size();
   const auto open_nics = [&] {
+    const std::set<std::string> earlier = listening_addresses();
     for_nics_ = &open_station(of_nics_.emplace(config_for_nics(job.devices), job.ranks, on_node));
+    std::set<std::string> opened = listening_addresses();
+    std::erase_if(opened, [&](const std::string& address) { return earlier.contains(address); });
+    // Of several, one may be on a network that each host has to itself, where any host would
+    // refuse.
+    if (opened.size() == 1) listener_ = *opened.begin();
   };
   const auto open_neighbours = [&]() -> const UcxContext& {
     return of_neighbours_ ? *of_neighbours_
@@ -51,7 +58,7 @@ std::string UcxWorkers::addresses() const {
   std::vector<std::string> near(for_neighbours_.size());
   std::transform(for_neighbours_.begin(), for_neighbours_.end(), near.begin(), address_of);
   const bool has_any = stations_.size() > (for_nics_ != nullptr ? 1 : 0);
-  return pack_strings({address_of(for_nics_), has_any ? pack_strings(near) : ""});
+  return pack_strings({address_of(for_nics_), has_any ? pack_strings(near) : "", listener_});
 }
 
 void UcxWorkers::meet(std::vector<std::string> addresses) {
@@ -59,13 +66,13 @@ void UcxWorkers::meet(std::vector<std::string> addresses) {
   const size_t own_place = position_in(on_node, job_.rank);
   ways_.resize(addresses.size());
   for (size_t rank = 0, place = 0; rank < addresses.size(); ++rank) {
-    std::vector<std::string> theirs = unpack_strings(std::exchange(addresses[rank], {}), 2);
+    std::vector<std::string> theirs = unpack_strings(std::exchange(addresses[rank], {}), 3);
     const bool is_neighbour = place < on_node.size() && on_node[place] == static_cast<int>(rank);
     Station* const own = is_neighbour ? for_neighbours_[place++] : nullptr;
     if (own != nullptr && !theirs[1].empty()) {
-      ways_[rank] = {own, unpack_strings(theirs[1], on_node.size())[own_place]};
+      ways_[rank] = {own, unpack_strings(theirs[1], on_node.size())[own_place], ""};
     } else if (!theirs[0].empty()) {
-      ways_[rank] = {for_nics_, std::move(theirs[0])};
+      ways_[rank] = {for_nics_, std::move(theirs[0]), std::move(theirs[2])};
     }
   }
 }

@@ -29,6 +29,7 @@ class UcxWorkers {
   struct Way {
     Station* station = nullptr;  // null if UCX does not link the two
     std::string address;
+    std::string listener;  // for a DeathCheck; empty without TCP
   };
 
   explicit UcxWorkers(const UcxJob& job);
@@ -57,6 +58,7 @@ class UcxWorkers {
   Descriptor events_;
   std::deque<Station> stations_;
   Station* for_nics_ = nullptr;
+  std::string listener_;                  // of that one
   std::vector<Station*> for_neighbours_;  // by place on the node; perhaps null
   std::vector<Way> ways_;
 };

@@ -35,10 +35,12 @@ class Hosts4 : public testing::Test {
     signals->raise(std::to_string(job->rank));
     if (cut_off) {
       EXPECT_TRUE(signals->await("0") && signals->await("2") && signals->await("3"));
-      run("tc qdisc del dev eth0 root 2>/dev/null; ip link del sink 2>/dev/null; true");
+      run("\"$RIG_LINK\" mend");
     }
     MPI_Barrier(MPI_COMM_WORLD);
     signals.reset();
+    // An old UCX cannot give back the buffers of a transfer that the cut has stopped.
+    job->may_keep_buffers = true;
     job.reset();
   }
 
@@ -51,9 +53,7 @@ class Hosts4 : public testing::Test {
     if (cut_off) {
       for (int other = 0; other < 3; ++other)
         MPI_Recv(nullptr, 0, MPI_BYTE, MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-      // Packets vanish both ways, into an empty queue and a bridge that is down, with no error.
-      run("tc qdisc add dev eth0 root pfifo limit 0 && ip link add sink type bridge && "
-          "ip link set eth0 master sink");
+      run("\"$RIG_LINK\" cut");
     } else {
       MPI_Send(nullptr, 0, MPI_BYTE, 1, 0, MPI_COMM_WORLD);
     }
@@ -78,7 +78,8 @@ class Hosts4 : public testing::Test {
 
 TEST_F(Hosts4, ACutLinkIsALostRankAndTheOthersGoOn) {
   cut_the_link();
-  Collective collective(job->world, {.count = 300'000});
+  // Never freed, since the transfer may resume when the link is mended.
+  static auto& collective = *new Collective(job->world, {.count = 300'000});
   expect_error(collective.post(nullptr), FERRY_ERR_PEER_LOST,
                cut_off ? "rank [023] " : "rank 1 of");
   ferry_comm survivors = nullptr;

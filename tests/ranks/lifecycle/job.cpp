@@ -13,6 +13,15 @@ Job::Job(int ranks) {
   throw std::runtime_error("this case needs " + std::to_string(ranks) + " ranks");
 }
 
+Job::~Job() {
+  const ferry_status status = ferry_finalize();
+  if (status == FERRY_OK || !may_keep_buffers) {
+    expect_ok(status);
+  } else {
+    expect_error(status, FERRY_ERR_TIMEOUT, "keep them allocated");
+  }
+}
+
 ferry_comm Job::duplicate() const {
   ferry_comm copy = nullptr;
   expect_ok(ferry_comm_dup(world, &copy));

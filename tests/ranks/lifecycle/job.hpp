@@ -9,7 +9,7 @@ namespace ranks {
 class Job {
  public:
   explicit Job(int ranks);
-  ~Job() { expect_ok(ferry_finalize()); }
+  ~Job();
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
 
@@ -17,6 +17,7 @@ class Job {
 
   ferry_comm world = nullptr;
   int rank = -1;
+  bool may_keep_buffers = false;
 };
 
 // Every kind of call must give this failure, and destroying the communicator must work.
