@@ -150,7 +150,7 @@ FERRY_API ferry_status ferry_comm_status(ferry_comm comm);
 FERRY_API ferry_status ferry_comm_abort(ferry_comm comm, const char *reason);
 /* Collective over the members of parent that still live, whether or not it has failed: gives them
  * a working communicator, in the same order. Members that are lost, or have not called this by
- * parent's deadline, are left out. */
+ * parent's deadline, are left out. It takes a majority, so at most one group goes on. */
 FERRY_API ferry_status ferry_comm_shrink(ferry_comm parent, ferry_comm *child);
 /* A barrier with its own deadline, or comm's if seconds is 0, or none if it is negative. Its
  * FERRY_ERR_TIMEOUT names the ranks that have not arrived. */

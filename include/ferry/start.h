@@ -46,7 +46,7 @@ FERRY_API ferry_status ferry_init_coordinator(const char *address, int num_proce
 
 /* 1 from a successful start until ferry_finalize, else 0. */
 FERRY_API int ferry_is_initialized(void);
-/* What carries the bytes: "shm+ucx", "ucx" or "mpi". NULL unless Ferry is running. */
+/* What carries the bytes: "shm+ucx", "ucx", "mpi" or "shm+mpi". NULL unless Ferry is running. */
 FERRY_API const char *ferry_transport(void);
 /* How Ferry was started or, if it is not running, how ferry_init would start it: "mpi", "torchrun",
  * "alone", "store", "coordinator", or a URL's scheme such as "env". */
