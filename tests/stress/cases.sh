@@ -15,3 +15,6 @@ check stress/faults "$ROOT/tests/stress/faults" --at-once 5 auto,ucx 0 9
 
 if [[ $(configured HAVE_CUDA) == yes ]]; then use_standin; else skip_reason="built without CUDA"; fi
 stress_case device 3 '--seed=5 --operations=800 --largest=1000000 --memory=mixed' "${driver[@]}"
+# With this seed, a stopped rank comes back to find its peers gone and its device transfers open.
+[[ $skip_reason ]] || cuda_ucx_libraries >/dev/null || skip_reason="needs a UCX with CUDA"
+check stress/faults/device "$ROOT/tests/stress/faults" auto,ucx,tcp,hosts,device 159 159

@@ -225,14 +225,16 @@ class UcxNetwork final : public Network {
   }
 
   void close(Instant deadline) override {
-    ucp_request_param_t plain{};
-    for (Station& station : workers_.all())
-      await(ucp_worker_flush_nbx(station.worker.get(), &plain), deadline);
+    flush(deadline);
     for (const std::unique_ptr<Connection>& open : connections_) {
       if (!open) continue;
       for (Incoming& incoming : open->ahead_of_turn) discard(incoming);
       await(force_close(open->endpoint), deadline + 1s);
     }
+    // UCX takes a failed endpoint apart over several polls, and corrupts the heap if its worker is
+    // destroyed in between.
+    flush(deadline + 1s);
+    while (workers_.progress() && Clock::now() < deadline + 2s) continue;
     for (Incoming& incoming : arrived_) discard(incoming);
   }
 
@@ -426,6 +428,12 @@ class UcxNetwork final : public Network {
     if (incoming.copy != nullptr) copies_.give_back(*incoming.copy);
     if (incoming.linked()) incoming.unlink();
     incoming_.give_back(incoming);
+  }
+
+  void flush(Instant deadline) {
+    const ucp_request_param_t plain{};
+    for (Station& station : workers_.all())
+      await(ucp_worker_flush_nbx(station.worker.get(), &plain), deadline);
   }
 
   void await(ucs_status_ptr_t request, Instant deadline) {
