@@ -59,7 +59,7 @@ class Recycled {
 // Uninitialised host memory in powers of two. Keeps at most `idle_limit` bytes that are not in use.
 class BytePool {
  public:
-  struct Block {
+  struct Allocation {
     std::unique_ptr<std::byte[]> storage;
     size_t size_class = 0;
     std::byte* data() const { return storage.get(); }
@@ -67,12 +67,12 @@ class BytePool {
 
   explicit BytePool(size_t idle_limit = SIZE_MAX) : idle_limit_(idle_limit) {}
 
-  Block& take(size_t bytes) {
+  Allocation& take(size_t bytes) {
     constexpr size_t smallest = 64;
     const size_t size_class = std::bit_width(std::max(bytes, smallest) - 1);
-    std::unique_ptr<Pool<Block>>& pool = classes_.at(size_class);
-    if (!pool) pool = std::make_unique<Pool<Block>>();
-    Block& block = pool->take();
+    std::unique_ptr<Pool<Allocation>>& pool = classes_.at(size_class);
+    if (!pool) pool = std::make_unique<Pool<Allocation>>();
+    Allocation& block = pool->take();
     if (block.storage) {
       idle_bytes_ -= size_t{1} << size_class;
     } else {
@@ -81,7 +81,7 @@ class BytePool {
     }
     return block;
   }
-  void give_back(Block& block) noexcept {
+  void give_back(Allocation& block) noexcept {
     const size_t bytes = size_t{1} << block.size_class;
     if (bytes <= idle_limit_ - idle_bytes_) {
       idle_bytes_ += bytes;
@@ -92,7 +92,7 @@ class BytePool {
   }
 
  private:
-  std::array<std::unique_ptr<Pool<Block>>, 64> classes_;
+  std::array<std::unique_ptr<Pool<Allocation>>, 64> classes_;
   size_t idle_limit_;
   size_t idle_bytes_ = 0;
 };

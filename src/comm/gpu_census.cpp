@@ -10,8 +10,8 @@
 
 #include "base/error.hpp"
 #include "base/parse.hpp"
-#include "memory/driver_library.hpp"
-#include "memory/locate.hpp"
+#include "gpu/driver_library.hpp"
+#include "gpu/locate.hpp"
 
 namespace ferry {
 namespace {

@@ -1,6 +1,6 @@
 // ferry_pack and ferry_unpack: local copies that follow a communicator's stream.
 #include "comm/stream_wait.hpp"
-#include "memory/mover.hpp"
+#include "gpu/mover.hpp"
 
 namespace ferry {
 namespace {
@@ -16,7 +16,7 @@ class Loan {
   std::byte* data() const { return block_.data; }
 
  private:
-  ScratchPool::Block& block_;
+  ScratchPool::Allocation& block_;
 };
 
 }  // namespace

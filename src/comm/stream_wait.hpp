@@ -5,7 +5,7 @@
 
 #include "comm/communicator.hpp"
 #include "comm/requests.hpp"
-#include "memory/tensor.hpp"
+#include "gpu/tensor.hpp"
 
 namespace ferry {
 

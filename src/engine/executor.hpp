@@ -7,7 +7,7 @@
 
 #include "engine/journal.hpp"
 #include "engine/plan_cache.hpp"
-#include "memory/scratch.hpp"
+#include "gpu/scratch.hpp"
 #include "message/exchange.hpp"
 
 namespace ferry {
@@ -137,7 +137,7 @@ class Executor {
   const Reduction* reduction_ = nullptr;
   bool signs_pairs_ = false;       // this pass's messages carry the counts of their blocks
   std::array<Buffer, 3> buffers_;  // by Role
-  ScratchPool::Block* scratch_ = nullptr;
+  ScratchPool::Allocation* scratch_ = nullptr;
   Gpu* gpu_ = nullptr;
   bool gpu_has_work_ = false;
   Ticket ticket_ = 0;

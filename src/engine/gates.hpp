@@ -6,7 +6,7 @@
 #include <memory>
 #include <vector>
 
-#include "memory/stream_gate.hpp"
+#include "gpu/stream_gate.hpp"
 
 namespace ferry {
 

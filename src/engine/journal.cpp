@@ -4,7 +4,7 @@
 
 #include <iomanip>
 
-#include "memory/profiler.hpp"
+#include "gpu/profiler.hpp"
 
 namespace ferry {
 namespace {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "gpu/scratch.hpp"
 #include "memory/packing.hpp"
-#include "memory/scratch.hpp"
 #include "message/transfer.hpp"
 
 namespace ferry {
@@ -47,7 +47,7 @@ class Staging {
   struct Memory {
     int device = Location::host;
     size_t bytes = 0;
-    ScratchPool::Block* block = nullptr;
+    ScratchPool::Allocation* block = nullptr;
     Gpu* gpu = nullptr;
     Ticket ticket = 0;
   };

@@ -3,7 +3,7 @@ FORTRAN_SONAME = libferry_fortran.so.$(soversion)
 FORTRAN_LIBRARY_FILE = libferry_fortran.so.$(PACKAGE_VERSION)
 FORTRAN_LIBRARY = $(BUILD)/lib/libferry_fortran.so
 FORTRAN_MODULES = $(BUILD)/obj/src/fortran
-FORTRAN_SOURCES = $(wildcard src/fortran/*.f90 src/fortran/*.inc)
+FORTRAN_SOURCES = $(wildcard src/fortran/module/*)
 
 # Fused multiply-add would let a loop's vector body and its remainder round differently.
 ALL_FCFLAGS = -std=f2018 -fPIC -ffp-contract=off -Wall -Wextra $(if $(WERROR),-Werror) $(FCFLAGS) \
@@ -17,7 +17,7 @@ compile_fortran = $(call say,FC) $(FC) $(ALL_FCFLAGS) -I$(FORTRAN_MODULES) -J$(@
 $(BUILD)/obj/%.o: %.f90 $(FORTRAN_MODULES)/ferry.o
 	$(compile_fortran)
 
-$(FORTRAN_MODULES)/ferry.o: src/fortran/ferry.f90 $(FORTRAN_SOURCES) $(BUILD)/config.mk
+$(FORTRAN_MODULES)/ferry.o: src/fortran/module/ferry.f90 $(FORTRAN_SOURCES) $(BUILD)/config.mk
 	$(compile_fortran)
 
 # Its procedures only pass arguments on. -Og does that as well as -O1, in much less time.
@@ -48,5 +48,5 @@ endif
 
 # For other compilers, so even where there is no gfortran. Not beside ferry.mod, whose folder is on
 # the program's include path, where a name such as comm.inc could hide its own.
-$(foreach source,$(wildcard $(addprefix src/fortran/*.,f90 inc cpp hpp)), \
+$(foreach source,$(wildcard src/fortran/*/*), \
   $(call installs,644,$(source),$(includedir)/ferry/fortran/source/$(notdir $(source))))

@@ -24,7 +24,7 @@ struct Early : Linked<>, Linked<InContext> {
   Envelope envelope;
   Announcement announcement;
   Offer* offer = nullptr;
-  BytePool::Block* payload = nullptr;
+  BytePool::Allocation* payload = nullptr;
   size_t arrived = 0;
 };
 

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "base/settings.hpp"
-#include "memory/sharing.hpp"
+#include "gpu/sharing.hpp"
 #include "transport/network.hpp"
 
 namespace ferry {

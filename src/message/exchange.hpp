@@ -217,7 +217,7 @@ class Exchange final : Network::Listener {
     if (peer.neighbour == nullptr) return network_path_;
     return &peer == self_ ? FERRY_PATH_SELF : FERRY_PATH_SHM;
   }
-  size_t try_send(Peer& peer, const Envelope& envelope, Bytes payload, const Piece& piece = {}) {
+  size_t try_send(Peer& peer, const Envelope& envelope, Bytes payload, const SlotFill& piece = {}) {
     if (peer.neighbour != nullptr) return shm_.try_send(*peer.neighbour, envelope, payload, piece);
     network_in_use_ = true;
     return network_.try_send(peer.rank, envelope, payload);
@@ -253,7 +253,7 @@ class Exchange final : Network::Listener {
   bool send_fragments(Send& send);
   bool send_staged_fragments(Send& send);
   void stop_download(Peer& peer);
-  Piece next_piece_of(const Send& send) const;
+  SlotFill next_piece_of(const Send& send) const;
   void send_note(Peer& peer, const Envelope& envelope, Bytes payload = {});
   void reply(Peer& peer, Kind kind, uint32_t id);
   void on_reply(Peer& peer, const Envelope& envelope, Bytes payload);

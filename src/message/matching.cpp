@@ -162,7 +162,8 @@ void Exchange::reject(const Receive& receive, const Opening& opening) {
 void Exchange::keep_early(Context& context, const Opening& opening) {
   Peer& peer = opening.peer;
   const bool with_payload = opening.envelope.kind == Kind::message;
-  BytePool::Block* payload = with_payload ? &early_payloads_.take(opening.envelope.size) : nullptr;
+  BytePool::Allocation* payload =
+      with_payload ? &early_payloads_.take(opening.envelope.size) : nullptr;
   Early& early = earlies_.take();
   early.peer = &peer;
   early.id = opening.id;

@@ -7,8 +7,8 @@
 #include <string>
 
 #include "base/awake_clock.hpp"
-#include "memory/download.hpp"
-#include "memory/scratch.hpp"
+#include "gpu/download.hpp"
+#include "gpu/scratch.hpp"
 #include "message/context.hpp"
 #include "transport/shm/process.hpp"
 #include "transport/shm/repeat_detector.hpp"
@@ -37,7 +37,7 @@ struct FlightPlan {
 
   // If it is relayed.
   Offer* offer = nullptr;  // until there is a buffer to fetch it into
-  ScratchPool::Block* relay = nullptr;
+  ScratchPool::Allocation* relay = nullptr;
   Gpu* gpu = nullptr;
   Ticket ticket = 0;  // of the copy between the two buffers
 };

@@ -76,7 +76,7 @@ bool Exchange::announce(Send& send) {
   return true;
 }
 
-Piece Exchange::next_piece_of(const Send& send) const {
+SlotFill Exchange::next_piece_of(const Send& send) const {
   // Several pieces let an idle reader start while the rest is being written.
   const size_t piece = send.owner_busy
                            ? slot_bytes

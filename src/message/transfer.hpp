@@ -7,8 +7,8 @@
 
 #include "base/error.hpp"
 #include "base/list.hpp"
-#include "memory/gpu.hpp"
-#include "memory/locate.hpp"
+#include "gpu/gpu.hpp"
+#include "gpu/locate.hpp"
 #include "memory/reduce.hpp"
 #include "message/copy_choice.hpp"
 #include "message/device_routes.hpp"

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "memory/tensor.hpp"
+#include "gpu/tensor.hpp"
 
 namespace ferry::training {
 

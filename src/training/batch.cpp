@@ -44,7 +44,7 @@ class Batch::Remainder final : public Sequel {
       if (request->channel != nullptr) request->conclude();
       engine_->requests().discard(*request);
     }
-    for (ScratchPool::Block* block : staging) {
+    for (ScratchPool::Allocation* block : staging) {
       context.settled() ? ScratchPool::give_back(*block) : ScratchPool::abandon(*block);
     }
     requests.clear();
@@ -54,7 +54,7 @@ class Batch::Remainder final : public Sequel {
   }
 
   std::vector<Request*> requests;
-  std::vector<ScratchPool::Block*> staging;
+  std::vector<ScratchPool::Allocation*> staging;
   std::vector<Unpacking> unpackings;
   Reduction reduction;  // that turns partials into results
   std::vector<Block> in_blocks, out_blocks;
@@ -125,7 +125,7 @@ Batch::~Batch() {
 Tensor Batch::staging(const Tensor& near, size_t count, ferry_dtype dtype) {
   Tensor staged{nullptr, count, dtype, {near.location.device}};
   if (count == 0) return staged;
-  ScratchPool::Block& block =
+  ScratchPool::Allocation& block =
       ranks_.engine().workshop().scratch.take(staged.location.device, staged.bytes());
   remainder_->staging.push_back(&block);
   staged.data = block.data;

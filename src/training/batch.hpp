@@ -4,7 +4,7 @@
 // Packing happens as they are posted, and unpacking when the request concludes.
 #pragma once
 
-#include "memory/mover.hpp"
+#include "gpu/mover.hpp"
 #include "training/ranks.hpp"
 
 namespace ferry::training {

@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "engine/gates.hpp"
-#include "memory/mover.hpp"
-#include "memory/storage.hpp"
+#include "gpu/mover.hpp"
+#include "gpu/storage.hpp"
 
 namespace ferry::training {
 

@@ -3,7 +3,7 @@
 
 #include "comm/runtime.hpp"
 #include "comm/stream_wait.hpp"
-#include "memory/tensor.hpp"
+#include "gpu/tensor.hpp"
 
 namespace ferry::training {
 

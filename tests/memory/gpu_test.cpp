@@ -7,9 +7,9 @@
 
 #include "../standin/counters.hpp"
 #include "application.hpp"
-#include "memory/cuda/pack_kernel.hpp"
-#include "memory/download.hpp"
-#include "memory/stream_gate.hpp"
+#include "gpu/cuda/pack_kernel.hpp"
+#include "gpu/download.hpp"
+#include "gpu/stream_gate.hpp"
 
 namespace ferry::test {
 namespace {

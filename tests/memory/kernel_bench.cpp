@@ -5,7 +5,7 @@
 #include <cstdio>
 
 #include "application.hpp"
-#include "memory/gpu.hpp"
+#include "gpu/gpu.hpp"
 
 namespace ferry::test {
 namespace {

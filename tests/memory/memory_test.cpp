@@ -2,9 +2,9 @@
 #include <dlfcn.h>
 #include <gtest/gtest.h>
 
-#include "memory/locate.hpp"
+#include "gpu/locate.hpp"
+#include "gpu/mover.hpp"
 #include "memory/loops.hpp"
-#include "memory/mover.hpp"
 #include "memory/reduce.hpp"
 #include "model.hpp"
 #include "modes.hpp"

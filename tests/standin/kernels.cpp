@@ -11,8 +11,8 @@
   if (standin::address_of(pointer) % (alignment) != 0) \
   standin::fault("misaligned access in a kernel")
 
-#include "memory/cuda/kernel_thread.hpp"
-#include "memory/cuda/pack_kernel.hpp"
+#include "gpu/cuda/kernel_thread.hpp"
+#include "gpu/cuda/pack_kernel.hpp"
 
 struct CUfunc_st {
   standin::Owner owner;

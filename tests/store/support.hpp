@@ -15,7 +15,7 @@
 #include <utility>
 #include <vector>
 
-#include "api/store_handle.hpp"
+#include "api/store/store_handle.hpp"
 
 namespace ferry::test {
 

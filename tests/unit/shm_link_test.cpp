@@ -41,7 +41,7 @@ class Node {
 
   ShmLink& operator[](size_t rank) { return links_[rank]; }
 
-  size_t send(size_t to, Bytes payload, const Piece& piece = {}) {
+  size_t send(size_t to, Bytes payload, const SlotFill& piece = {}) {
     return links_[0].try_send(links_[0].neighbour(to), {}, payload, piece);
   }
 

@@ -2,7 +2,7 @@
 
 #include <thread>
 
-#include "memory/mover.hpp"
+#include "gpu/mover.hpp"
 
 namespace ferry::pipes {
 

@@ -50,7 +50,7 @@ struct Claim {
 // What an MPI request is for.
 struct Errand {
   Flight* flight = nullptr;
-  BytePool::Block* copy = nullptr;
+  BytePool::Allocation* copy = nullptr;
   int rank = 0;
 };
 
@@ -246,7 +246,7 @@ class MpiNetwork final : public Network {
   void send(int rank, const Header& header, Bytes payload = {}) {
     check_mpi_runs();
     const size_t bytes = sizeof header + payload.size();
-    BytePool::Block& copy = buffers_->copies.take(bytes);
+    BytePool::Allocation& copy = buffers_->copies.take(bytes);
     std::memcpy(copy.data(), &header, sizeof header);
     copy_bytes(copy.data() + sizeof header, payload.data(), payload.size());
     ++copies_in_flight_[static_cast<size_t>(rank)];

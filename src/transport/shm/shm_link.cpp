@@ -69,7 +69,7 @@ ShmLink::ShmLink(const Roster& roster, const std::vector<int>& ranks, Doorbell d
 }
 
 size_t ShmLink::try_send_in_slot(Neighbour& to, const Envelope& envelope, Bytes payload,
-                                 const Piece& piece) {
+                                 const SlotFill& piece) {
   if (!may_hold_another_slot(to)) return no_room;
   uint16_t slot = pool_.share_published(piece);
   if (slot == no_slot) {
@@ -103,7 +103,7 @@ bool ShmLink::has_free_slot() {
   return pool_.has_free_slot();
 }
 
-uint16_t ShmLink::fill_slot(Neighbour& to, Bytes payload, const Piece& piece) {
+uint16_t ShmLink::fill_slot(Neighbour& to, Bytes payload, const SlotFill& piece) {
   const bool streams = payload.size() >= smallest_streamed && is_far(to) &&
                        (streaming_ == Choice::on || !pool_.fills_without_fetching(payload));
   return pool_.fill(payload, piece, Stores{streams});

@@ -57,7 +57,7 @@ class ShmLink {
 
   // Copies the envelope and a leading part of the payload, and gives that part's length; or
   // no_room, if the neighbour has to catch up first.
-  size_t try_send(Neighbour& to, const Envelope& envelope, Bytes payload, const Piece& piece) {
+  size_t try_send(Neighbour& to, const Envelope& envelope, Bytes payload, const SlotFill& piece) {
     if (to.written_ == to.room_until_ && !make_room(to)) return no_room;
     if (payload.size() > whole_payload_limit) return try_send_in_slot(to, envelope, payload, piece);
     return send_in_cell(to, envelope, envelope.tag, payload);
@@ -168,11 +168,11 @@ class ShmLink {
   }
 
   size_t try_send_in_slot(Neighbour& to, const Envelope& envelope, Bytes payload,
-                          const Piece& piece);
+                          const SlotFill& piece);
   bool try_send_in_one_slot(Neighbour& to, const Envelope& envelope, uint32_t tag, Bytes payload);
   bool may_hold_another_slot(Neighbour& reader);
   bool has_free_slot();
-  uint16_t fill_slot(Neighbour& to, Bytes payload, const Piece& piece);
+  uint16_t fill_slot(Neighbour& to, Bytes payload, const SlotFill& piece);
   size_t hand_slot(Neighbour& to, const Envelope& envelope, uint32_t tag, uint16_t slot);
   bool make_room(Neighbour& to);
   void probe_and_reclaim(Neighbour& neighbour);

@@ -8,7 +8,7 @@ namespace {
 constexpr size_t smallest_repeat = 2 * KiB;
 constexpr size_t most_pieces_claimed = 2;
 
-uint16_t& recent_slot(const Piece& piece) {
+uint16_t& recent_slot(const SlotFill& piece) {
   auto& recent = piece.publication->recent_slots;
   return recent[piece.offset / piece.largest % recent.size()];
 }
@@ -19,7 +19,7 @@ SlotPool::SlotPool(std::byte* memory) : memory_(memory) {
   for (Slot& slot : slots_) kept_.push_back(slot);
 }
 
-uint16_t SlotPool::share_published(const Piece& piece) {
+uint16_t SlotPool::share_published(const SlotFill& piece) {
   if (piece.publication == nullptr) return no_slot;
   Slot& slot = slots_[recent_slot(piece)];
   if (slot.publication != piece.publication->id || slot.offset != piece.offset) return no_slot;
@@ -27,7 +27,7 @@ uint16_t SlotPool::share_published(const Piece& piece) {
   return index_of(slot);
 }
 
-uint16_t SlotPool::fill(Bytes payload, const Piece& piece, Stores stores) {
+uint16_t SlotPool::fill(Bytes payload, const SlotFill& piece, Stores stores) {
   const bool repeats =
       piece.may_repeat && payload.size() >= smallest_repeat && repeats_.is_repeat(payload);
   Slot* slot = repeats ? keep(payload, stores) : nullptr;

@@ -19,7 +19,7 @@ struct Publication {
 };
 
 // Which piece of a payload to put in a slot.
-struct Piece {
+struct SlotFill {
   size_t largest = slot_bytes;  // a multiple of largest_element
   size_t offset = 0;
   Publication* publication = nullptr;
@@ -40,9 +40,9 @@ class SlotPool {
   }
 
   // These give a slot with one more reader. The first may give no_slot.
-  uint16_t share_published(const Piece& piece);
+  uint16_t share_published(const SlotFill& piece);
   // Needs a free slot.
-  uint16_t fill(Bytes payload, const Piece& piece, Stores stores);
+  uint16_t fill(Bytes payload, const SlotFill& piece, Stores stores);
 
   size_t bytes_in(uint16_t slot) const { return slots_[slot].bytes; }
   void release(uint16_t slot);

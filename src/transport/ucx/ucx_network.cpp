@@ -53,8 +53,8 @@ class UcxNetwork;
 struct Incoming : Linked<> {
   Header header{};
   Station* station = nullptr;
-  void* descriptor = nullptr;       // the payload, or UCX's handle on an offer
-  BytePool::Block* copy = nullptr;  // the payload, where UCX cannot keep it for us
+  void* descriptor = nullptr;            // the payload, or UCX's handle on an offer
+  BytePool::Allocation* copy = nullptr;  // the payload, where UCX cannot keep it for us
   size_t bytes = 0;
   bool offered = false;
 
@@ -83,7 +83,7 @@ struct Flight : Linked<> {
   UcxNetwork* network = nullptr;
   Connection* connection = nullptr;  // of a send
   Header header{};
-  BytePool::Block* copy = nullptr;
+  BytePool::Allocation* copy = nullptr;
   void* token = nullptr;
   ucs_status_t status = UCS_OK;
 };

@@ -1,0 +1,32 @@
+// What a Gpu holds in one life of its context. Its memory is allocated on first use.
+#pragma once
+
+#include <optional>
+
+#include "gpu/cuda/packer.hpp"
+#include "gpu/cuda/uploader.hpp"
+
+namespace ferry {
+
+struct Gpu::State {
+  State(int device, Ticket reached) : primary(device), queue(primary.get(), reached) {}
+
+  const cuda::Context& context() const { return primary.get(); }
+  // With the short copies that were being gathered.
+  cuda::Queue& flushed_queue() {
+    packer.flush();
+    return queue;
+  }
+
+  cuda::PrimaryContext primary;
+  cuda::Queue queue;
+  cuda::Launcher launcher{queue};
+  cuda::Uploader uploader{queue};
+  cuda::Packer packer{launcher, queue};
+  cuda::Pinned download_block;
+  std::optional<ChunkPool> download_pool;
+  std::optional<DeviceBuffer> temporaries;
+  std::optional<DeviceBuffer> sample;
+};
+
+}  // namespace ferry

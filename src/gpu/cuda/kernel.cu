@@ -1,0 +1,18 @@
+#include "gpu/cuda/kernel_thread.hpp"
+#include "gpu/cuda/pack_kernel.hpp"
+
+using ferry::cuda::block_threads;
+
+// Neither kernel loops over its grid. Short blocks leave no multiprocessor idle at the end, and
+// share the GPU well with the application's kernels.
+//
+// The bounds ask for room for 1024 threads on a multiprocessor, the most that sm_75 has.
+extern "C" __global__ void __launch_bounds__(block_threads, 4)
+    ferry_elementwise(const __grid_constant__ ferry::cuda::KernelArguments job) {
+  ferry::cuda::run_thread(job, blockIdx.x, threadIdx.x);
+}
+
+extern "C" __global__ void __launch_bounds__(block_threads, 4)
+    ferry_pack_views(const __grid_constant__ ferry::cuda::PackArguments batch) {
+  ferry::cuda::run_pack_thread(batch, blockIdx.x, threadIdx.x);
+}

@@ -1,0 +1,31 @@
+// Launches the kernels on a queue.
+#pragma once
+
+#include "gpu/cuda/kernel.hpp"
+#include "gpu/cuda/kernels.hpp"
+#include "gpu/cuda/pack_kernel.hpp"
+#include "gpu/cuda/queue.hpp"
+
+namespace ferry::cuda {
+
+class Launcher {
+ public:
+  explicit Launcher(Queue& queue) : queue_(queue) {}
+
+  // Starts loading the kernels. Until it says yes, a launch waits for them.
+  bool ready() { return ready_ || (ready_ = kernels().ready()); }
+
+  // Works out the skew itself.
+  void launch(KernelArguments job);
+  void launch(PackArguments& batch) { launch(kernels().functions().pack, batch.blocks, &batch); }
+
+ private:
+  Kernels& kernels() { return *(kernels_ ? kernels_ : kernels_ = Kernels::of(queue_.context())); }
+  void launch(CUfunction kernel, uint64_t blocks, void* arguments);
+
+  Queue& queue_;
+  std::shared_ptr<Kernels> kernels_;
+  bool ready_ = false;
+};
+
+}  // namespace ferry::cuda

@@ -1,0 +1,71 @@
+// Working memory for plans, packed views and relays, on the host or a GPU, shared by all
+// communicators.
+#pragma once
+
+#include <bit>
+#include <memory>
+#include <vector>
+
+#include "base/list.hpp"
+#include "gpu/storage.hpp"
+
+namespace ferry {
+
+class ScratchPool {
+ public:
+  struct Allocation : Linked<> {
+    std::byte* data = nullptr;
+    size_t bytes = 0;
+    int device = Location::host;
+    ScratchPool* pool = nullptr;
+    Storage storage;
+  };
+
+  explicit ScratchPool(Gpus& gpus) : gpus_(gpus) {}
+
+  Allocation& take(int device, size_t wanted) {
+    // Few sizes, so that growing calls leave little behind.
+    const size_t bytes =
+        std::bit_ceil(std::max(wanted, device == Location::host ? 4 * KiB : 64 * KiB));
+    if (device != Location::host) drop_lost_blocks(device);
+    Allocation* best = nullptr;
+    for (Allocation& block : idle_) {
+      if (block.device != device || block.bytes < bytes) continue;
+      if (best == nullptr || block.bytes < best->bytes) best = &block;
+      if (block.bytes == bytes) break;
+    }
+    if (best == nullptr) return *blocks_.emplace_back(make(device, bytes));
+    best->unlink();
+    return *best;
+  }
+
+  // It is the first to be taken again, while it is still in the cache.
+  static void give_back(Allocation& block) { block.pool->idle_.push_front(block); }
+
+  // For memory that a peer may yet write to.
+  static void abandon(Allocation& block) { block.storage.abandon(); }
+
+ private:
+  void drop_lost_blocks(int device) {
+    gpus_[device];  // follows a reset
+    for (Allocation& block : idle_) {
+      if (block.storage.is_lost()) block.unlink();
+    }
+  }
+
+  std::unique_ptr<Allocation> make(int device, size_t bytes) {
+    auto block = std::make_unique<Allocation>();
+    block->pool = this;
+    block->bytes = bytes;
+    block->device = device;
+    block->storage = Storage(gpus_, device, bytes, FERRY_BYTE);
+    block->data = block->storage.tensor().data;
+    return block;
+  }
+
+  Gpus& gpus_;
+  std::vector<std::unique_ptr<Allocation>> blocks_;
+  List<Allocation> idle_;
+};
+
+}  // namespace ferry
