@@ -4,15 +4,16 @@
 #include <mutex>
 
 #include "base/shield.hpp"
-#include "comm/runtime.hpp"
+#include "comm/communicators.hpp"
 
 namespace ferry::api {
 
 struct Library {
   Lock lock;
   Runtime* runtime = nullptr;  // never destroyed at exit, when its peers may still need it
-  uint32_t generation = 0;     // of the runtime: makes handles from an earlier one invalid
-  bool forked = false;         // this is a child, which has none of the parent's threads or peers
+  Communicators* communicators = nullptr;  // likewise
+  uint32_t generation = 0;  // of the runtime: makes handles from an earlier one invalid
+  bool forked = false;      // this is a child, which has none of the parent's threads or peers
 };
 
 extern Library library;
@@ -66,18 +67,15 @@ ferry_status with_runtime(const char* function, Body body) {
   });
 }
 
-// A handle is a number, not an address, so that a stale one is harmless.
 inline ferry_comm handle_of(const Communicator* communicator) {
   if (communicator == nullptr) return nullptr;
-  return reinterpret_cast<ferry_comm>(uint64_t{library.generation} << 32 |
-                                      communicator->context().id);
+  return reinterpret_cast<ferry_comm>(library.communicators->handle_of(*communicator));
 }
 
-[[gnu::always_inline]] inline Communicator& communicator_of(Runtime& runtime, ferry_comm comm,
+// Ferry must be running.
+[[gnu::always_inline]] inline Communicator& communicator_of(ferry_comm comm,
                                                             const char* name = "comm") {
-  const auto number = reinterpret_cast<uint64_t>(comm);
-  Communicator* found =
-      number >> 32 == library.generation ? runtime.find(static_cast<uint32_t>(number)) : nullptr;
+  Communicator* found = library.communicators->find(reinterpret_cast<uint64_t>(comm));
   if (found == nullptr) [[unlikely]]
     refuse_comm(comm, name);
   return *found;
@@ -104,8 +102,8 @@ uint32_t raw(const Enum& value) {
 template <typename Body>
 ferry_status posting(const char* function, ferry_comm comm, ferry_request* request, Body body) {
   if (request != nullptr) *request = nullptr;
-  return with_runtime<NoShield>(function, [&](Runtime& runtime) {
-    Communicator& communicator = communicator_of(runtime, comm);
+  return with_runtime<NoShield>(function, [&](Runtime&) {
+    Communicator& communicator = communicator_of(comm);
     communicator.check_usable();
     body(communicator);
   });

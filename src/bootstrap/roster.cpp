@@ -16,7 +16,7 @@
 namespace ferry {
 namespace {
 
-constexpr uint32_t protocol_version = 2;
+constexpr uint32_t protocol_version = 3;
 
 uint64_t machine_id() {
   std::string boot_id;

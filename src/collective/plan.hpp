@@ -53,6 +53,11 @@ struct Step {
   Slice target{};
   Slice source{};
   Slice other{};
+
+  // Where a transfer's message comes from or lands.
+  Slice message() const {
+    return is_send(verb) ? source : verb == Verb::receive_reduce ? other : target;
+  }
 };
 
 class Plan {

@@ -18,106 +18,107 @@ uint64_t bytes_of_call(const Call& call) {
 }  // namespace
 
 [[gnu::always_inline]] inline void Communicator::note_beginning(const Collective& collective,
-                                                                uint64_t number, Bookmark& mark) {
-  channel_.note_beginning(
-      mark, {collective.signature, number, context().id, CallKind(collective.call.operation)},
-      bytes_of_call(collective.call));
-}
-
-void Communicator::begin(Collective& collective, Bookmark& mark) {
-  channel_.check_turn();
-  const uint64_t number = context().calls.posted + 1;
-  const auto note = [&] { note_beginning(collective, number, mark); };
-  // Unless the call is timed, peers need not wait for the bookkeeping.
-  const bool timed = engine_.workshop().journal.is_observed();
-  if (timed) note();
-  engine_.post(channel_, collective);
-  if (!timed) note();
+                                                                uint64_t number,
+                                                                JournalMark& mark) {
+  const Call& call = collective.arguments.call;
+  channel_.note_beginning(mark,
+                          {collective.signature, number, context().id, CallKind(call.operation)},
+                          bytes_of_call(call));
 }
 
 bool Communicator::locate_buffers(CollectiveArguments& arguments) const {
-  const Call& call = arguments.call;
+  Call& call = arguments.call;
   Buffer& in = arguments.in;
   Buffer& out = arguments.out;
-  const bool one_buffer = in.data == out.data && call.in_blocks.empty() && call.out_blocks.empty();
-  in.location = locate(first_used(in, call.in_blocks, call.dtype));
-  out.location = one_buffer ? in.location : locate(first_used(out, call.out_blocks, call.dtype));
-  return follows_stream(in.location) || follows_stream(out.location);
+  const bool is_known = out.location.on_device();
+  if (!is_known) {
+    const bool same = in.data == out.data && call.in_blocks.empty() && call.out_blocks.empty();
+    in.location = locate(first_used(in, call.in_blocks, call.dtype));
+    out.location = same ? in.location : locate(first_used(out, call.out_blocks, call.dtype));
+  }
+  call.on_device = arguments.home().on_device();
+  return !is_known && (follows_stream(in.location) || follows_stream(out.location));
 }
 
-void Communicator::run_as_request(const Collective& collective, bool behind_stream) {
-  Request& request = post_located(collective, behind_stream);
-  const Channel::Turn turn(channel_);
-  finish(engine_, request);
-}
-
-void Communicator::run_on_host(Collective& collective) {
-  Bookmark mark;
-  Executor& executor = channel_.executor();
-  const PlanCache::Entry* plan = nullptr;
+void Communicator::run_without_request(const Collective& collective) {
+  channel_.check_turn();
+  Run run{{}, &collective};
+  JournalMark mark;
+  const uint64_t number = context().calls.posted + 1;
+  // Unless the call is timed, peers need not wait for the bookkeeping.
+  const auto note = [&]() __attribute__((always_inline)) {
+    if (mark.serial == 0) note_beginning(collective, number, mark);
+  };
+  if (engine_.resources().journal.is_observed()) [[unlikely]]
+    note();
   try {
-    if (!engine_.workshop().journal.is_observed()) plan = executor.find_sprint(collective);
-    if (plan != nullptr) {
-      executor.sprint(
-          collective, *plan, [&]() __attribute__((always_inline)) {
-            note_beginning(collective, context().calls.posted, mark);
-            return engine_.may_spin();
-          });
-      if (collective.outcome == Outcome::delivered) [[likely]]
-        return channel_.note_end(mark, FERRY_OK);
-    }
+    channel_.executor().start(
+        run, [&]() __attribute__((always_inline)) {
+          note();
+          return engine_.may_spin();
+        });
   } catch (...) {
     channel_.fail_for_exception();
-    if (mark.serial != 0) channel_.note_end(mark, context().failure.status);
-    throw_failure();
+    run.outcome = Outcome::aborted;
+    note();
   }
-  if (plan != nullptr) {
-    engine_.carry_on(channel_);
-  } else {
-    begin(collective, mark);
-  }
-  await_end(collective, mark);
+  if (run.outcome != Outcome::delivered) return await_end(run, mark);
+  channel_.note_end(mark, FERRY_OK);
 }
 
-[[gnu::noinline]] void Communicator::await_end(Collective& collective, Bookmark& mark) {
+[[gnu::noinline]] void Communicator::await_end(const Run& run, JournalMark& mark) {
   const Channel::Turn turn(channel_);
+  engine_.advance(channel_);
   wait_until(
-      engine_, channel_, [&] { return collective.outcome != Outcome::open; },
+      engine_, channel_, [&] { return run.outcome != Outcome::open; },
       [&] { return stall_of_collectives(channel_); });
-  if (collective.outcome == Outcome::delivered) [[likely]]
+  if (run.outcome == Outcome::delivered) [[likely]]
     return channel_.note_end(mark, FERRY_OK);
   channel_.note_end(mark, context().failure.status);
-  settle(engine_, channel_, std::exchange(channel_.settling_allowance, 0s));
+  settle(engine_, channel_, std::exchange(channel_.settling_limit, 0s));
   throw_failure();
 }
 
-Request& Communicator::post(const CollectiveArguments& arguments) {
-  if (!sees_cuda() || arguments.out.location.on_device()) return post_located(arguments, false);
-  CollectiveArguments located = arguments;
-  const bool behind_stream = locate_buffers(located);
-  return post_located(located, behind_stream);
-}
-
-Request& Communicator::post_located(const CollectiveArguments& arguments, bool behind_stream) {
-  Draft draft(engine_, channel_, Request::Kind::collective);
-  Request& request = *draft;
-  Collective& collective = request.collective;
-  static_cast<CollectiveArguments&>(collective) = arguments;
-  Call& call = collective.call;
+Request& Communicator::post(const Collective& collective) {
+  channel_.check_turn();
+  UnpostedRequest unposted(engine_, channel_, Request::Kind::collective);
+  Request& request = *unposted;
+  const CollectiveArguments& arguments = collective.arguments;
+  const Call& call = arguments.call;
   request.in_blocks.assign(call.in_blocks.begin(), call.in_blocks.end());
   request.out_blocks.assign(call.out_blocks.begin(), call.out_blocks.end());
-  call.in_blocks = request.in_blocks;
-  call.out_blocks = request.out_blocks;
-  collective.gates = &request.gates;
-  if (behind_stream) {
-    request.gates.cover(engine_.workshop().gpus, stream, collective.in.location);
-    request.gates.cover(engine_.workshop().gpus, stream, collective.out.location);
+  request.run.collective = &request.collective.emplace([&] {
+    CollectiveArguments own = arguments;
+    own.call.in_blocks = request.in_blocks;
+    own.call.out_blocks = request.out_blocks;
+    return own;
+  });
+  request.run.gates = &request.gates;
+  if (arguments.follows_stream) {
+    request.gates.cover(gpus(), stream, arguments.in.location);
+    request.gates.cover(gpus(), stream, arguments.out.location);
   }
-  const Location& home = collective.home();
-  call.on_device = home.on_device();
-  if (reduces(call.operation)) request.gates.cover_kernels(engine_.workshop().gpus, home);
-  begin(collective, request.bookmark);
-  return draft.posted();
+  if (reduces(call.operation)) request.gates.cover_kernels(gpus(), arguments.home());
+  note_beginning(collective, context().calls.posted + 1, request.mark);
+  channel_.backend().enqueue(request.run);
+  engine_.advance(channel_);
+  return unposted.posted();
+}
+
+void Communicator::finish(Request& request) {
+  const Channel::Turn turn(channel_);
+  ferry::finish(engine_, request);
+}
+
+void Communicator::replace_rules(std::shared_ptr<const TuningRules> rules) {
+  if (!rules) rules = engine_.resources().tuning.rules;
+  // Collectives run in order, so this also waits out those that the old rules planned.
+  run_on_host(Operation::barrier, [&](CollectiveArguments& barrier) {
+    barrier.digest = (rules ? rules->digest() : 0) | 1U;  // an ordinary barrier's is 0
+  });
+  Tuning tuning = channel_.executor().tuning();
+  tuning.rules = std::move(rules);
+  channel_.executor().retune(tuning);
 }
 
 }  // namespace ferry

@@ -7,12 +7,8 @@ namespace ferry {
 Communicator::Communicator(Engine& engine, const Settings& settings)
     : engine_(engine),
       settings_(settings),
-      opened_(engine.exchange()),
-      channel_(engine.workshop(), opened_.context, settings.timeout) {}
-
-Communicator::~Communicator() {
-  if (channel_.linked()) channel_.unlink();
-}
+      opened_(engine),
+      channel_(engine.resources(), opened_.context, settings.timeout) {}
 
 void Communicator::join(std::string name, int rank, std::vector<Member> members,
                         const Roster& roster) {
@@ -23,7 +19,18 @@ void Communicator::join(std::string name, int rank, std::vector<Member> members,
   shared_memory_ = one_node && settings_.transport == TransportChoice::automatic;
   if (!one_node) nodes_.emplace(node_ids);
   context().name = std::move(name);
-  engine_.exchange().set_members(context(), rank, std::move(members));
+  engine_.health().set_members(context(), rank, std::move(members));
+}
+
+void Communicator::end(const Failure& cause) {
+  engine_.health().failures.fail(context(), cause);
+  channel_.advance();
+  channel_.report_failure();
+}
+
+void Communicator::discard(Request& request) {
+  if (request.channel != nullptr) request.conclude();
+  engine_.requests().discard(request);
 }
 
 void Communicator::throw_failure() {

@@ -12,7 +12,6 @@ class Communicator {
  public:
   // Opens a context, which still needs its members.
   Communicator(Engine& engine, const Settings& settings);
-  ~Communicator();
   Communicator(const Communicator&) = delete;
   Communicator& operator=(const Communicator&) = delete;
 
@@ -29,6 +28,13 @@ class Communicator {
   // Whether a pointer may be a device's.
   bool sees_cuda() const { return settings_.cuda != CudaChoice::off && cuda_driver_loaded(); }
 
+  Gpus& gpus() const { return engine_.resources().gpus; }
+  ScratchPool& scratch() const { return engine_.resources().scratch; }
+
+  // Ends it on every member, unless it has failed already.
+  void end(const Failure& cause);
+  // For a request that is done, and whose outcome nobody wants.
+  void discard(Request& request);
   void check_usable() {
     if (context().failure) [[unlikely]]
       throw_failure();
@@ -45,18 +51,39 @@ class Communicator {
     return call;
   }
 
-  // ---- collectives.cpp. The buffers' locations are worked out here.
-  void run(Collective& collective) {
-    const Call& call = collective.call;
-    const bool behind_stream = sees_cuda() && locate_buffers(collective);
-    if (behind_stream || !call.in_blocks.empty() || !call.out_blocks.empty()) {
-      return run_as_request(collective, behind_stream);
-    }
-    run_on_host(collective);
+  // `describe` fills in the arguments, apart from the buffers' locations. If it does say which
+  // device holds the buffers, it has seen to the stream as well.
+  template <typename Describe>
+  [[gnu::always_inline]] Collective collective(Operation operation, Describe describe) const {
+    return Collective([&]() __attribute__((always_inline)) {
+      CollectiveArguments arguments{call(operation)};
+      describe(arguments);
+      arguments.follows_stream &= sees_cuda() && locate_buffers(arguments);
+      return arguments;
+    });
   }
-  void run_on_host(Collective& collective);
-  // A caller that says which device holds the buffers has seen to the stream as well.
-  Request& post(const CollectiveArguments& arguments);
+  // For the library's own buffers.
+  template <typename Describe>
+  void run_on_host(Operation operation, Describe describe) {
+    run_without_request(Collective([&] {
+      CollectiveArguments arguments{call(operation)};
+      describe(arguments);
+      return arguments;
+    }));
+  }
+
+  // ---- collectives.cpp
+  void run(const Collective& collective) {
+    const CollectiveArguments& arguments = collective.arguments;
+    const bool has_blocks = !arguments.call.in_blocks.empty() || !arguments.call.out_blocks.empty();
+    if (arguments.follows_stream || has_blocks) return finish(post(collective));
+    run_without_request(collective);
+  }
+  Request& post(const Collective& collective);
+  // Waits for a collective that this thread has posted, and releases its request.
+  void finish(Request& request);
+  // Collective. Null gives back the rules that Ferry started with.
+  void replace_rules(std::shared_ptr<const TuningRules> rules);
 
   // ---- point_to_point.cpp
   void run(const ferry_p2p& operation);
@@ -73,20 +100,21 @@ class Communicator {
   void pack(const PackJob& job, Direction direction);
 
  private:
+  friend class StreamWait;
+
   // Whether the stream's work may have to go before a call on that memory.
   bool follows_stream(const Location& buffer) const {
     return stream != nullptr || buffer.streams_reach_it();
   }
-  // Gives follows_stream of either.
+  // Gives whether the call has to follow the stream.
   bool locate_buffers(CollectiveArguments& arguments) const;
-  Request& post_located(const CollectiveArguments& arguments, bool behind_stream);
-  void run_as_request(const Collective& collective, bool behind_stream);
-  void begin(Collective& collective, Bookmark& mark);
-  void await_end(Collective& collective, Bookmark& mark);
-  void note_beginning(const Collective& collective, uint64_t number, Bookmark& mark);
-  void note_beginning(const ferry_p2p& operation, Bookmark& mark);
-  void note_beginning(std::span<const ferry_p2p> operations, Bookmark& mark);
-  bool take_shortcut(const ferry_p2p& operation, bool blocking);
+  void run_without_request(const Collective& collective);
+  void await_end(const Run& run, JournalMark& mark);
+  void note_beginning(const Collective& collective, uint64_t number, JournalMark& mark);
+  void note_beginning(const ferry_p2p& operation, JournalMark& mark);
+  void note_beginning(std::span<const ferry_p2p> operations, JournalMark& mark);
+  bool transfer_at_once(const ferry_p2p& operation, bool blocking);
+  Request& post_plain(const ferry_p2p& operation, bool blocking);
   bool is_plain(const ferry_p2p& operation, std::optional<Location>& location) const;
   Request& post_transfers(std::span<const ferry_p2p> operations, std::span<const View* const> views,
                           const std::optional<Location>& known_location);
@@ -96,11 +124,12 @@ class Communicator {
   const Settings& settings_;
   // Outlives the channel, which refers to it.
   struct OpenContext {
-    explicit OpenContext(Exchange& opener) : exchange(opener), context(opener.open_context()) {}
-    ~OpenContext() { exchange.close_context(context); }
+    explicit OpenContext(Engine& engine)
+        : health(engine.health()), context(engine.messenger().contexts.open()) {}
+    ~OpenContext() { health.close(context); }
     OpenContext(const OpenContext&) = delete;
     OpenContext& operator=(const OpenContext&) = delete;
-    Exchange& exchange;
+    Health& health;
     Context& context;
   } opened_;
   Channel channel_;

@@ -1,5 +1,5 @@
 // Making a communicator of ranks that have their own way to meet, such as an MPI communicator's.
-#include "comm/runtime.hpp"
+#include "comm/communicators.hpp"
 
 namespace ferry {
 namespace {
@@ -12,15 +12,16 @@ struct Introduction {
 
 }  // namespace
 
-Communicator& Runtime::join_group(Bootstrap& group, Lock& lock) {
+Communicator& Communicators::join_group(Bootstrap& group, Lock& lock) {
   std::unique_ptr<Communicator> child = new_communicator();
-  const Introduction mine{
-      roster_->job_id(), {roster_->rank(), child->context().id}, logs(DebugLevel::detail)};
+  const Introduction mine{runtime_.roster().job_id(),
+                          {runtime_.roster().rank(), child->context().id},
+                          logs(DebugLevel::detail)};
   std::vector<std::string> introductions;
   {
-    const Duration timeout = start_up_timeout(settings_.timeout);
+    const Duration timeout = start_up_timeout(runtime_.settings().timeout);
     // A rank that is late may be waiting for one of this rank's requests or threads.
-    engine_->hand_over_to_thread();
+    engine_.hand_over_to_thread();
     const Unlocked unlocked(lock);
     introductions = group.all_gather(as_text(bytes_of(mine)), timeout);
   }

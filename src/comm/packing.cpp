@@ -8,8 +8,7 @@ namespace {
 // Scratch for a scope.
 class Loan {
  public:
-  Loan(Workshop& workshop, int device, size_t bytes)
-      : block_(workshop.scratch.take(device, bytes)) {}
+  Loan(ScratchPool& pool, int device, size_t bytes) : block_(pool.take(device, bytes)) {}
   ~Loan() { ScratchPool::give_back(block_); }
   Loan(const Loan&) = delete;
   Loan& operator=(const Loan&) = delete;
@@ -27,7 +26,7 @@ void Communicator::pack(const PackJob& job, Direction direction) {
   Tensor near = locate_tensor(job.first, job.bytes, FERRY_BYTE, sees_cuda());
   const Tensor packed = locate_tensor(job.packed, job.bytes, FERRY_BYTE, sees_cuda());
   if (sees_cuda()) {
-    StreamWait wait(engine_, *this);
+    StreamWait wait(*this);
     wait.await(near.location);
     wait.await(packed.location);
   }
@@ -36,10 +35,10 @@ void Communicator::pack(const PackJob& job, Direction direction) {
   if (strided && near.location.device == packed.location.device) {
     near = packed;
   } else if (strided) {
-    near.data = loan.emplace(engine_.workshop(), near.location.device, job.bytes).data();
+    near.data = loan.emplace(scratch(), near.location.device, job.bytes).data();
   }
 
-  Mover mover(engine_.workshop().gpus);
+  Mover mover(gpus());
   if (direction == Direction::unpack) mover.copy(near, packed);
   if (strided) mover.run_pack_job(*job.view, job.first, near, direction);
   if (direction == Direction::pack) mover.copy(packed, near);

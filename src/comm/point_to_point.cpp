@@ -1,7 +1,6 @@
 // Posting sends and receives, and probing.
 #include "comm/communicator.hpp"
 #include "comm/requests.hpp"
-#include "message/shortcut.hpp"
 
 namespace ferry {
 namespace {
@@ -40,8 +39,6 @@ Location locate_buffer(const ferry_p2p& operation) {
                                                    const ferry_p2p& operation, bool busy) {
   Receive& receive = request.receives.add();
   describe(receive, request, context, operation, busy);
-  receive.any_tag = operation.tag == FERRY_ANY_TAG;
-  receive.posting = 0;
   receive.report = operation.got;
   return receive;
 }
@@ -49,7 +46,7 @@ Location locate_buffer(const ferry_p2p& operation) {
 }  // namespace
 
 [[gnu::always_inline]] inline void Communicator::note_beginning(const ferry_p2p& operation,
-                                                                Bookmark& mark) {
+                                                                JournalMark& mark) {
   channel_.note_beginning(mark,
                           {{operation.count, operation.peer, static_cast<uint32_t>(operation.tag),
                             Operation::point_to_point, static_cast<uint8_t>(operation.dtype)},
@@ -60,7 +57,7 @@ Location locate_buffer(const ferry_p2p& operation) {
 }
 
 [[gnu::always_inline]] inline void Communicator::note_beginning(
-    std::span<const ferry_p2p> operations, Bookmark& mark) {
+    std::span<const ferry_p2p> operations, JournalMark& mark) {
   if (operations.size() == 1) return note_beginning(operations[0], mark);
   uint64_t bytes = 0;
   for (const ferry_p2p& operation : operations) {
@@ -69,58 +66,72 @@ Location locate_buffer(const ferry_p2p& operation) {
   channel_.note_beginning(mark, {{operations.size()}, 0, context().id, CallKind::batch}, bytes);
 }
 
-// With one named rank, on host memory, and with nothing to hold it up or to time it. Sets
+// With one named rank, on host memory, and with nothing to hold it up. Sets
 // `location` if it had to ask the driver.
 [[gnu::always_inline]] inline bool Communicator::is_plain(const ferry_p2p& operation,
                                                           std::optional<Location>& location) const {
-  if (operation.peer < 0 || channel_.has_unposted_transfers() ||
-      engine_.workshop().journal.is_observed()) {
-    return false;
-  }
+  if (operation.peer < 0 || channel_.has_unposted_transfers()) return false;
   return !sees_cuda() || !follows_stream(location.emplace(locate_buffer(operation)));
 }
 
-// Of a plain operation. Gives whether all of it is done. If not, none of it is.
-[[gnu::always_inline]] inline bool Communicator::take_shortcut(const ferry_p2p& operation,
-                                                               bool blocking) {
-  const Shortcut shortcut(engine_.exchange());
-  Peer* peer = shortcut.neighbour(context(), operation.peer);
+// The fast path, for a plain operation. Gives whether all of it is done. If not, none of it is.
+[[gnu::always_inline]] inline bool Communicator::transfer_at_once(const ferry_p2p& operation,
+                                                                  bool blocking) {
+  Messenger& messenger = engine_.messenger();
+  const bool sends = operation.kind == FERRY_SEND;
+  const size_t bytes = bytes_in(operation);
+  Peer* peer = messenger.whole_message_peer(context(), operation.peer, sends ? bytes : 0);
   if (peer == nullptr) return false;
   auto* const data = static_cast<std::byte*>(operation.buffer);
-  const size_t bytes = bytes_in(operation);
   const auto tag = static_cast<uint32_t>(operation.tag);
   const auto dtype = static_cast<uint8_t>(operation.dtype);
-
-  if (operation.kind == FERRY_SEND) {
-    const Envelope envelope{.size = bytes,
+  if (sends) {
+    const Envelope envelope{.dtype = dtype,
                             .context = context().member(operation.peer).context,
                             .source = rank(),
-                            .dtype = dtype};
-    if (!Shortcut::suits(*peer, bytes) || !shortcut.send(*peer, envelope, tag, data)) return false;
-  } else {
-    const auto fits = [&](const Envelope& envelope) {
-      return !envelope.collective() && envelope.context == context().id &&
-             envelope.source == operation.peer && envelope.dtype == dtype &&
-             envelope.size <= bytes && (envelope.tag == tag || operation.tag == FERRY_ANY_TAG);
-    };
-    const auto take = [&](const Envelope& envelope, Bytes payload) {
-      plain_copy(data, payload.data(), payload.size());
-      if (operation.got != nullptr) *operation.got = report_of(envelope, FERRY_OK);
-    };
-    if (!context().posted_for_any_source.empty() ||
-        !shortcut.receive(*peer, false, bytes, blocking && engine_.may_spin(), fits, take)) {
-      return false;
-    }
+                            .size = bytes};
+    return messenger.eager().send_whole(*peer, envelope, tag, data);
   }
-  return true;
+  // The next message is probably for an earlier receive, and looking would slow its sender down.
+  if (!blocking && peer->open_transfers > 0) return false;
+  const auto fits = [&](const Envelope& envelope) {
+    return !envelope.collective() && envelope.context == context().id &&
+           envelope.source == operation.peer && envelope.dtype == dtype && envelope.size <= bytes &&
+           (envelope.tag == tag || operation.tag == FERRY_ANY_TAG);
+  };
+  const auto take = [&](const Envelope& envelope, Bytes payload) {
+    plain_copy(data, payload.data(), payload.size());
+    if (operation.got != nullptr) *operation.got = report_of(envelope, FERRY_OK);
+  };
+  return messenger.receive_whole(context(), *peer, {.source = operation.peer, .size = bytes}, tag,
+                                 blocking && engine_.may_spin(), fits, take);
+}
+
+[[gnu::always_inline]] inline Request& Communicator::post_plain(const ferry_p2p& operation,
+                                                                bool blocking) {
+  UnpostedRequest unposted(engine_, channel_, Request::Kind::transfers);
+  Request& request = *unposted;
+  request.cancellable = operation.kind == FERRY_RECV;
+  note_beginning(operation, request.mark);
+  if (transfer_at_once(operation, blocking)) return unposted.posted();
+  if (operation.kind == FERRY_SEND) {
+    channel_.start_lone_transfer(request, add_send(request, context(), operation, false));
+  } else {
+    channel_.start_lone_transfer(request, add_receive(request, context(), operation, false));
+  }
+  engine_.wake_sleepers();
+  return unposted.posted();
 }
 
 void Communicator::run(const ferry_p2p& operation) {
   std::optional<Location> location;
-  if (!is_plain(operation, location) || !take_shortcut(operation, true)) {
-    return finish(engine_, post_transfers({&operation, 1}, {}, location));
-  }
-  Bookmark mark;
+  if (!is_plain(operation, location))
+    return ferry::finish(engine_, post_transfers({&operation, 1}, {}, location));
+  // A call that is timed goes into the journal before it starts, which takes a request.
+  const bool timed = engine_.resources().journal.is_observed();
+  if (timed || !transfer_at_once(operation, true))
+    return ferry::finish(engine_, post_plain(operation, timed));
+  JournalMark mark;
   note_beginning(operation, mark);
   channel_.note_end(mark, FERRY_OK);
 }
@@ -128,32 +139,17 @@ void Communicator::run(const ferry_p2p& operation) {
 Request& Communicator::post(const ferry_p2p& operation) {
   std::optional<Location> location;
   if (!is_plain(operation, location)) return post_transfers({&operation, 1}, {}, location);
-  Draft draft(engine_, channel_, Request::Kind::transfers);
-  Request& request = *draft;
-  request.cancellable = operation.kind == FERRY_RECV;
-  const bool done = take_shortcut(operation, false);
-  note_beginning(operation, request.bookmark);
-  if (done) return draft.posted();
-  const auto start = [&](auto& transfer) __attribute__((always_inline)) {
-    channel_.start_lone_transfer(request, transfer);
-    engine_.wake_sleepers();
-  };
-  if (operation.kind == FERRY_SEND) {
-    start(add_send(request, context(), operation, false));
-  } else {
-    start(add_receive(request, context(), operation, false));
-  }
-  return draft.posted();
+  return post_plain(operation, false);
 }
 
 Request& Communicator::post_transfers(std::span<const ferry_p2p> operations,
                                       std::span<const View* const> views,
                                       const std::optional<Location>& known_location) {
-  Draft draft(engine_, channel_, Request::Kind::transfers);
-  Request& request = *draft;
+  UnpostedRequest unposted(engine_, channel_, Request::Kind::transfers);
+  Request& request = *unposted;
   const bool cuda = sees_cuda();
   const bool busy = operations.size() > 1;
-  if (!views.empty()) {  // the staging points at the transfers
+  if (!views.empty()) {  // the views point at the transfers
     request.sends.reserve(operations.size());
     request.receives.reserve(operations.size());
   }
@@ -168,34 +164,35 @@ Request& Communicator::post_transfers(std::span<const ferry_p2p> operations,
                              ? static_cast<Transfer&>(add_send(request, context(), operation, busy))
                              : add_receive(request, context(), operation, busy);
     if (!views.empty() && views[i] != nullptr) {
-      request.staging.add(transfer, *views[i], sends ? Direction::pack : Direction::unpack);
+      request.views.add(transfer, *views[i], sends ? Direction::pack : Direction::unpack);
     }
     if (!cuda) continue;
     if (transfer.bytes > 0)
       transfer.location = known_location ? *known_location : locate(transfer.data);
-    request.gates.cover(engine_.workshop().gpus, stream, transfer.location);
+    request.gates.cover(gpus(), stream, transfer.location);
     if (!views.empty() && views[i] != nullptr) {
-      request.gates.cover_kernels(engine_.workshop().gpus, transfer.location);
+      request.gates.cover_kernels(gpus(), transfer.location);
     }
   }
-  if (!views.empty())
-    request.staging.take_buffers(engine_.workshop().scratch, engine_.workshop().gpus);
+  if (!views.empty()) request.views.take_buffers(scratch(), gpus());
   request.cancellable = operations.size() == 1 && operations[0].kind == FERRY_RECV;
-  note_beginning(operations, request.bookmark);
-  engine_.post_transfers(request);
-  return draft.posted();
+  note_beginning(operations, request.mark);
+  channel_.enqueue_transfers(request);
+  engine_.advance(channel_);
+  return unposted.posted();
 }
 
 std::optional<Envelope> Communicator::probe(int peer, int tag, bool wait) {
-  Exchange& exchange = engine_.exchange();
+  const Envelope wanted{.tag = static_cast<uint32_t>(tag)};
   // A receive that still waits for its stream may be the one to get the message.
-  const auto arrived = [&] {
-    return channel_.has_unposted_transfers() ? nullptr : exchange.probe(context(), peer, tag);
+  const auto arrived = [&]() -> const Unexpected* {
+    if (channel_.has_unposted_transfers()) return nullptr;
+    return engine_.messenger().matcher.find_message(context(), peer, wanted);
   };
   if (wait) {
     wait_until(
         engine_, channel_,
-        [&] { return context().failure || arrived() || (engine_.look_around() && arrived()); },
+        [&] { return context().failure || arrived() || (engine_.sweep() && arrived()); },
         [&] {
           return Stall{transfer_title("probe", context(), tag),
                        {peer},
@@ -207,8 +204,8 @@ std::optional<Envelope> Communicator::probe(int peer, int tag, bool wait) {
     engine_.poll_once();
   }
   check_usable();
-  const Envelope* envelope = arrived();
-  return envelope != nullptr ? std::optional(*envelope) : std::nullopt;
+  const Unexpected* message = arrived();
+  return message != nullptr ? std::optional(message->envelope) : std::nullopt;
 }
 
 }  // namespace ferry

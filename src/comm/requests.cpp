@@ -12,7 +12,10 @@ void await_unfinished(Engine& engine, Request& request, WaitingSince* since) {
 
 size_t await_any(Engine& engine, std::span<Request* const> requests) {
   auto found = requests.end();
+  uint64_t changes_seen = engine.changes() - 1;
   const auto any_done = [&] {
+    if (std::exchange(changes_seen, engine.changes()) == engine.changes())
+      return found != requests.end();
     found =
         std::find_if(requests.begin(), requests.end(), [](Request* r) { return r && r->done(); });
     return found != requests.end();
@@ -29,13 +32,13 @@ size_t await_any(Engine& engine, std::span<Request* const> requests) {
 
 void await_settling(Engine& engine, Request& request) {
   engine.await([&] { return !request.channel || request.channel->context().settled(); },
-               std::exchange(request.channel->settling_allowance, 0s));
+               std::exchange(request.channel->settling_limit, 0s));
 }
 
 bool cancel(Engine& engine, Request& request) {
   if (request.receives.empty()) return false;  // it was complete at once
-  if (request.posted && !engine.exchange().cancel(request.receives.front())) return false;
-  request.channel->note_end(request.bookmark, FERRY_OK);
+  if (request.posted && !engine.messenger().cancel(request.receives.front())) return false;
+  request.channel->note_end(request.mark, FERRY_OK);
   engine.requests().discard(request);
   return true;
 }

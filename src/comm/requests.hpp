@@ -1,4 +1,4 @@
-// The life of a request, from drafting it to releasing it.
+// The life of a request, from opening it to releasing it.
 #pragma once
 
 #include <span>
@@ -10,15 +10,15 @@ namespace ferry {
 inline constexpr ferry_message no_peer_report{FERRY_NO_PEER, FERRY_ANY_TAG, 0, FERRY_OK, {}};
 
 // Discards a request unless it gets posted.
-class Draft {
+class UnpostedRequest {
  public:
-  [[gnu::always_inline]] Draft(Engine& engine, Channel& channel, Request::Kind kind)
+  [[gnu::always_inline]] UnpostedRequest(Engine& engine, Channel& channel, Request::Kind kind)
       : engine_(engine), request_(&engine.requests().open(channel, kind)) {}
-  [[gnu::always_inline]] ~Draft() {
+  [[gnu::always_inline]] ~UnpostedRequest() {
     if (request_ != nullptr) engine_.requests().discard(*request_);
   }
-  Draft(const Draft&) = delete;
-  Draft& operator=(const Draft&) = delete;
+  UnpostedRequest(const UnpostedRequest&) = delete;
+  UnpostedRequest& operator=(const UnpostedRequest&) = delete;
 
   Request& operator*() const { return *request_; }
   Request& posted() { return *std::exchange(request_, nullptr); }

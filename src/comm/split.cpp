@@ -2,13 +2,13 @@
 #include <algorithm>
 #include <numeric>
 
-#include "comm/runtime.hpp"
+#include "comm/communicators.hpp"
 
 namespace ferry {
 namespace {
 
 struct Entry {
-  Runtime::Wish wish;
+  Communicators::Wish wish;
   uint32_t context;
   uint32_t debugs_in_detail;
 };
@@ -16,15 +16,13 @@ struct Entry {
 std::vector<Entry> gather_entries(Communicator& parent, const Entry& mine) {
   std::vector<Entry> entries(static_cast<size_t>(parent.size()));
   entries[static_cast<size_t>(parent.rank())] = mine;
-  Collective gather;
-  gather.call = parent.call(Operation::split);
-  gather.call.count = sizeof(Entry);
-  gather.call.in_place = true;
-  gather.signature = {sizeof(Entry), 0, 0, Operation::split, FERRY_BYTE, 0};
-  gather.out.data = reinterpret_cast<std::byte*>(entries.data());
-  gather.in.data = gather.out.data + static_cast<size_t>(parent.rank()) * sizeof(Entry);
   try {
-    parent.run_on_host(gather);
+    parent.run_on_host(Operation::split, [&](CollectiveArguments& gather) {
+      gather.call.count = sizeof(Entry);
+      gather.call.in_place = true;
+      gather.out.data = reinterpret_cast<std::byte*>(entries.data());
+      gather.in.data = gather.out.data + static_cast<size_t>(parent.rank()) * sizeof(Entry);
+    });
   } catch (const Error&) {
     // A peer may yet write to them.
     if (!parent.context().settled()) new std::vector<Entry>(std::move(entries));
@@ -33,7 +31,7 @@ std::vector<Entry> gather_entries(Communicator& parent, const Entry& mine) {
   return entries;
 }
 
-const char* function_name(Runtime::Way way) {
+const char* function_name(Communicators::Way way) {
   constexpr std::array names = {"ferry_comm_split", "ferry_comm_dup", "ferry_comm_subgroup",
                                 "ferry_comm_split_blocks"};
   return names.at(static_cast<size_t>(way));
@@ -78,15 +76,15 @@ uint64_t digest_of_ranks(std::span<const int> ascending_ranks) {
   return digest | 1;
 }
 
-Communicator* Runtime::split(Communicator& parent, const Wish& wish) {
+Communicator* Communicators::split(Communicator& parent, const Wish& wish) {
   std::unique_ptr<Communicator> child = wish.color != FERRY_NO_COLOR ? new_communicator() : nullptr;
   const std::vector<Entry> entries =
       gather_entries(parent, {wish, child ? child->context().id : 0, logs(DebugLevel::detail)});
   Context& family = parent.context();
   if (const std::string difference = find_disagreement(entries); !difference.empty()) {
     const std::string title = family.title(Operation::split, family.calls.finished);
-    exchange_->fail_context(family, {FERRY_ERR_MISMATCH, title + ": " + difference},
-                            Exchange::Spread::no);
+    engine_.health().failures.fail(family, {FERRY_ERR_MISMATCH, title + ": " + difference},
+                                   Tell::nobody);
     parent.check_usable();
   }
   const uint64_t number = ++parent.splits;

@@ -9,14 +9,14 @@
 
 namespace ferry {
 
-// Waits, within the communicator's deadline, until they are open.
-void await_gates(Engine& engine, Communicator& communicator, Gates& gates);
-
 // Each stream is awaited once, however many buffers it may be using.
 class StreamWait {
  public:
-  StreamWait(Engine& engine, Communicator& communicator)
-      : engine_(engine), communicator_(communicator) {}
+  explicit StreamWait(Communicator& communicator)
+      : engine_(communicator.engine_), communicator_(communicator) {}
+
+  // Waits, within the communicator's deadline, until they are open.
+  void await(Gates& gates);
 
   // Returns once that work has finished with the tensor.
   void before_touching(const Tensor& tensor) {
@@ -30,7 +30,7 @@ class StreamWait {
   Engine& engine_;
   Communicator& communicator_;
   std::optional<Location> last_;
-  std::optional<Draft> lender_;  // of its gates, which are pooled
+  std::optional<UnpostedRequest> lender_;  // of its gates, which are pooled
 };
 
 }  // namespace ferry

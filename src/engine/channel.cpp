@@ -2,16 +2,11 @@
 
 namespace ferry {
 
-void Channel::post_transfers(Request& request) {
-  behind_gates_.push_back(request);
-  advance_or_fail();
-}
-
-bool Channel::advance_or_fail() {
+bool Channel::advance() {
   try {
     bool moved = !behind_gates_.empty() && post_ready_requests();
     moved |= !to_unpack_.empty() && unpack_arrived_requests();
-    return executor_.advance() || moved;
+    return backend().advance() || moved;
   } catch (...) {
     fail_for_exception();
     return true;
@@ -21,22 +16,23 @@ bool Channel::advance_or_fail() {
 // The others are counting on this rank's part, so they have to hear of it.
 void Channel::fail_for_exception() {
   const Failure cause = current_failure();
-  exchange_.fail_context(context_, {cause.status, join("rank ", context_.rank, " of \"",
-                                                       context_.name, "\": ", cause.text)});
-  executor_.abandon();
+  resources_.health.failures.fail(
+      context_,
+      {cause.status, join("rank ", context_.rank, " of \"", context_.name, "\": ", cause.text)});
+  backend().abandon();
 }
 
 bool Channel::post_ready_requests() {
   bool moved = false;
   for (Request& request : behind_gates_) {
-    Staging& staging = request.staging;
+    PackedViews& views = request.views;
     if (context_.failure) {
-      staging.abandon();
-    } else if (!request.gates.are_open() || (!staging.empty() && !staging.pack())) {
+      views.abandon();
+    } else if (!request.gates.are_open() || (!views.empty() && !views.pack())) {
       break;
     }
     request.Linked<Unfinished>::unlink();
-    if (!staging.empty()) to_unpack_.push_back(request);
+    if (!views.empty()) to_unpack_.push_back(request);
     start_transfers(request);
     moved = true;
   }
@@ -48,8 +44,8 @@ bool Channel::unpack_arrived_requests() {
   for (Request& request : to_unpack_) {
     if (request.open_transfers > 0) continue;
     if (context_.failure) {
-      request.staging.abandon();
-    } else if (!request.staging.unpack()) {
+      request.views.abandon();
+    } else if (!request.views.unpack()) {
       continue;
     }
     request.Linked<Unfinished>::unlink();
@@ -59,8 +55,8 @@ bool Channel::unpack_arrived_requests() {
 }
 
 bool Channel::waits_for_gpu() {
-  const auto unpacks = [](const Request& request) { return request.staging.waits_for_gpu(); };
-  return executor_.waits_for_gpu() || !behind_gates_.empty() || to_unpack_.find(unpacks) != nullptr;
+  const auto unpacks = [](const Request& request) { return request.views.waits_for_gpu(); };
+  return backend().waits_for_gpu() || !behind_gates_.empty() || to_unpack_.find(unpacks) != nullptr;
 }
 
 bool Channel::uses(Bytes memory) {
@@ -72,15 +68,22 @@ bool Channel::uses(Bytes memory) {
     };
     return std::any_of(request.sends.begin(), request.sends.end(), is_in_it) ||
            std::any_of(request.receives.begin(), request.receives.end(), is_in_it) ||
-           request.staging.has_view_in(memory);
+           request.views.has_view_in(memory);
   };
-  return executor_.uses(memory) || requests.find(is_user) != nullptr;
+  const auto runs_on_it = [&](const Run& run) {
+    const CollectiveArguments& arguments = run.collective->arguments;
+    const Call& call = arguments.call;
+    return holds(first_used(arguments.in, call.in_blocks, call.dtype)) ||
+           holds(first_used(arguments.out, call.out_blocks, call.dtype));
+  };
+  return backend().queue().find(runs_on_it) != nullptr || requests.find(is_user) != nullptr;
 }
 
 const Failure& Channel::report_failure() {
   if (std::exchange(failure_reported_, true)) return context_.failure;
-  journal_.flush();
-  const std::string calls = journal_.recent_calls(&context_, logs(DebugLevel::info) ? 32 : 4, "  ");
+  resources_.journal.flush();
+  const std::string calls =
+      resources_.journal.recent_calls(&context_, logs(DebugLevel::info) ? 32 : 4, "  ");
   if (prints_recent_calls && context_.failure.status != FERRY_ERR_INVALID && !calls.empty()) {
     warn(join("\"", context_.name, "\" has failed; the last calls of its rank ", context_.rank,
               ":\n", calls.substr(0, calls.size() - 1)));
@@ -88,12 +91,12 @@ const Failure& Channel::report_failure() {
   return context_.failure;
 }
 
-bool Channel::question_if_stalled() {
+bool Channel::query_if_stalled() {
   const uint64_t call = context_.calls.started();
   const bool stalled =
       std::exchange(call_last_seen_, call) == call && call != context_.calls.finished;
   if (!stalled) return false;
-  executor_.for_each_awaited_rank([&](int rank) { exchange_.ask_whereabouts(context_, rank); });
+  backend().for_each_awaited_rank([&](int rank) { resources_.health.queries.ask(context_, rank); });
   return true;
 }
 
@@ -101,10 +104,10 @@ bool Channel::question_if_stalled() {
 void Channel::start_transfers(Request& request) {
   request.posted = true;
   for (Send& send : request.sends) {
-    if (!context_.failure) exchange_.post(send);
+    if (!context_.failure) resources_.messenger.post(send);
   }
   for (Receive& receive : request.receives) {
-    if (!context_.failure) exchange_.post(receive);
+    if (!context_.failure) resources_.messenger.post(receive);
   }
 }
 

@@ -6,14 +6,22 @@
 
 namespace ferry {
 
-class Channel : public Linked<> {
+struct WithRequests;
+
+class Channel : public Linked<>, public Linked<WithRequests> {
  public:
-  Channel(Workshop& workshop, Context& context, Duration wait_limit)
+  Channel(Resources& resources, Context& context, Duration wait_limit)
       : timeout(wait_limit),
-        exchange_(workshop.exchange),
-        journal_(workshop.journal),
+        resources_(resources),
         context_(context),
-        executor_(workshop, context) {}
+        executor_(resources, context) {}
+
+  ~Channel() {
+    if (Linked<>::linked()) Linked<>::unlink();
+    if (Linked<WithRequests>::linked()) Linked<WithRequests>::unlink();
+  }
+  Channel(const Channel&) = delete;
+  Channel& operator=(const Channel&) = delete;
 
   // Keeps it from being destroyed while a thread that uses it has let go of the lock.
   struct Visit {
@@ -42,44 +50,42 @@ class Channel : public Linked<> {
   }
 
   Context& context() const { return context_; }
+  Backend& backend() { return executor_; }
   Executor& executor() { return executor_; }
 
   Duration timeout;
   // If set, a wait warns after this long, and its deadline starts only once something has failed.
-  std::optional<Duration> patience;
+  std::optional<Duration> warning_only_after;
   // How long the first call to fail waits for peers to let go of the buffers.
-  Duration settling_allowance = 500ms;
+  Duration settling_limit = 500ms;
   // Those that have not been concluded.
   List<Request> requests;
   CallCounters counters;
   bool prints_recent_calls = true;  // when it fails
 
-  [[gnu::always_inline]] void note_beginning(Bookmark& mark, const JournalEntry& entry,
+  [[gnu::always_inline]] void note_beginning(JournalMark& mark, const JournalEntry& entry,
                                              uint64_t bytes) {
-    journal_.begin(mark, entry, bytes, counters);
+    resources_.journal.begin(mark, entry, bytes, counters);
   }
-  [[gnu::always_inline]] void note_end(const Bookmark& mark, ferry_status status) {
-    journal_.end(mark, status, counters);
+  [[gnu::always_inline]] void note_end(const JournalMark& mark, ferry_status status) {
+    resources_.journal.end(mark, status, counters);
   }
 
-  // Posts a request's transfers, after those of every request before it.
-  void post_transfers(Request& request);
-  // The same for a request's only transfer, when nothing can hold it up.
+  // Its transfers are posted after those of every request before it.
+  void enqueue_transfers(Request& request) { behind_gates_.push_back(request); }
+  // Posts a request's only transfer, when nothing can hold it up.
   template <typename SendOrReceive>
   [[gnu::always_inline]] void start_lone_transfer(Request& request, SendOrReceive& transfer) {
     request.posted = true;
     try {
-      exchange_.post(transfer);
+      resources_.messenger.post(transfer);
     } catch (...) {
       fail_for_exception();
     }
   }
 
   // Returns whether anything moved.
-  bool advance() {
-    if (executor_.blocked() && behind_gates_.empty() && to_unpack_.empty()) return false;
-    return advance_or_fail();
-  }
+  bool advance();
   bool idle() const { return executor_.idle() && behind_gates_.empty() && to_unpack_.empty(); }
   bool waits_for_gpu();
   // Whether an unfinished call has a buffer that starts in that range.
@@ -87,10 +93,9 @@ class Channel : public Linked<> {
   // While handling one that has broken off this rank's part of a call.
   [[gnu::cold]] void fail_for_exception();
 
-  // Called now and then. If the same collective is still running, asks the awaited ranks what they
-  // are doing, which shows calls that differ although none of their messages meet. Returns whether
-  // it asked.
-  bool question_if_stalled();
+  // Called now and then. If the same collective is still running, queries the awaited ranks, and
+  // returns true.
+  bool query_if_stalled();
   bool has_unposted_transfers() const { return !behind_gates_.empty(); }
 
   // The context's failure, on its way to the application.
@@ -98,13 +103,11 @@ class Channel : public Linked<> {
   bool failure_reported() const { return failure_reported_; }
 
  private:
-  bool advance_or_fail();
   bool post_ready_requests();
   bool unpack_arrived_requests();
   void start_transfers(Request& request);
 
-  Exchange& exchange_;
-  Journal& journal_;
+  Resources& resources_;
   Context& context_;
   Executor executor_;
   List<Request, Unfinished> behind_gates_;

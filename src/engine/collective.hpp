@@ -1,14 +1,14 @@
-// A collective call with checked arguments, from posting until it has ended.
+// A collective call, which never changes once it is made, and its run, which does.
 #pragma once
 
 #include "collective/call.hpp"
-#include "engine/gates.hpp"
+#include "gpu/gates.hpp"
 #include "message/transfer.hpp"
 
 namespace ferry {
 
 struct Buffer {
-  std::byte* data = nullptr;
+  std::byte* data = nullptr;  // null if the call does not touch it
   Location location;
 };
 
@@ -22,17 +22,51 @@ inline const std::byte* first_used(const Buffer& buffer, std::span<const Block> 
 
 struct CollectiveArguments {
   Call call;
-  Signature signature;
-  Reduction reduction;
-  Buffer in;
-  Buffer out;
+  Reduction reduction{};
+  Buffer in{};
+  Buffer out{};
+  uint64_t digest = 0;         // of anything else that must be the same on every rank
+  bool follows_stream = true;  // earlier work on the communicator's stream may use the buffers
 
   // Where its scratch is and its arithmetic runs.
   const Location& home() const { return (out.location.on_device() ? out : in).location; }
 };
 
-struct Collective : CollectiveArguments, Linked<> {
-  Gates* gates = nullptr;
+struct Collective {
+  // `describe` gives the checked arguments.
+  template <std::invocable Describe>
+  [[gnu::always_inline]] explicit Collective(Describe describe)
+      : arguments(describe()), signature(sign(arguments)) {}
+
+  const CollectiveArguments arguments;
+  const Signature signature;
+
+ private:
+  [[gnu::always_inline]] static Signature sign(const CollectiveArguments& arguments) {
+    const Call& call = arguments.call;
+    uint64_t count = has_pair_counts(call.operation) ? 0 : call.count;
+    uint64_t digest = arguments.digest;
+    if (call.operation == Operation::all_gatherv || call.operation == Operation::reduce_scatterv) {
+      count = 0;
+      for (const Block& block : call.in_blocks.empty() ? call.out_blocks : call.in_blocks) {
+        count += block.count;
+        digest = mix(digest, block.count);
+      }
+    }
+    const Reduction& reduction = arguments.reduction;
+    if (reduction.op == scaled_sum) digest = mix(digest, std::bit_cast<uint64_t>(reduction.scale));
+    return {count,
+            call.root,
+            static_cast<uint32_t>(digest),
+            call.operation,
+            static_cast<uint8_t>(call.dtype),
+            static_cast<uint8_t>(reduction.op)};
+  }
+};
+
+struct Run : Linked<> {
+  const Collective* collective = nullptr;
+  Gates* gates = nullptr;  // if it has to wait for any
   Outcome outcome = Outcome::open;
 };
 

@@ -1,7 +1,6 @@
 #include "engine/engine.hpp"
 
 #include "base/shield.hpp"
-#include "engine/departures.hpp"
 
 namespace ferry {
 namespace {
@@ -10,7 +9,7 @@ constexpr Duration longest_sleep = 50ms;
 constexpr Duration hook_delay = 20us;
 constexpr Duration hook_interval = 200us;
 constexpr Duration inspection_interval = 100ms;
-constexpr Duration watch_interval = 500ms;
+constexpr Duration heartbeat_interval = 500ms;
 // How long the progress thread stays after the last sign of life.
 constexpr Duration linger_time = 2ms;
 // How long a thread keeps looking at a GPU, whose work ends without an alarm, before it naps.
@@ -19,19 +18,19 @@ constexpr Duration gpu_watch_in_background = 2ms;
 
 }  // namespace
 
-Engine::Engine(Lock& lock, Exchange& exchange, Gpus& gpus, const Tuning& tuning, ProgressHook hook)
+Engine::Engine(Lock& lock, Messenger& messenger, Gpus& gpus, const Tuning& tuning,
+               ProgressHook hook)
     : lock_(lock),
-      workshop_{exchange, gpus, tuning},
-      pace_(exchange.roster().ranks_per_core()),
+      health_(messenger, *this),
+      resources_{messenger, health_, gpus, tuning},
+      wait_policy_(messenger.links.roster().ranks_per_core()),
       hook_(hook),
-      sleepers_(lock, exchange),
-      thread_(lock, *this) {
-  exchange.set_witness(*this);
-}
+      sleepers_(lock, messenger),
+      thread_(lock, *this) {}
 
 Activity Engine::activity() {
   if (waits_.empty()) {
-    const std::string last = workshop_.journal.last_call();
+    const std::string last = resources_.journal.last_call();
     return {join(waiters_ > 0 ? "is inside" : "is outside", " Ferry, ",
                  last.empty() ? "before its first call" : "after " + last)};
   }
@@ -48,13 +47,13 @@ bool Engine::has_work_on(const Context& context) {
   });
 }
 
-// A failure inside the exchange belongs to no one call, and may have lost anyone's message.
+// A failure inside the messenger belongs to no one call, and may have lost anyone's message.
 template <typename Work>
 bool Engine::surviving(Work work) {
   try {
     if (!work()) return false;
   } catch (...) {
-    exchange().fail_all_contexts(current_failure());
+    health_.failures.fail_all(current_failure());
   }
   sleepers_.wake();
   return true;
@@ -62,100 +61,112 @@ bool Engine::surviving(Work work) {
 
 bool Engine::step() {
   return surviving([&] {
-    bool moved = exchange().poll();
+    bool moved = messenger().poll();
     for (Channel& channel : active_) {
       moved |= channel.advance();
-      if (channel.idle()) channel.unlink();
+      if (channel.idle()) channel.Linked<>::unlink();
     }
     return moved;
   });
 }
 
-bool Engine::look_around() {
+bool Engine::sweep() {
   return surviving([&] {
-    const bool moved = exchange().sweep();
+    const bool moved = messenger().sweep();
     const Instant now = Clock::now();
     if (now < next_inspection_) return moved;
     next_inspection_ = now + inspection_interval;
     const Shield shield;
-    const uint64_t failures = exchange().failures();
-    if (const Instant awake = AwakeClock::now(); awake - last_watch_ >= watch_interval)
-      keep_watch(awake);
-    if (departures_judged_ != exchange().departures()) {
-      departures_judged_ = exchange().departures();
+    const uint64_t failures = health_.failures.count();
+    if (const Instant awake = AwakeClock::now(); awake - last_heartbeat_ >= heartbeat_interval)
+      heartbeat(awake);
+    if (departures_judged_ != health_.departures.count()) {
+      departures_judged_ = health_.departures.count();
       for (Wait& wait : waits_) {
-        if (wait.is_long() && !wait.done()) judge_departures(exchange(), wait, wait.stall(), false);
+        if (wait.is_long() && !wait.done()) fail_if_hopeless(wait, wait.stall(), false);
       }
     }
-    exchange().inspect();
-    return exchange().failures() != failures || moved;
+    health_.inspect();
+    return health_.failures.count() != failures || moved;
   });
 }
 
-void Engine::keep_watch(Instant now) {
-  // A few at a time, which then go last, so that questions cannot outrun the work.
-  constexpr size_t most_questioned = 64;
-  std::array<Channel*, most_questioned> questioned{};
+void Engine::heartbeat(Instant now) {
+  // A few at a time, which then go last, so that queries cannot outrun the work.
+  constexpr size_t most_queried = 64;
+  std::array<Channel*, most_queried> queried{};
   size_t count = 0;
   for (Channel& channel : active_) {
-    if (count < most_questioned && channel.question_if_stalled()) questioned[count++] = &channel;
+    if (count < most_queried && channel.query_if_stalled()) queried[count++] = &channel;
   }
-  for (Channel* channel : std::span(questioned.data(), count)) {
-    channel->unlink();
+  for (Channel* channel : std::span(queried.data(), count)) {
+    channel->Linked<>::unlink();
     active_.push_back(*channel);
   }
-  const bool has_long_wait = watch_waits();
-  exchange().beat(now - std::exchange(last_watch_, now),
-                  std::exchange(polled_, false) || has_long_wait);
-  workshop_.journal.flush();
+  const bool has_long_wait = inspect_waits();
+  health_.heartbeats.beat(now - std::exchange(last_heartbeat_, now),
+                          std::exchange(polled_, false) || has_long_wait);
+  resources_.journal.flush();
 }
 
-// Returns whether any has lasted since the watch before.
-bool Engine::watch_waits() {
+// Returns whether any has lasted since the heartbeat before.
+bool Engine::inspect_waits() {
   bool any = false;
   for (Wait& wait : waits_) {
-    if (!wait.outlasts_a_watch() || wait.done()) continue;
+    if (!wait.outlasts_a_heartbeat() || wait.done()) continue;
     any = true;
     const Stall stall = wait.stall();
-    for (const Need& need : stall.needs) exchange().listen_for(*need.context, need.rank);
-    judge_departures(exchange(), wait, stall, true);
+    for (const Need& need : stall.needs) health_.heartbeats.await(*need.context, need.rank);
+    fail_if_hopeless(wait, stall, true);
   }
   return any;
 }
 
+// Only a blocked thread is judged: a receive that nobody waits for may be meant to be cancelled.
+void Engine::fail_if_hopeless(Wait& wait, const Stall& stall, bool asks) {
+  // Behind a stream there may be a send to this rank itself, which would end the wait.
+  if (!wait.channel().has_unposted_transfers())
+    health_.queries.fail_if_hopeless(stall, wait.is_of_the_main_thread(), asks);
+}
+
+bool Engine::uses(Bytes memory) {
+  const auto is_user = [&](Channel& channel) { return channel.uses(memory); };
+  return active_.find(is_user) != nullptr || requests_.channels().find(is_user) != nullptr;
+}
+
 void Engine::poll_once() {
-  const Patience visit{*this, 0s};
+  const Waiter visit{*this, 0s};
   polled_ = true;
-  if (step() || look_around()) {
+  if (step() || sweep()) {
     step();
-  } else if (pace_.crowded()) {
+  } else if (wait_policy_.crowded()) {
     lock_.yield();
   }
 }
 
 // Returns false once the wait's limit has passed.
-bool Engine::rest(Patience& patience) {
-  const bool moved = look_around() || std::exchange(patience.moved, false);
+bool Engine::rest(Waiter& waiter) {
+  const bool moved = sweep() || std::exchange(waiter.moved, false);
   const Instant now = Clock::now();
   const Instant awake = AwakeClock::now();
-  if (patience.start == Instant()) {
-    patience.start = awake;
-    patience.last_movement = now;
+  if (waiter.start == Instant()) {
+    waiter.start = awake;
+    waiter.last_movement = now;
   }
-  if (moved) patience.last_movement = now;
-  const Duration left = patience.limit - (awake - patience.start);
+  if (moved) waiter.last_movement = now;
+  const Duration left = waiter.limit - (awake - waiter.start);
   if (left <= 0s) return false;
 
-  const Duration quiet_for = now - patience.last_movement;
-  Pace::Rest how = moved ? Pace::Rest::spin : pace_.rest(now, quiet_for);
-  if (how == Pace::Rest::sleep && quiet_for < gpu_watch_in_a_call && waits_for_gpu()) {
-    how = Pace::Rest::yield;
+  const Duration quiet_for = now - waiter.last_movement;
+  WaitPolicy::Rest how = moved ? WaitPolicy::Rest::spin : wait_policy_.rest(now, quiet_for);
+  if (how == WaitPolicy::Rest::sleep && quiet_for < gpu_watch_in_a_call && waits_for_gpu()) {
+    how = WaitPolicy::Rest::yield;
   }
-  if (how == Pace::Rest::sleep) {
+  if (how == WaitPolicy::Rest::sleep) {
     sleep(quiet_for, std::min(left, hook_.call != nullptr ? hook_interval : longest_sleep));
-  } else if (how == Pace::Rest::yield || lock_.wanted()) {
+  } else if (how == WaitPolicy::Rest::yield || lock_.wanted()) {
     lock_.yield();
-    pace_.yielded(now, Clock::now());
+    wait_policy_.yielded(now, Clock::now());
   }
   if (hook_.call != nullptr && quiet_for > hook_delay) {
     const Shield shield;
@@ -166,16 +177,15 @@ bool Engine::rest(Patience& patience) {
 }
 
 bool Engine::waits_for_gpu() {
-  return exchange().waits_for_gpu() ||
+  return messenger().waits_for_gpu() ||
          active_.find([](Channel& channel) { return channel.waits_for_gpu(); }) != nullptr;
 }
 
 void Engine::sleep(Duration quiet_for, Duration limit) {
   const Shield shield;
-  const Duration length = std::min(Pace::sleep_length(quiet_for), limit);
-  sleepers_.sleep(waits_for_gpu() ? nap_within(length) : length,
-                  [&] { return look_around() || step(); });
-  pace_.slept(Clock::now());
+  const Duration length = std::min(WaitPolicy::sleep_length(quiet_for), limit);
+  sleepers_.sleep(waits_for_gpu() ? nap_within(length) : length, [&] { return sweep() || step(); });
+  wait_policy_.slept(Clock::now());
 }
 
 bool Engine::outwait_other_threads(Duration limit) {
@@ -192,7 +202,7 @@ bool Engine::serve_in_background(const std::atomic<bool>& stopping) {
   const CaptureExemption exemption;
   Instant last_movement = Clock::now() - (waits_for_gpu() ? 0ms : linger_time);
   while (waiters_ == 0 && visits_ == visits_seen_ && !stopping.load(std::memory_order_relaxed)) {
-    if (step() || look_around()) {
+    if (step() || sweep()) {
       last_movement = Clock::now();
       if (lock_.wanted()) lock_.yield();
       continue;

@@ -2,11 +2,11 @@
 #pragma once
 
 #include "engine/channel.hpp"
-#include "engine/pace.hpp"
 #include "engine/progress_thread.hpp"
 #include "engine/request_table.hpp"
 #include "engine/sleep.hpp"
-#include "engine/stall.hpp"
+#include "engine/wait.hpp"
+#include "engine/wait_policy.hpp"
 
 namespace ferry {
 
@@ -15,31 +15,27 @@ struct ProgressHook {
   void* argument = nullptr;
 };
 
-class Engine final : Witness {
+class Engine final : Application {
  public:
-  Engine(Lock& lock, Exchange& exchange, Gpus& gpus, const Tuning& tuning, ProgressHook hook);
+  Engine(Lock& lock, Messenger& messenger, Gpus& gpus, const Tuning& tuning, ProgressHook hook);
 
-  Workshop& workshop() { return workshop_; }
-  Exchange& exchange() { return workshop_.exchange; }
+  Resources& resources() { return resources_; }
+  Messenger& messenger() { return resources_.messenger; }
+  Health& health() { return health_; }
   ProgressThread& progress_thread() { return thread_; }
 
   List<Wait>& waits() { return waits_; }
 
   RequestTable& requests() { return requests_; }
 
-  void post(Channel& channel, Collective& collective) {
-    channel.executor().enqueue(collective);
-    carry_on(channel);
-  }
-  // With work that was started on it.
-  void carry_on(Channel& channel) {
+  // After work has been added to it.
+  void advance(Channel& channel) {
     channel.advance();
-    track(channel);
+    if (!channel.idle() && !channel.Linked<>::linked()) active_.push_back(channel);
+    sleepers_.wake();
   }
-  void post_transfers(Request& request) {
-    request.channel->post_transfers(request);
-    track(*request.channel);
-  }
+  // Whether an unfinished call has a buffer that starts in that range.
+  bool uses(Bytes memory);
   // Before returning to the application.
   [[gnu::always_inline]] void hand_over_to_thread() {
     if (!busy()) return;
@@ -48,14 +44,17 @@ class Engine final : Witness {
   }
 
   void wake_sleepers() { sleepers_.wake(); }
-  [[gnu::always_inline]] bool busy() { return !active_.empty() || workshop_.exchange.busy(); }
+  // Grows whenever a request may have ended.
+  uint64_t changes() const { return sleepers_.changes(); }
+  [[gnu::always_inline]] bool busy() { return !active_.empty() || resources_.messenger.busy(); }
 
-  // Whether a call may watch for one message alone, for a moment.
-  bool may_spin() { return !pace_.crowded() && !busy(); }
+  // Whether a call may spin on one message for a moment, while nothing else advances.
+  bool may_spin() { return !wait_policy_.crowded() && !messenger().is_moving_payloads(); }
 
-  // These return whether anything moved. A step serves what is under way; a look takes in the rest.
+  // These return whether anything moved. A step serves what is under way. A sweep takes in
+  // what nobody waits for, and now and then checks the peers' health.
   bool step();
-  bool look_around();
+  bool sweep();
   // Both, for a caller that polls.
   void poll_once();
   // For a caller that waits for a request with no deadline, and so with no Wait.
@@ -65,15 +64,15 @@ class Engine final : Witness {
   template <typename Done>
   bool await(Done done, Duration limit) {
     if (done()) return true;
-    Patience patience{*this, limit};
+    Waiter waiter{*this, limit};
     for (uint32_t polls = 1;; ++polls) {
       const bool moved = step();
       if (done()) return true;
-      patience.moved |= moved;
-      if (polls % polls_between_rests == 0 || (pace_.crowded() && !moved)) {
-        if (!rest(patience)) return done();
+      waiter.moved |= moved;
+      if (polls % polls_between_rests == 0 || (wait_policy_.crowded() && !moved)) {
+        if (!rest(waiter)) return done();
       } else if (!moved) {
-        exchange().idle();
+        messenger().links.shm().idle();
       }
     }
   }
@@ -87,14 +86,14 @@ class Engine final : Witness {
  private:
   static constexpr uint32_t polls_between_rests = 64;
 
-  struct Patience {
-    Patience(Engine& waiting_in, Duration wait_limit) : engine(waiting_in), limit(wait_limit) {
+  struct Waiter {
+    Waiter(Engine& waiting_in, Duration wait_limit) : engine(waiting_in), limit(wait_limit) {
       ++engine.waiters_;
       ++engine.visits_;
     }
-    ~Patience() { --engine.waiters_; }
-    Patience(const Patience&) = delete;
-    Patience& operator=(const Patience&) = delete;
+    ~Waiter() { --engine.waiters_; }
+    Waiter(const Waiter&) = delete;
+    Waiter& operator=(const Waiter&) = delete;
 
     Engine& engine;
     Duration limit;
@@ -104,23 +103,21 @@ class Engine final : Witness {
     Instant last_movement;
   };
 
-  void track(Channel& channel) {
-    if (!channel.idle() && !channel.linked()) active_.push_back(channel);
-    sleepers_.wake();
-  }
   Activity activity() override;
   bool has_work_on(const Context& context) override;
-  void keep_watch(Instant now);
-  bool watch_waits();
-  bool rest(Patience& patience);
+  void fail_if_hopeless(Wait& wait, const Stall& stall, bool asks);
+  void heartbeat(Instant now);
+  bool inspect_waits();
+  bool rest(Waiter& waiter);
   bool waits_for_gpu();
   void sleep(Duration quiet_for, Duration limit);
   template <typename Work>
   bool surviving(Work work);
 
   Lock& lock_;
-  Workshop workshop_;
-  Pace pace_;
+  Health health_;
+  Resources resources_;
+  WaitPolicy wait_policy_;
   const ProgressHook hook_;
   Sleepers sleepers_;
   RequestTable requests_;
@@ -130,7 +127,7 @@ class Engine final : Witness {
   uint64_t visits_ = 0;  // of the application, to wait or poll
   uint64_t visits_seen_ = 0;
   Instant next_inspection_;
-  Instant last_watch_ = AwakeClock::now();
+  Instant last_heartbeat_ = AwakeClock::now();
   bool polled_ = false;  // since then
   uint64_t departures_judged_ = 0;
   ProgressThread thread_;

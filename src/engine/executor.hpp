@@ -1,42 +1,63 @@
-// Runs one communicator's collectives, in order, for blocking and non-blocking calls and for host
-// and device memory alike. It never waits: advance does what it can and returns.
+// The back end in which the host drives a collective's plans, for blocking and non-blocking calls
+// and for host and device memory alike.
 #pragma once
 
-#include <optional>
-#include <vector>
-
+#include "engine/backend.hpp"
 #include "engine/journal.hpp"
-#include "engine/plan_cache.hpp"
+#include "engine/steps.hpp"
 #include "gpu/scratch.hpp"
-#include "message/exchange.hpp"
+#include "health/health.hpp"
 
 namespace ferry {
 
-// What all executors share.
-struct Workshop {
-  Exchange& exchange;
+// What all communicators share.
+struct Resources {
+  Messenger& messenger;
+  Health& health;
   Gpus& gpus;
   const Tuning& tuning;  // that each one starts with
   ScratchPool scratch{gpus};
-  Journal journal{exchange};
+  Journal journal{messenger};
+  uint64_t publications = 0;  // numbers them
 };
 
-class Executor {
+class Executor final : public Backend {
  public:
-  Executor(Workshop& workshop, Context& context) : workshop_(workshop), context_(context) {}
+  Executor(Resources& resources, Context& context) : Backend(context), resources_(resources) {}
   ~Executor();
-  Executor(const Executor&) = delete;
-  Executor& operator=(const Executor&) = delete;
 
-  void enqueue(Collective& collective) {
-    collective.outcome = Outcome::open;
-    ++context_.calls.posted;
-    queue_.push_back(collective);
+  // In place of enqueue, for a run on host memory with no gates. If its plan is short, this may
+  // finish it without ever queueing it. `once_sent` is as for run_at_once, and always runs.
+  template <typename OnceSent>
+  [[gnu::always_inline]] void start(Run& run, OnceSent once_sent) {
+    const Collective& collective = *run.collective;
+    const Pass* pass = idle() && !context_.compares_first ? plans_.find(collective) : nullptr;
+    if (pass == nullptr || !pass->is_short) return start_long(run, pass), void(once_sent());
+    const CollectiveArguments& arguments = collective.arguments;
+    const size_t scratch_bytes = pass->plan.scratch_bytes();
+    if (scratch_bytes > 0) scratch_ = &resources_.scratch.take(Location::host, scratch_bytes);
+    const Operands operands{
+        {arguments.in.data, arguments.out.data, scratch_ ? scratch_->data : nullptr},
+        &arguments.reduction};
+    CallRecord& calls = context_.calls;
+    const std::span<const Step> steps = pass->plan.steps();
+    const Step* next = run_at_once(
+        resources_.messenger, context_, *pass, steps.data(), operands,
+        static_cast<uint32_t>(++calls.posted), [&]() __attribute__((always_inline)) {
+          calls.start(collective.signature);
+          return once_sent();
+        });
+    if (next != std::to_address(steps.end())) [[unlikely]]
+      return resume(run, *pass, next);
+    finish(run);
   }
-  bool idle() const { return queue_.empty(); }
-  // Whether advance would find nothing to do until a transfer ends.
-  bool blocked() const { return phase_ == Phase::transfers && open_transfers_ > 0; }
-  bool waits_for_gpu() const { return !idle() && (phase_ == Phase::gate || phase_ == Phase::gpu); }
+
+  bool advance() override;
+  void abandon() override;
+  bool waits_for_gpu() const override {
+    return !idle() && (phase_ == Phase::gate || phase_ == Phase::gpu);
+  }
+  void for_each_awaited_rank(const std::function<void(int)>& visit) const override;
 
   const Tuning& tuning() const { return tuning_; }
   // Only while idle. Forgets whatever was chosen by the earlier tuning.
@@ -45,109 +66,62 @@ class Executor {
     plans_.clear();
   }
 
-  // The plan with which a blocking call on host buffers can sprint, if any.
-  const PlanCache::Entry* find_sprint(const Collective& collective) {
-    if (!idle() || context_.compares_first) return nullptr;
-    return plans_.find_sprint(collective, context_, Shortcut(workshop_.exchange));
-  }
-  // In place of enqueue. If the sprint stops short, the collective is left running.
-  template <typename OnceSent>
-  [[gnu::always_inline]] void sprint(Collective& collective, const PlanCache::Entry& entry,
-                                     OnceSent once_sent) {
-    Sprint::Buffers buffers{collective.in.data, collective.out.data, nullptr};
-    if (entry.sprint.needs_scratch()) {
-      scratch_ = &workshop_.scratch.take(Location::host, entry.plan.scratch_bytes());
-      buffers.back() = scratch_->data;
-    }
-    CallRecord& calls = context_.calls;
-    const auto number = static_cast<uint32_t>(++calls.posted);
-    const size_t step =
-        entry.sprint.run(Shortcut(workshop_.exchange), buffers, number, collective.reduction, [&] {
-          calls.start(collective.signature);
-          return once_sent();
-        });
-    if (step != Sprint::finished) [[unlikely]]
-      return take_over_from_sprint(collective, entry, step);
-    release_scratch();
-    ++calls.finished;
-    collective.outcome = Outcome::delivered;
-  }
-
-  // Returns whether anything moved.
-  bool advance();
-  // Ends every queued collective, once the context has failed.
-  void abandon();
-
-  // As Channel::uses.
-  bool uses(Bytes memory);
-
-  // For reports: the call at the head of the queue, and the ranks that its round waits for.
-  std::string title();
-  template <typename Visit>
-  void for_each_awaited_rank(Visit visit) const {
-    const auto visit_open = [&](const auto& transfers, size_t posted) {
-      for (size_t i = 0; i < posted; ++i) {
-        if (transfers[i].outcome == Outcome::open) visit(transfers[i].rank);
-      }
-    };
-    visit_open(sends_, sends_posted_);
-    visit_open(receives_, receives_posted_);
-  }
-
  private:
   enum class Phase : uint8_t { gate, local_steps, transfers, gpu };
+  // The passes that may go before a call's own, in their order.
+  enum class Prelude : uint8_t { compare_pairs, compare_all, vote, count_votes, none };
 
-  // What is still to be compared before the call's own plans run.
-  enum class Comparison : uint8_t { none, pairs, all };
-
-  void take_up(Collective& collective);
-  void take_over_from_sprint(Collective& collective, const PlanCache::Entry& entry, size_t step);
-  void begin(Collective& collective);
-  void load_pass();
-  void start_vote();
-  void end_vote();
-  void load(const PlanCache::Entry& pass);
-  const PlanCache::Entry& next_comparison();
-  void post_round();
-  void describe(Transfer& transfer, const Step& step, Slice slice, bool busy);
-  void post_send(const Step& step, bool busy);
-  void post_receive(const Step& step, bool busy);
-  bool run_local_steps();
-  void run_local_step(const Step& step, size_t first, size_t count);
-  void reduce_landings();
+  void start_long(Run& run, const Pass* pass);
+  void resume(Run& run, const Pass& pass, const Step* next);
+  void begin(Run& run, const Pass* pass);
+  void bind_operands();
+  const Pass& next_pass();
+  const Pass& start_vote();
+  void load(const Pass& pass);
   void next_round();
+  void post_round();
+  void describe(Transfer& transfer, const Step& step, std::span<const Block> blocks);
+  void post_send(const Step& step);
+  void post_receive(const Step& step);
+  bool run_local_steps();
+  void run_local_step(const Step& step, size_t output_bytes);
+  void reduce_unfused_messages();
   void release_scratch() {
     if (scratch_ != nullptr) ScratchPool::give_back(*std::exchange(scratch_, nullptr));
   }
+  void finish(Run& run) {
+    release_scratch();
+    ++context_.calls.finished;
+    run.outcome = Outcome::delivered;
+  }
+  const Location& location(Role role) const { return locations_[static_cast<size_t>(role)]; }
 
-  const Buffer& buffer(Slice slice) const { return buffers_[static_cast<size_t>(slice.role)]; }
-  std::byte* address(Slice slice) const { return buffer(slice).data + slice.offset; }
-
-  Workshop& workshop_;
-  Context& context_;
-  List<Collective> queue_;
-  Tuning tuning_ = workshop_.tuning;
-  PlanCache plans_;
-
-  Collective* current_ = nullptr;
-  const PlanCache::Entry* pass_ = nullptr;
-  size_t pass_number_ = 0;
-  Comparison comparison_ = Comparison::none;
-  bool voting_ = false;
-  const Reduction* reduction_ = nullptr;
-  bool signs_pairs_ = false;       // this pass's messages carry the counts of their blocks
-  std::array<Buffer, 3> buffers_;  // by Role
+  Resources& resources_;
+  Tuning tuning_ = resources_.tuning;
+  PlanCache plans_{resources_.messenger, context_};
   ScratchPool::Allocation* scratch_ = nullptr;
+
+  // Of the running call.
+  const Collective* collective_ = nullptr;
+  Prelude prelude_ = Prelude::none;
+  bool all_on_device_ = false;  // by the vote
+  size_t passes_built_ = 0;
+  Operands operands_;
+  std::array<Location, 3> locations_;  // by Role
   Gpu* gpu_ = nullptr;
   bool gpu_has_work_ = false;
   Ticket ticket_ = 0;
 
+  // Of its pass.
+  const Pass* pass_ = nullptr;
+  bool signs_pairs_ = false;  // its messages carry the counts of their blocks
+
+  // Of its round.
   Phase phase_ = Phase::gate;
   const Step* round_ = nullptr;
   const Step* round_end_ = nullptr;
   const Step* local_step_ = nullptr;
   size_t local_elements_done_ = 0;
-
   std::vector<Send> sends_;
   std::vector<Receive> receives_;
   std::vector<Publication> publications_;

@@ -34,9 +34,9 @@ const char* call_kind_name(CallKind kind) {
   return kind == CallKind::recv ? "recv" : "batch_isend_irecv";
 }
 
-Journal::Journal(Exchange& exchange) : profiled_(profiler_is_attached()), exchange_(exchange) {
-  const Roster& roster = exchange.roster();
-  if (const std::string& folder = exchange.settings().trace_folder; !folder.empty()) {
+Journal::Journal(Messenger& messenger) : profiled_(profiler_is_attached()), messenger_(messenger) {
+  const Roster& roster = messenger.links.roster();
+  if (const std::string& folder = messenger.links.settings().trace_folder; !folder.empty()) {
     const auto job = static_cast<uint32_t>(roster.job_id());
     timeline_.emplace(folder, join("ferry-", std::hex, job, std::dec, "-", roster.rank(), ".json"),
                       roster.rank());
@@ -45,7 +45,7 @@ Journal::Journal(Exchange& exchange) : profiled_(profiler_is_attached()), exchan
 }
 
 std::string Journal::title(const JournalEntry& entry) const {
-  const Context* context = exchange_.find_context(entry.context);
+  const Context* context = messenger_.contexts.find(entry.context);
   return join(call_kind_name(entry.kind), entry.number > 0 ? join(" #", entry.number) : "", " on ",
               context != nullptr ? join("\"", context->name, "\"") : "a destroyed communicator");
 }
@@ -70,23 +70,23 @@ std::string Journal::last_call() const {
   return serial_ > 0 ? title(ring_[serial_ % ring_.size()]) : "";
 }
 
-void Journal::show_beginning(Bookmark& mark) {
+void Journal::show_beginning(JournalMark& mark) {
   const Shield shield;
   const JournalEntry& entry = ring_[mark.serial % ring_.size()];
   if (logs(DebugLevel::detail))
-    warn(join("rank ", exchange_.roster().rank(), " begins ", line(entry)));
+    warn(join("rank ", messenger_.links.roster().rank(), " begins ", line(entry)));
   if (profiled_) mark.range = begin_profiler_range(("ferry " + line(entry)).c_str());
   mark.kind = entry.kind;
   mark.start = Clock::now();
   if (!timeline_) return;
   mark.lane = timeline_->begin(
       mark.start, call_kind_name(entry.kind),
-      join(R"("communicator":)", json_string(exchange_.find_context(entry.context)->name),
+      join(R"("communicator":)", json_string(messenger_.contexts.find(entry.context)->name),
            entry.number > 0 ? join(R"(,"number":)", entry.number) : "", R"(,"arguments":)",
            json_string(arguments_of(entry))));
 }
 
-void Journal::show_end(const Bookmark& mark, ferry_status status, CallCounters& counters) {
+void Journal::show_end(const JournalMark& mark, ferry_status status, CallCounters& counters) {
   const Shield shield;
   const Instant now = Clock::now();
   const Duration time = now - mark.start;
@@ -97,7 +97,7 @@ void Journal::show_end(const Bookmark& mark, ferry_status status, CallCounters& 
   if (!logs(DebugLevel::detail)) return;
   const std::string call =
       remembers(mark) ? title(ring_[mark.serial % ring_.size()]) : call_kind_name(mark.kind);
-  warn(join("rank ", exchange_.roster().rank(), " ends ", call, " after ", std::fixed,
+  warn(join("rank ", messenger_.links.roster().rank(), " ends ", call, " after ", std::fixed,
             std::setprecision(1), to_seconds(time) * 1e6, " us: ", outcome));
 }
 

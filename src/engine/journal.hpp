@@ -7,7 +7,7 @@
 
 #include "base/log.hpp"
 #include "base/timeline.hpp"
-#include "message/exchange.hpp"
+#include "message/messenger.hpp"
 
 namespace ferry {
 
@@ -35,7 +35,7 @@ struct JournalEntry {
 };
 
 // A call's place in the journal, from its beginning to its end.
-struct Bookmark {
+struct JournalMark {
   uint64_t serial = 0;
   bool observed = false;
 
@@ -48,11 +48,11 @@ struct Bookmark {
 
 class Journal {
  public:
-  explicit Journal(Exchange& exchange);
+  explicit Journal(Messenger& messenger);
 
   bool is_observed() const { return has_audience_ || logs(DebugLevel::detail); }
 
-  [[gnu::always_inline]] void begin(Bookmark& mark, const JournalEntry& entry, uint64_t bytes,
+  [[gnu::always_inline]] void begin(JournalMark& mark, const JournalEntry& entry, uint64_t bytes,
                                     CallCounters& counters) {
     mark.serial = ++serial_;
     ring_[serial_ % ring_.size()] = entry;
@@ -66,7 +66,7 @@ class Journal {
       show_beginning(mark);
   }
 
-  [[gnu::always_inline]] void end(const Bookmark& mark, ferry_status status,
+  [[gnu::always_inline]] void end(const JournalMark& mark, ferry_status status,
                                   CallCounters& counters) {
     if (remembers(mark)) ring_[mark.serial % ring_.size()].status = uint8_t(status);
     if (mark.observed) [[unlikely]]
@@ -83,16 +83,16 @@ class Journal {
   }
 
  private:
-  bool remembers(const Bookmark& mark) const { return serial_ - mark.serial < ring_.size(); }
+  bool remembers(const JournalMark& mark) const { return serial_ - mark.serial < ring_.size(); }
   std::string title(const JournalEntry& entry) const;
   std::string line(const JournalEntry& entry) const;
-  void show_beginning(Bookmark& mark);
-  void show_end(const Bookmark& mark, ferry_status status, CallCounters& counters);
+  void show_beginning(JournalMark& mark);
+  void show_end(const JournalMark& mark, ferry_status status, CallCounters& counters);
 
   uint64_t serial_ = 0;
   bool has_audience_ = false;
   bool profiled_;
-  Exchange& exchange_;
+  Messenger& messenger_;
   CallCounters totals_;
   std::array<JournalEntry, 128> ring_;
   std::optional<Timeline> timeline_;

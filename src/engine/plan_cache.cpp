@@ -2,43 +2,66 @@
 
 namespace ferry {
 
-void PlanCache::measure_draft() {
+const Pass& PlanCache::measured_draft(bool more_follow) {
+  draft_.more_follow = more_follow;
   draft_.widest_round = 0;
   size_t width = 0;
   for (const Step& step : draft_.plan.steps()) {
     width = step.verb == Verb::end_round ? 0 : width + 1;
     draft_.widest_round = std::max(draft_.widest_round, width);
   }
+  return draft_;
 }
 
-const PlanCache::Entry& PlanCache::build(const Collective& collective, const Tuning& tuning,
-                                         size_t pass) {
-  const Call& call = collective.call;
-  draft_.more_passes = build_plan(call, tuning, pass, draft_.plan);
-  measure_draft();
-
+const Pass& PlanCache::build(const Call& call, const Signature& signature, const Tuning& tuning,
+                             size_t pass) {
+  measured_draft(build_plan(call, tuning, pass, draft_.plan));
   // A signature does not hold a v-form's blocks.
-  const bool reusable = pass == 0 && !draft_.more_passes && call.in_blocks.empty() &&
+  const bool reusable = pass == 0 && !draft_.more_follow && call.in_blocks.empty() &&
                         call.out_blocks.empty() && !has_pair_counts(call.operation) &&
                         !needs_vote(call, tuning);
   if (!reusable) return draft_;
   Entry& entry = entries_[oldest_++ % entries_.size()];
-  entry.filled = false;  // should the copy throw
+  entry.filled = entry.examined = entry.is_short = false;  // in case the copy throws
   entry.plan = draft_.plan;
   entry.widest_round = draft_.widest_round;
-  entry.signature = collective.signature;
+  entry.signature = signature;
   entry.in_place = call.in_place;
   entry.on_device = call.on_device;
-  entry.sprints.reset();
   entry.filled = true;
   return use(entry);
 }
 
-PlanCache::Entry* PlanCache::search(const Collective& collective) {
+const Pass* PlanCache::search(const Collective& collective) {
   for (Entry& entry : entries_) {
-    if (entry.serves(collective)) return &use(entry);
+    if (!entry.fits(collective)) continue;
+    if (!std::exchange(entry.examined, true)) entry.is_short = bind_short_steps(entry);
+    return &use(entry);
   }
   return nullptr;
+}
+
+// Returns whether the plan is short.
+bool PlanCache::bind_short_steps(Entry& entry) {
+  if (entry.on_device) return false;
+  Plan& plan = entry.plan;
+  plan.put_sends_first_and_receives_last();
+  entry.short_steps.clear();
+  for (const Step& step : plan.steps()) {
+    const bool sends = is_send(step.verb);
+    const size_t bytes = plan.bytes(step.message().form, step.count);
+    Peer* peer = is_transfer(step.verb) ? messenger_.whole_message_peer(context_, step.peer, bytes)
+                                        : nullptr;
+    if (is_transfer(step.verb) ? peer == nullptr : bytes > EagerPath::longest_whole) return false;
+    // When it is posted, a longer one is written once for all its readers.
+    if (step.verb == Verb::publish && bytes > whole_payload_limit) return false;
+    Envelope envelope{.context = sends ? context_.member(step.peer).context : context_.id,
+                      .source = sends ? context_.rank : step.peer,
+                      .size = bytes};
+    envelope.sign(entry.signature);
+    entry.short_steps.push_back({peer, envelope});
+  }
+  return true;
 }
 
 }  // namespace ferry

@@ -1,63 +1,47 @@
-// A communicator's recent plans: programs repeat their calls.
+// A communicator's recent plans, kept because programs repeat their calls.
 #pragma once
 
-#include <array>
-#include <optional>
-
 #include "collective/planner.hpp"
-#include "engine/sprint.hpp"
+#include "engine/collective.hpp"
+#include "message/messenger.hpp"
 
 namespace ferry {
 
+// What the fast path needs for one step, and that does not change from call to call.
+struct ShortStep {
+  Peer* peer = nullptr;
+  Envelope envelope;  // that it sends or awaits; of a local step, only the size
+};
+
+// A long call runs in several passes, each with its own plan, to bound its scratch.
+struct Pass {
+  Plan plan;
+  size_t widest_round = 0;
+  bool more_follow = false;
+  // Whether the plan is kept, is on the host, and has only whole messages between neighbours.
+  bool is_short = false;
+  std::vector<ShortStep> short_steps;  // then one for each step
+};
+
 class PlanCache {
  public:
-  struct Entry {
-    Plan plan;
-    size_t widest_round = 0;
-    bool more_passes = false;
-
-    bool filled = false;
-    bool in_place = false;
-    bool on_device = false;
-    Signature signature;
-    Entry* next = this;  // the one that was used after it last time
-
-    std::optional<bool> sprints;  // worked out on its second use
-    Sprint sprint;
-
-    bool serves(const Collective& collective) const {
-      return signature == collective.signature && filled && in_place == collective.call.in_place &&
-             on_device == collective.call.on_device;
-    }
-  };
-
-  PlanCache() = default;
+  PlanCache(Messenger& messenger, Context& context) : messenger_(messenger), context_(context) {}
   PlanCache(const PlanCache&) = delete;
   PlanCache& operator=(const PlanCache&) = delete;
 
-  // The only pass of a call like a recent one, which needs no vote; or null.
-  const Entry* recall(const Collective& collective) {
-    return latest_->serves(collective) ? latest_ : find(collective);
+  // The only pass of a call like a recent one, which needs no vote; or null. No plan may be
+  // running.
+  [[gnu::always_inline]] const Pass* find(const Collective& collective) {
+    return latest_->next->serves(collective) ? latest_ = latest_->next : search(collective);
   }
-  const Entry& build(const Collective& collective, const Tuning& tuning, size_t pass);
-
-  // No plan may be running.
-  [[gnu::always_inline]] const Entry* find_sprint(const Collective& collective,
-                                                  const Context& context, Shortcut shortcut) {
-    Entry* entry = find(collective);
-    if (entry == nullptr) return nullptr;
-    if (!entry->sprints) [[unlikely]]
-      entry->sprints = entry->sprint.prepare(entry->plan, entry->signature, context, shortcut);
-    return *entry->sprints ? entry : nullptr;
-  }
+  const Pass& build(const Call& call, const Signature& signature, const Tuning& tuning,
+                    size_t pass);
 
   // A plan that is not kept, and that more passes follow.
   template <typename Write>
-  const Entry& prelude(Write write) {
+  const Pass& prelude(Write write) {
     write(draft_.plan);
-    draft_.more_passes = true;
-    measure_draft();
-    return draft_;
+    return measured_draft(true);
   }
 
   void clear() {
@@ -65,15 +49,31 @@ class PlanCache {
   }
 
  private:
-  [[gnu::always_inline]] Entry* find(const Collective& collective) {
-    return latest_->next->serves(collective) ? latest_ = latest_->next : search(collective);
-  }
-  Entry* search(const Collective& collective);
-  Entry& use(Entry& entry) { return *(latest_ = latest_->next = &entry); }
-  void measure_draft();
+  struct Entry : Pass {
+    Signature signature;
+    bool filled = false;
+    bool in_place = false;
+    bool on_device = false;
+    bool examined = false;  // for the fast path, which waits for its second use
+    Entry* next = this;     // the one that was used after it last time
 
+    bool fits(const Collective& collective) const {
+      const Call& call = collective.arguments.call;
+      return signature == collective.signature && filled && in_place == call.in_place &&
+             on_device == call.on_device;
+    }
+    bool serves(const Collective& collective) const { return examined && fits(collective); }
+  };
+
+  const Pass* search(const Collective& collective);
+  bool bind_short_steps(Entry& entry);
+  Entry& use(Entry& entry) { return *(latest_ = latest_->next = &entry); }
+  const Pass& measured_draft(bool more_follow);
+
+  Messenger& messenger_;
+  Context& context_;
   std::array<Entry, 8> entries_;
-  Entry draft_;  // takes every new plan, so that plans used once disturb no others
+  Pass draft_;  // takes every new plan, so that plans used once disturb no others
   Entry* latest_ = entries_.data();
   size_t oldest_ = 0;
 };

@@ -37,26 +37,26 @@ Failure truncation(const Receive& receive) {
 
 [[gnu::cold, gnu::noinline]] void note_failed_communicator(Request& request) {
   Channel& channel = *request.channel;
-  channel.note_end(request.bookmark, channel.context().failure.status);
+  channel.note_end(request.mark, channel.context().failure.status);
   request.failure = channel.report_failure();
 }
 
 }  // namespace
 
 void Request::conclude() {
-  bool aborted = kind == Kind::collective && collective.outcome == Outcome::aborted;
+  bool aborted = kind == Kind::collective && run.outcome == Outcome::aborted;
   for (const Send& send : sends) aborted |= send.outcome != Outcome::delivered;
   for (const Receive& receive : receives) {
     if (receive.report != nullptr) *receive.report = report_of(receive);
     if (receive.outcome != Outcome::delivered) aborted |= note_shortfall(*this, receive);
   }
-  if (!staging.empty()) staging.release(channel->context().settled());
+  if (!views.empty()) views.release(channel->context().settled());
   if (aborted) {
     note_failed_communicator(*this);
   } else {
-    channel->note_end(bookmark, failure.status);
+    channel->note_end(mark, failure.status);
   }
-  if (sequel != nullptr) std::exchange(sequel, nullptr)->follow(*this);
+  if (continuation != nullptr) std::exchange(continuation, nullptr)->follow(*this);
   Linked<>::unlink();
   channel = nullptr;
 }

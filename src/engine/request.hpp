@@ -1,11 +1,12 @@
 // What a ferry_request stands for: one collective, or a batch of sends and receives.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "engine/collective.hpp"
 #include "engine/journal.hpp"
-#include "engine/staging.hpp"
+#include "engine/packed_views.hpp"
 
 namespace ferry {
 
@@ -15,13 +16,13 @@ struct Unfinished;
 struct Request;
 
 // Local work that follows a request, such as unpacking what it delivered.
-class Sequel {
+class Continuation {
  public:
   // Runs once, as the request concludes, and may set its failure.
   virtual void follow(Request& request) noexcept = 0;
 
  protected:
-  ~Sequel() = default;
+  ~Continuation() = default;
 };
 
 inline ferry_message report_of(const Envelope& message, ferry_status status) {
@@ -43,18 +44,19 @@ struct alignas(64) Request : Linked<>, Linked<Unfinished> {
   Recycled<Send> sends;
   Recycled<Receive> receives;
 
-  Sequel* sequel = nullptr;
+  Continuation* continuation = nullptr;
   Failure failure;  // once concluded
-  Bookmark bookmark;
+  JournalMark mark;
   Gates gates;
-  Staging staging;
+  PackedViews views;
 
-  Collective collective;
+  std::optional<Collective> collective;
+  Run run;
   std::vector<Block> in_blocks;
   std::vector<Block> out_blocks;
 
   bool done() const {
-    return kind == Kind::collective ? collective.outcome != Outcome::open
+    return kind == Kind::collective ? run.outcome != Outcome::open
                                     : open_transfers == 0 && !Linked<Unfinished>::linked();
   }
 

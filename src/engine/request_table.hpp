@@ -23,7 +23,16 @@ class RequestTable {
     request.receives.clear();
     request.posted = request.cancellable = false;
     channel.requests.push_back(request);
+    if (!channel.Linked<WithRequests>::linked()) channels_.push_back(channel);
     return request;
+  }
+
+  // Those that have requests.
+  List<Channel, WithRequests>& channels() {
+    for (Channel& channel : channels_) {
+      if (channel.requests.empty()) channel.Linked<WithRequests>::unlink();
+    }
+    return channels_;
   }
 
   // Null unless that is the handle of a request that has not been released.
@@ -38,7 +47,7 @@ class RequestTable {
   [[gnu::always_inline]] void discard(Request& request) {
     if (request.Linked<Unfinished>::linked()) request.Linked<Unfinished>::unlink();
     if (request.Linked<>::linked()) request.Linked<>::unlink();
-    if (!request.staging.empty()) request.staging.release(true);  // it was never posted
+    if (!request.views.empty()) request.views.release(true);  // it was never posted
     request.kind = Request::Kind::released;
     pool_.give_back(request);
   }
@@ -57,6 +66,7 @@ class RequestTable {
   // Never 0. It runs on from one table to the next, so that an earlier one's handles stay invalid.
   static inline uint32_t last_serial = 0;
 
+  List<Channel, WithRequests> channels_;
   Pool<Request> pool_;
   std::vector<Request*> places_;
 };

@@ -6,7 +6,7 @@
 
 #include <array>
 
-#include "engine/pace.hpp"
+#include "engine/wait_policy.hpp"
 
 namespace ferry {
 namespace {
@@ -41,7 +41,7 @@ void Signal::await(Duration limit) const {
 }
 
 // Returns whether the doorbell rang.
-bool Sleepers::watch(const Exchange::Alarm& alarm, Duration limit) {
+bool Sleepers::watch(const Messenger::Alarm& alarm, Duration limit) {
   std::array<pollfd, 3> descriptors{
       {{alarm.doorbell, POLLIN, 0}, {alarm.network, POLLIN, 0}, {signal_.descriptor(), POLLIN, 0}}};
   watched_ = true;

@@ -4,8 +4,8 @@
 #include <condition_variable>
 
 #include "base/descriptor.hpp"
-#include "engine/lock.hpp"
-#include "message/exchange.hpp"
+#include "base/lock.hpp"
+#include "message/messenger.hpp"
 
 namespace ferry {
 
@@ -25,7 +25,7 @@ class Signal {
 // Every call needs the lock.
 class Sleepers {
  public:
-  Sleepers(Lock& lock, Exchange& exchange) : lock_(lock), exchange_(exchange) {}
+  Sleepers(Lock& lock, Messenger& messenger) : lock_(lock), messenger_(messenger) {}
 
   // `last_look` runs once the alarms are set; if it finds something, there is no sleep.
   template <typename Look>
@@ -34,24 +34,28 @@ class Sleepers {
       followers_.wait_for(lock_, limit);
       return;
     }
-    const Exchange::Alarm alarm = exchange_.arm();
-    exchange_.disarm(!last_look() && watch(alarm, limit));
+    const Messenger::Alarm alarm = messenger_.arm();
+    messenger_.links.shm().disarm(!last_look() && watch(alarm, limit));
   }
 
   // After a change that a sleeping thread may be waiting for.
   void wake() {
+    ++changes_;
     if (watched_ && !std::exchange(woken_, true)) signal_.raise();
   }
 
+  uint64_t changes() const { return changes_; }
+
  private:
-  bool watch(const Exchange::Alarm& alarm, Duration limit);
+  bool watch(const Messenger::Alarm& alarm, Duration limit);
 
   Lock& lock_;
-  Exchange& exchange_;
+  Messenger& messenger_;
   Signal signal_;
   std::condition_variable_any followers_;
   bool watched_ = false;
   bool woken_ = false;
+  uint64_t changes_ = 0;
 };
 
 }  // namespace ferry

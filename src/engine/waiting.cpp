@@ -1,10 +1,6 @@
 #include "engine/waiting.hpp"
 
-#include <algorithm>
-#include <bit>
-
 #include "base/shield.hpp"
-#include "engine/blame.hpp"
 
 namespace ferry {
 namespace {
@@ -18,18 +14,16 @@ void give_way(Engine& engine, Wait& wait) {
   const Context& context = wait.channel().context();
   const auto done = [&] { return wait.done(); };
   engine.await(done, std::bit_width(static_cast<unsigned>(context.rank)) * 50ms);
-  engine.await(done, context.roll_answered + 2 * roll_call_time - AwakeClock::now());
+  engine.await(done, engine.health().queries.roll_call_answered(context) + 2 * roll_call_time -
+                         AwakeClock::now());
 }
 
 Roll call_the_roll(Engine& engine, Wait& wait) {
   Context& context = wait.channel().context();
-  engine.exchange().call_the_roll(context);
-  const auto all_answered = [&] {
-    const auto awaited = [](const Sighting& sighting) { return sighting.awaited; };
-    return wait.done() || std::none_of(context.roll.begin(), context.roll.end(), awaited);
-  };
-  engine.await(all_answered, roll_call_time);
-  return engine.exchange().close_the_roll(context);
+  Queries& queries = engine.health().queries;
+  queries.start_roll_call(context);
+  engine.await([&] { return wait.done() || !queries.awaits_answers(context); }, roll_call_time);
+  return queries.end_roll_call(context);
 }
 
 void time_out(Engine& engine, Wait& wait, Duration timeout) {
@@ -40,24 +34,25 @@ void time_out(Engine& engine, Wait& wait, Duration timeout) {
   const Stall stall = wait.stall();
   if (stall.collective && context.calls.finished != finished) return;  // the roll is out of date
   const std::string what = join(stall.title, " timed out after ", to_seconds(timeout), " s: ");
-  engine.exchange().fail_context(context, {FERRY_ERR_TIMEOUT, what + blame(context, stall, roll)});
+  engine.health().failures.fail(context, {FERRY_ERR_TIMEOUT, what + blame(context, stall, roll)});
   engine.wake_sleepers();
 }
 
 // Until it is done, or something has failed, after which a rank may be stuck for good.
-void wait_patiently(Engine& engine, Wait& wait, Duration patience) {
+void wait_without_deadline(Engine& engine, Wait& wait, Duration warning_after) {
   const auto ends = [&] {
-    return wait.done() || engine.exchange().has_missed_a_rank() ||
-           engine.exchange().doubts_a_rank();
+    return wait.done() || engine.health().failures.missed_a_rank ||
+           engine.health().failures.doubts_a_rank;
   };
-  patience = std::min(patience, warning_time);
-  if (engine.await(ends, patience - Wait::first_check)) return;
+  warning_after = std::min(warning_after, warning_time);
+  if (engine.await(ends, warning_after - Wait::first_check)) return;
   const Context& context = wait.channel().context();
   give_way(engine, wait);
-  if (!ends() && context.roll_answered == Instant()) {  // or another rank gives the warning
+  if (!ends() && engine.health().queries.roll_call_answered(context) ==
+                     Instant()) {  // or another rank gives the warning
     const Roll roll = call_the_roll(engine, wait);
     if (ends()) return;
-    warn(join("ferry_finalize has waited ", to_seconds(std::max(patience, Wait::first_check)),
+    warn(join("ferry_finalize has waited ", to_seconds(std::max(warning_after, Wait::first_check)),
               " s, and goes on waiting: ", blame(context, wait.stall(), roll)));
   }
   engine.await(ends, forever);
@@ -69,8 +64,8 @@ void wait_long(Engine& engine, Wait& wait, WaitingSince* since) {
   const Shield shield;
   const auto done = [&] { return wait.done(); };
   wait.note_own_thread();
-  if (const std::optional<Duration> patience = wait.channel().patience)
-    wait_patiently(engine, wait, *patience);
+  if (const std::optional<Duration> after = wait.channel().warning_only_after)
+    wait_without_deadline(engine, wait, *after);
   const Duration timeout = wait.channel().timeout;
   const Instant now = AwakeClock::now();
   const bool resumed = since != nullptr && *since;

@@ -1,32 +1,18 @@
-// A communicator, as far as matching and failure are concerned.
+// A context is a communicator as the message layer knows it.
 #pragma once
 
 #include <array>
 #include <memory>
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "base/error.hpp"
-#include "base/pool.hpp"
 #include "message/transfer.hpp"
-#include "transport/network.hpp"
 
 namespace ferry {
 
-struct InContext;
-class Regrouping;
-
-// A message that came before its receive.
-struct Early : Linked<>, Linked<InContext> {
-  Peer* peer = nullptr;
-  uint32_t id = 0;
-  Envelope envelope;
-  Announcement announcement;
-  Offer* offer = nullptr;
-  BytePool::Allocation* payload = nullptr;
-  size_t arrived = 0;
-};
+struct NetworkPiece;
+struct Unexpected;
 
 // This rank's collective calls on a communicator, numbered from 1. They run one at a time.
 class CallRecord {
@@ -58,26 +44,6 @@ struct Member {
   uint32_t context = 0;  // the id under which that rank knows this communicator
 };
 
-// What a rank is doing, as the rest of a sentence that begins with its name.
-struct Activity {
-  std::string text;
-  int awaited_world_rank = -1;
-};
-
-struct Sighting {
-  bool awaited = false;
-  uint64_t calls_posted = 0;
-  Activity activity;  // without text until it answers
-};
-using Roll = std::vector<Sighting>;  // by rank
-
-// Of a communicator's failure.
-enum class Cause : uint8_t { fault, abort, departure };
-
-struct Departure {
-  enum Value : uint8_t { none, destroyed, finalizing, finalizing_with_a_message };
-};
-
 struct Context {
   // An id is a slot in this rank's table and how often that slot has been used.
   static constexpr uint32_t slot_limit = 1 << 20;
@@ -85,55 +51,80 @@ struct Context {
 
   uint32_t id = 0;
   int rank = 0;
-  std::string name;
   std::vector<Member> members;
   Failure failure;
-  CallRecord calls;
-
-  List<Receive> posted_for_any_source;
-  List<Early, InContext> early;
-
+  bool from_shrink = false;
   bool compares_first = false;  // each call's arguments, before any of its data moves
-  Cause cause = Cause::fault;
-  bool left = false;                         // by this rank's application, which is finalizing
-  std::vector<Departure::Value> departures;  // by rank; empty until one is known
+  bool finalizing = false;      // this rank's application will start nothing more on it
 
-  Roll roll;  // empty outside this rank's roll call
-  Instant roll_answered;
-
-  uint32_t regroupings = 0;
-  uint32_t regroupings_missed = 0;     // the others have finished these without this rank
-  std::shared_ptr<Regrouping> origin;  // if it came from one
+  List<Transfer, InContext> transfers;
+  List<Unexpected, InContext> unexpected;  // in order of arrival
+  List<NetworkPiece, InContext> pieces;
+  bool has_used_wildcards = false;
 
   // What may still touch the buffers of aborted transfers.
   std::vector<int> unacknowledged_world_ranks;
-  size_t abandoned_flights = 0;
+  size_t abandoned_pieces = 0;
+
+  std::string name;
+  CallRecord calls;
 
   int size() const { return static_cast<int>(members.size()); }
   const Member& member(int which) const { return members[static_cast<size_t>(which)]; }
   // -1 if that is no member.
   int rank_of(int world_rank) const {
-    for (int other = 0; other < size(); ++other) {
-      if (member(other).world_rank == world_rank) return other;
-    }
-    return -1;
+    const auto found = std::ranges::find(members, world_rank, &Member::world_rank);
+    return found != members.end() ? static_cast<int>(found - members.begin()) : -1;
   }
-  // A rank that a regrouping has left out may still believe that it is a member.
-  bool shuns(int world_rank, int claimed_rank) const {
-    return origin && !members.empty() &&
+  // A rank that a shrink has left out may still believe that it is a member.
+  bool excludes(int world_rank, int claimed_rank) const {
+    return from_shrink && !members.empty() &&
            (claimed_rank >= size() || member(claimed_rank).world_rank != world_rank);
   }
-  // A message to a destroyed communicator is dropped, which ends its send.
-  bool will_never_answer(int other, bool a_send) const {
-    const auto how = departures.empty() ? Departure::none : departures[static_cast<size_t>(other)];
-    return a_send ? how == Departure::finalizing_with_a_message : how != Departure::none;
-  }
-  bool settled() const { return unacknowledged_world_ranks.empty() && abandoned_flights == 0; }
+  bool settled() const { return unacknowledged_world_ranks.empty() && abandoned_pieces == 0; }
 
   // all_reduce #7 on "world"
   std::string title(Operation operation, uint64_t number) const {
     return join(operation_name(operation), " #", number, " on \"", name, "\"");
   }
+};
+
+// A rank picks its own id for a communicator before it tells the members. So no message comes
+// before its context, and one with an unknown id is for a closed context. No id is used twice.
+class Contexts {
+ public:
+  Context* find(uint32_t id) const {
+    const uint32_t slot = Context::slot_of(id);
+    Context* found = slot < slots_.size() ? slots_[slot].get() : nullptr;
+    return found != nullptr && found->id == id ? found : nullptr;
+  }
+  template <typename Visit>
+  void for_each(Visit visit) const {
+    for (const std::unique_ptr<Context>& context : slots_) {
+      if (context) visit(*context);
+    }
+  }
+
+  Context& open() {
+    if (free_ids_.empty()) {
+      if (slots_.size() == Context::slot_limit)
+        fail(FERRY_ERR_UNSUPPORTED, "a rank can have at most ", slots_.size(), " communicators");
+      slots_.emplace_back();
+      free_ids_.push_back(static_cast<uint32_t>(slots_.size() - 1));
+    }
+    Context& context = *(slots_[Context::slot_of(free_ids_.back())] = std::make_unique<Context>());
+    context.id = free_ids_.back();
+    free_ids_.pop_back();
+    return context;
+  }
+  void close(uint32_t id) {
+    slots_[Context::slot_of(id)].reset();
+    if (id <= UINT32_MAX - Context::slot_limit) free_ids_.push_back(id + Context::slot_limit);
+  }
+
+ private:
+  std::vector<std::unique_ptr<Context>> slots_;
+  std::vector<uint32_t> free_ids_;
 };
 
 }  // namespace ferry

@@ -1,110 +1,111 @@
-// The receiver's side, once a message has matched: choosing the payload's path, and storing it.
-#include "memory/copy.hpp"
-#include "message/exchange.hpp"
+// Brings receives and messages together, checks each pair, and starts its payload's path.
+#include "message/messenger.hpp"
 
 namespace ferry {
+namespace {
 
-void reduce_fragment(const Fusion& fusion, size_t offset, Bytes payload) {
-  const ferry_dtype dtype = fusion.reduction->dtype;
-  const auto shift = [&](Form form) {
-    return std::countr_zero(form == Form::partial ? partial_bytes(dtype) : element_bytes(dtype));
-  };
-  const size_t first = offset >> shift(fusion.form);
-  const Target& target = fusion.target;
-  const Source& operand = fusion.operand;
-  reduce(*fusion.reduction, {target.data + (first << shift(target.form)), target.form},
-         {operand.data + (first << shift(operand.form)), operand.form},
-         {payload.data(), fusion.form}, payload.size() >> shift(fusion.form));
-}
-
-Receive* Exchange::find_matched(Peer& peer, uint32_t id) {
-  return peer.matched.find([&](const Receive& receive) { return receive.id == id; });
-}
-
-void Exchange::request_payload(Receive& receive, const Opening& opening) {
-  const Announcement& sender = opening.announcement;
-  if (receive.envelope.size == 0) {
-    reply(opening.peer, Kind::done, receive.id);
-    return finish(receive, Outcome::delivered);
+bool agree(const Receive& receive, const Envelope& message) {
+  const Envelope& wanted = receive.envelope;
+  if (message.collective()) {
+    return message.tag == wanted.tag && message.size == receive.bytes &&
+           message.signature() == wanted.signature();
   }
-  if (&opening.peer == self_) return copy_to_self(receive, sender);
-  receive.needs_relay = false;
-  const bool direct = decide_route(receive, opening);
-  if (direct && opening.offer != nullptr && !receive.needs_relay) {
-    return fetch(new_flight(receive, false, 0, receive.envelope.size), opening.offer);
-  }
-  receive.unusable_offer = opening.offer;
-  if (direct) return request_offers(receive);
-  if (try_single_copy(receive, sender)) return;
-  request_stream(receive);
+  return message.dtype == wanted.dtype || wanted.dtype == FERRY_BYTE ||
+         (message.dtype == FERRY_BYTE && message.size % element_bytes(wanted.dtype) == 0);
 }
 
-void Exchange::request_stream(Receive& receive) {
+}  // namespace
+
+[[gnu::always_inline]] inline void Messenger::accept(Receive& receive, const Arrival& arrival) {
+  const Envelope& message = arrival.envelope;
+  if (receive.peer == nullptr) transfers_.attach(receive, arrival.peer);
+  receive.state = State::storing;
+  if (!agree(receive, message)) [[unlikely]] {
+    observer->on_mismatch(receive, message);
+    return turn_away(arrival);
+  }
+  receive.id = arrival.id;
   receive.moved = 0;
-  reply(*receive.peer, Kind::stream_payload, receive.id);
-}
-
-void Exchange::on_fragment(Peer& peer, const Envelope& envelope, Bytes payload) {
-  if (Receive* receive = find_matched(peer, envelope.tag)) {
-    decline_unusable_offer(*receive);
-    return store(*receive, payload);
+  receive.fused = false;
+  // With many messages under way, this one will have left the cache before the last has arrived.
+  const size_t others = message.collective() ? 0 : arrival.peer.open_transfers - 1;
+  receive.stores =
+      stores_for_output(message.size < slot_bytes ? 0 : message.size * std::max<size_t>(others, 1));
+  receive.envelope.size = message.size;
+  receive.envelope.source = message.source;
+  receive.envelope.tag = message.tag;
+  if (message.size > receive.bytes) [[unlikely]] {
+    transfers_.finish(receive, Outcome::truncated);
+    return turn_away(arrival);
   }
-  Early* early = peer.assembling;
-  if (early == nullptr || early->id != envelope.tag) return;
-  copy_bytes(early->payload->data() + early->arrived, payload.data(), payload.size());
-  early->arrived += payload.size();
+  if (message.kind != Kind::eager) return start_path(receive, arrival);
+  if (arrival.payload.size() < message.size) transfers_.track(receive);
+  eager_.return_credit(arrival.peer, message.size);
+  stream_.store(receive, arrival.payload);
 }
 
-void Exchange::store(Receive& receive, Bytes payload) {
-  if (receive.location.on_device()) return store_on_device(receive, payload);
-  receive.store_on_host(payload);
-  receive.moved += payload.size();
-  if (receive.moved < receive.envelope.size) return;
-  count(path_to(*receive.peer), receive.moved);
-  finish(receive, Outcome::delivered);
+void Messenger::post(Receive& receive) {
+  Context& context = *receive.context;
+  Unexpected* message = matcher.find_message(context, receive.rank, receive.envelope);
+  Peer* peer = receive.rank != FERRY_ANY_SOURCE ? &links.to(context, receive.rank) : nullptr;
+  if (message == nullptr) matcher.add(receive);
+  receive.outcome = Outcome::open;
+  receive.state = State::posted;
+  receive.peer = nullptr;
+  Transfers::open(receive);
+  if (peer != nullptr) transfers_.attach(receive, *peer);
+  if (message == nullptr) return;
+  matcher.remove(*message);
+  accept(receive, message->arrival());
+  matcher.release(*message);
 }
 
-void Exchange::store_on_device(Receive& receive, Bytes payload) {
-  gpus_[receive.location.device].upload({receive.data, receive.envelope.size}, receive.moved,
-                                        payload);
-  receive.moved += payload.size();
-  if (receive.moved < receive.envelope.size) return;
-  count(path_to(*receive.peer), receive.moved);
-  count(FERRY_PATH_STAGED, receive.moved);
-  notice_staging();
-  if (receive.owner_awaits_gpu) return finish(receive, Outcome::delivered);
-  receive.Linked<>::unlink();
-  receive.peer->matched.push_back(receive);
-  await_gpu(receive, receive.location.device);
+bool Messenger::cancel(Receive& receive) {
+  if (receive.state != State::posted || !receive.in_table()) return false;
+  matcher.remove(receive);
+  transfers_.finish(receive, Outcome::aborted);
+  return true;
 }
 
-void Exchange::await_gpu(Receive& receive, int device) {
-  receive.gpu = &gpus_[device];
-  receive.ticket = receive.gpu->mark();
-  landing_.push_back(receive);
+void Messenger::on_message(Peer& peer, const Envelope& envelope, Bytes payload, Offer* offer) {
+  const Arrival arrival{peer, peer.count_message(envelope), envelope, payload, offer};
+  Context* context = contexts.find(envelope.context);
+  if (context == nullptr || context->failure || context->excludes(peer.rank, envelope.source))
+    return turn_away(arrival);
+  Receive* receive = matcher.find_receive(*context, envelope);
+  if (receive == nullptr) return matcher.keep(*context, arrival);
+  matcher.remove(*receive);
+  accept(*receive, arrival);
 }
 
-bool Exchange::poll_landings() {
-  bool moved = false;
-  const Gpu* behind = nullptr;  // a GPU's queue runs in order, so its later tickets need no look
-  for (Receive& receive : landing_) {
-    if (receive.gpu == behind || !receive.gpu->reached(receive.ticket)) {
-      behind = receive.gpu;
-      continue;
-    }
-    receive.Linked<Work>::unlink();
-    if (receive.owes_done) release_sender(receive, FERRY_PATH_SELF);
-    finish(receive, Outcome::delivered);
-    moved = true;
+void Messenger::start_path(Receive& receive, const Arrival& arrival) {
+  const auto sender = read_as<Announcement>(arrival.payload);
+  receive.unused_offer = arrival.offer;
+  transfers_.track(receive);
+  const ChosenPath path = choice_.choose(receive, sender, arrival.offer != nullptr);
+  switch (path.which) {
+    case ChosenPath::none: turn_away(arrival); return transfers_.finish(receive);
+    case ChosenPath::local: return local_.start(receive, sender);
+    case ChosenPath::direct_whole:
+      return direct_.fetch_whole(receive, std::exchange(receive.unused_offer, nullptr));
+    case ChosenPath::direct_pieces: return direct_.request_pieces(receive);
+    case ChosenPath::single_copy: return single_copy_.start(receive, sender, path.shares);
+    case ChosenPath::stream: return stream_.request(receive);
   }
-  return moved;
 }
 
-// For a payload that this rank has taken from the sender's buffer.
-void Exchange::release_sender(Receive& receive, ferry_path path) {
-  count(path, receive.envelope.size);
-  send_note(*receive.peer,
-            {.size = receive.envelope.size, .count = path, .tag = receive.id, .kind = Kind::done});
+void Messenger::drop(Unexpected& message) {
+  matcher.remove(message);
+  turn_away(message.arrival());
+  matcher.release(message);
+}
+
+// Fragments that follow find no receive, and are skipped.
+void Messenger::turn_away(const Arrival& arrival) {
+  if (arrival.envelope.kind == Kind::eager)
+    return eager_.return_credit(arrival.peer, arrival.envelope.size);
+  if (arrival.offer != nullptr) return links.network().decline(arrival.offer);
+  control.send(arrival.peer, Release{arrival.id});
 }
 
 }  // namespace ferry

@@ -1,83 +1,68 @@
-// One send or receive. Its owner fills in the first group of fields and keeps it in place until it
-// has ended; the Exchange uses the rest.
+// One send or receive. Its owner describes it, posts it, and keeps it in place until it has ended.
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
-
-#include "base/error.hpp"
+#include "base/keyed_queues.hpp"
 #include "base/list.hpp"
 #include "gpu/gpu.hpp"
-#include "gpu/locate.hpp"
-#include "memory/reduce.hpp"
-#include "message/copy_choice.hpp"
-#include "message/device_routes.hpp"
-#include "transport/envelope.hpp"
-#include "transport/shm/heap.hpp"
+#include "message/protocol.hpp"
 
 namespace ferry {
 
 struct Context;
-struct Offer;
+struct InContext;
 struct Peer;
 struct Publication;
 
 enum class Outcome : uint8_t { open, delivered, truncated, aborted };
 
-// The tag of a transfer's second list, on which it waits for this rank to move its bytes.
-struct Work;
-
-// A buffer, as the other side of a single copy knows it.
-struct RemoteBuffer {
-  uint64_t address = 0;
-  HeapPlace in_heap;
+// Where an open transfer stands. The header of each path shows how it moves between these.
+// clang-format off
+enum class State : uint8_t {
+  // A send:
+  queued, sending_eagerly, announced, streaming, writing, writing_last, write_refused, offering,
+  // A receive:
+  posted, storing, uploading, copying_locally, reading, reading_while_written, awaiting_write,
+  read_refused, awaiting_offers, fetching,
 };
+// clang-format on
 
-// What a sender says about a payload that waits for its receive.
-struct Announcement {
-  RemoteBuffer buffer;
-  int16_t device = Location::host;
-  bool owner_busy = false;
-  Route route = Route::other_side_on_host;  // that it proposes
-  bool needs_relay = false;
-  bool allows_single_copy = false;
-  bool suits_kernel = false;
-  bool repeated = false;
-  bool published = false;
-};
-
-// What a short message touches comes first and lies close: many may be under way at once.
-struct alignas(64) Transfer : Linked<>, Linked<Work> {
+// An open transfer is on its context's list, in a table that finds it by its pattern or its id,
+// and on at most one queue of work.
+struct alignas(64) Transfer : Linked<>, Linked<InContext>, Keyed {
+  // Set by the owner.
   Context* context = nullptr;
   size_t* open_count = nullptr;  // counts this transfer for as long as it is open
   std::byte* data = nullptr;
   size_t bytes = 0;
-  Envelope envelope;  // tag and signature; once a receive has matched, its message's
+  Envelope envelope;  // tag and signature; once a receive has matched, also its message's size
   Location location;
   int rank = 0;             // the other side, in the communicator
   bool owner_busy = false;  // it has other work, so an idle peer should do the copying
 
   Outcome outcome = Outcome::open;
+  State state{};
   Stores stores{};  // with which this rank writes the receiving buffer, its own or the peer's
   Peer* peer = nullptr;
   size_t moved = 0;  // how far into the payload this rank has come
   uint32_t id = 0;
-  uint32_t flights = 0;
-  bool needs_relay = false;  // it is in device memory that the network must not be given
+  uint32_t open_pieces = 0;
 
-  bool working() const { return Linked<Work>::linked(); }
+  bool is_send() const { return state < State::posted; }
+  bool is_queued() const { return Linked<>::linked(); }
+  void dequeue() { Linked<>::unlink(); }
 };
 
 struct Send : Transfer {
-  Publication* publication = nullptr;
+  Publication* publication = nullptr;  // set by the owner
 
+  bool rendezvous = false;  // it is announced even if there is credit
   Announcement announcement;
   RemoteBuffer remote;  // in a single copy
-  bool started = false;
-  bool awaits_reply = false;
-  bool write_refused = false;
-  bool must_announce = false;
-  bool lost_a_flight = false;
+
+  // While this holds, a receiver on the same node may be reading the buffer.
+  bool awaits_receiver() const {
+    return state == State::announced || state == State::writing || state == State::write_refused;
+  }
 };
 
 // Reduces a payload as it arrives, in place of storing it.
@@ -86,38 +71,37 @@ struct Fusion {
   Target target;
   Source operand;
   Form form = Form::input;  // of the payload
+
+  // For the part of the payload from `offset` on.
+  void apply(size_t offset, Bytes payload) const;
 };
 
-// For the part of the payload from `offset` on.
-void reduce_fragment(const Fusion& fusion, size_t offset, Bytes payload);
-
 struct Receive : Transfer {
-  bool any_tag = false;
-  bool owner_awaits_gpu = false;  // so it ends once its upload is queued
-
-  bool fused = false;
-  bool awaits_write = false;
-  bool awaits_offers = false;
+  uint64_t posting = 0;  // its place in the order of posted receives
+  bool fused = false;    // the fusion was applied
+  bool needs_relay = false;
   bool relayed = false;  // by either side
-  bool copy_refused = false;
-  bool owes_done = false;
-  uint64_t posting = 0;  // orders it against receives from any source; 0 once matched
 
-  // The owner's too.
+  // Set by the owner.
+  bool owner_awaits_gpu = false;  // so the receive ends once its upload is queued
   ferry_message* report = nullptr;
   Fusion fusion;  // host memory only; a payload that the kernel or a NIC moves lands in `data`
 
-  RemoteBuffer remote;  // in a single copy
-  CopyChoice choice;
-  Offer* unusable_offer = nullptr;  // declining it would end the send before another path has begun
+  RemoteBuffer remote;            // in a single copy
+  size_t read_bytes = 0;          // likewise
+  Offer* unused_offer = nullptr;  // declining it would end the send before another path has begun
   Gpu* gpu = nullptr;
   Ticket ticket = 0;
 
+  // While this holds, the sender may be writing the buffer.
+  bool awaits_writer() const {
+    return state >= State::reading_while_written && state <= State::read_refused;
+  }
   // The payload's next part.
   [[gnu::always_inline]] void store_on_host(Bytes part) {
     if (fusion.reduction == nullptr)
       return copy_with(stores, data + moved, part.data(), part.size());
-    reduce_fragment(fusion, moved, part);
+    fusion.apply(moved, part);
     fused = true;
   }
 };

@@ -5,7 +5,7 @@
 namespace ferry::training {
 
 // What a batch leaves with its last request.
-class Batch::Remainder final : public Sequel {
+class Batch::Remainder final : public Continuation {
  public:
   struct Unpacking {
     Tensor target;
@@ -23,9 +23,9 @@ class Batch::Remainder final : public Sequel {
     step.is_partial = is_partial;
   }
 
-  static Remainder& take(Engine& engine) {
+  static Remainder& take(Communicator& communicator) {
     Remainder& remainder = pool().take();
-    remainder.engine_ = &engine;
+    remainder.communicator_ = &communicator;
     return remainder;
   }
 
@@ -36,25 +36,23 @@ class Batch::Remainder final : public Sequel {
     } catch (...) {
       last.failure = current_failure();
     }
-    give_back(last.channel->context());
+    give_back();
   }
 
-  void give_back(const Context& context) {
-    for (Request* request : requests) {
-      if (request->channel != nullptr) request->conclude();
-      engine_->requests().discard(*request);
-    }
-    for (ScratchPool::Allocation* block : staging) {
-      context.settled() ? ScratchPool::give_back(*block) : ScratchPool::abandon(*block);
+  void give_back() {
+    const bool settled = communicator_->context().settled();
+    for (Request* request : requests) communicator_->discard(*request);
+    for (ScratchPool::Allocation* block : buffers) {
+      settled ? ScratchPool::give_back(*block) : ScratchPool::abandon(*block);
     }
     requests.clear();
-    staging.clear();
+    buffers.clear();
     unpackings.clear();
     pool().give_back(*this);
   }
 
   std::vector<Request*> requests;
-  std::vector<ScratchPool::Allocation*> staging;
+  std::vector<ScratchPool::Allocation*> buffers;
   std::vector<Unpacking> unpackings;
   Reduction reduction;  // that turns partials into results
   std::vector<Block> in_blocks, out_blocks;
@@ -67,7 +65,7 @@ class Batch::Remainder final : public Sequel {
   }
 
   void unpack() {
-    Mover mover(engine_->workshop().gpus);
+    Mover mover(communicator_->gpus());
     for (const Unpacking& step : unpackings) {
       const Tensor source{step.source, step.target.count, step.target.dtype, {step.source_device}};
       if (step.is_partial) {
@@ -79,57 +77,33 @@ class Batch::Remainder final : public Sequel {
     mover.drain();
   }
 
-  Engine* engine_ = nullptr;
+  Communicator* communicator_ = nullptr;
 };
-
-namespace {
-
-Signature signature_of(const Stage& stage, uint64_t digest) {
-  Signature signature{.count = stage.count,
-                      .root = stage.root,
-                      .operation = stage.operation,
-                      .dtype = static_cast<uint8_t>(stage.dtype),
-                      .op = static_cast<uint8_t>(stage.reduction.op)};
-  if (has_pair_counts(stage.operation)) {
-    signature.count = 0;
-  } else if (const auto shared = stage.in_blocks.empty() ? stage.out_blocks : stage.in_blocks;
-             !shared.empty()) {
-    signature.count = 0;
-    for (const Block& block : shared) {
-      signature.count += block.count;
-      digest = mix(digest, block.count);
-    }
-  }
-  signature.digest =
-      static_cast<uint32_t>(mix(digest, std::bit_cast<uint64_t>(stage.reduction.scale)));
-  return signature;
-}
-
-}  // namespace
 
 Batch::Batch(const Ranks& ranks, uint64_t digest)
     : ranks_(ranks),
       digest_(digest),
       stream_(ranks.stream_wait()),
       mover_(ranks.gpus()),
-      remainder_(&Remainder::take(ranks.engine())) {}
+      remainder_(&Remainder::take(ranks.communicator())) {}
 
 Batch::~Batch() {
   if (remainder_ == nullptr) return;
   if (!remainder_->requests.empty()) {
-    ranks_.end({FERRY_ERR_SYSTEM, join("rank ", ranks_.rank(), " could post only part of a call")});
+    ranks_.communicator().end(
+        {FERRY_ERR_SYSTEM, join("rank ", ranks_.rank(), " could post only part of a call")});
   }
-  remainder_->give_back(ranks_.communicator().context());
+  remainder_->give_back();
 }
 
-Tensor Batch::staging(const Tensor& near, size_t count, ferry_dtype dtype) {
-  Tensor staged{nullptr, count, dtype, {near.location.device}};
-  if (count == 0) return staged;
+Tensor Batch::packing_buffer(const Tensor& near, size_t count, ferry_dtype dtype) {
+  Tensor packed{nullptr, count, dtype, {near.location.device}};
+  if (count == 0) return packed;
   ScratchPool::Allocation& block =
-      ranks_.engine().workshop().scratch.take(staged.location.device, staged.bytes());
-  remainder_->staging.push_back(&block);
-  staged.data = block.data;
-  return staged;
+      ranks_.communicator().scratch().take(packed.location.device, packed.bytes());
+  remainder_->buffers.push_back(&block);
+  packed.data = block.data;
+  return packed;
 }
 
 void Batch::unpack(const Tensor& target, const Tensor& source) {
@@ -144,7 +118,7 @@ void Batch::unpack_result(const Reduction& reduction, const Tensor& target, cons
 }
 
 // Tensors in one kind of memory, a whole number of elements apart, are blocks of a buffer that
-// starts at the lowest. Any others are staged.
+// starts at the lowest. Any others are packed.
 template <typename Move>
 Spread Batch::spread(Tensors list, size_t stride, std::vector<Block>& blocks, Move move) {
   const auto entry = [&](size_t rank) -> const Tensor& { return list[rank * stride]; };
@@ -169,56 +143,58 @@ Spread Batch::spread(Tensors list, size_t stride, std::vector<Block>& blocks, Mo
   }
   if (direct) return {lowest->data, blocks};
 
-  const Tensor staged = staging(*lowest, total, lowest->dtype);
+  const Tensor packed = packing_buffer(*lowest, total, lowest->dtype);
   for (size_t rank = 0, offset = 0; rank < ranks_.size(); offset += blocks[rank++].count) {
     blocks[rank].offset = offset;
-    move(entry(rank), staged.part(offset, blocks[rank].count));
+    move(entry(rank), packed.part(offset, blocks[rank].count));
   }
-  return {staged.data, blocks, true};
+  return {packed.data, blocks, true};
 }
 
 Spread Batch::spread_input(Tensors list) {
   return spread(list, 1, remainder_->in_blocks,
-                [&](const Tensor& own, const Tensor& staged) { pack(staged, own); });
+                [&](const Tensor& own, const Tensor& packed) { pack(packed, own); });
 }
 
 Spread Batch::spread_output(Tensors list, size_t stride) {
   return spread(list, stride, remainder_->out_blocks,
-                [&](const Tensor& own, const Tensor& staged) { unpack(own, staged); });
+                [&](const Tensor& own, const Tensor& packed) { unpack(own, packed); });
 }
 
 void Batch::post(const Stage& stage) {
   mover_.drain();
   Communicator& communicator = ranks_.communicator();
-  CollectiveArguments arguments;
-  Call& call = arguments.call = communicator.call(stage.operation);
-  call.dtype = stage.dtype;
-  call.count = stage.count;
-  call.root = stage.root;
-  call.in_place = stage.in_place && stage.in != nullptr;
-  call.in_blocks = stage.in_blocks;
-  call.out_blocks = stage.out_blocks;
-  arguments.signature = signature_of(stage, digest_);
-  arguments.reduction = stage.reduction;
-  arguments.in.data = stage.in;
-  arguments.out.data = stage.out;
-  // Stages run in order, so only the first on a device has to follow the stream.
-  if (stage.location.on_device() && (skips_stream_ || stream_.has_awaited(stage.location) ||
-                                     std::exchange(followed_, stage.location) == stage.location)) {
-    arguments.in.location = arguments.out.location = stage.location;
-  }
+  const auto describe = [&](CollectiveArguments& arguments) {
+    Call& call = arguments.call;
+    call.dtype = stage.dtype;
+    call.count = stage.count;
+    call.root = stage.root;
+    call.in_place = stage.in_place && stage.in != nullptr;
+    call.in_blocks = stage.in_blocks;
+    call.out_blocks = stage.out_blocks;
+    arguments.reduction = stage.reduction;
+    arguments.in.data = stage.in;
+    arguments.out.data = stage.out;
+    arguments.digest = mix(0, digest_);
+    arguments.follows_stream = !skips_stream_;
+    // Stages run in order, so only the first on a device has to follow the stream.
+    if (stage.location.on_device() &&
+        (skips_stream_ || stream_.has_awaited(stage.location) ||
+         std::exchange(followed_, stage.location) == stage.location)) {
+      arguments.in.location = arguments.out.location = stage.location;
+    }
+  };
 
   // A request that has been posted must not be lost for want of room.
   std::vector<Request*>& requests = remainder_->requests;
   if (requests.size() == requests.capacity()) requests.reserve(2 * requests.size() + 1);
-  requests.push_back(&communicator.post(arguments));
-  if (skips_stream_) requests.back()->gates.clear();
+  requests.push_back(&communicator.post(communicator.collective(stage.operation, describe)));
 }
 
 Request& Batch::close() {
   Request& last = *remainder_->requests.back();
   remainder_->requests.pop_back();
-  last.sequel = std::exchange(remainder_, nullptr);
+  last.continuation = std::exchange(remainder_, nullptr);
   return last;
 }
 

@@ -59,11 +59,11 @@ inline Stage all_gather_stage(const Ranks& ranks, const Tensor& whole) {
 struct Spread {
   std::byte* base = nullptr;
   std::span<const Block> blocks;
-  bool staged = false;
+  bool packed = false;
 
   // Whether the call's other buffer is in place, given the list's entry for this rank.
   bool holds(const Tensor& other, const Tensor& own) const {
-    return !staged && other.count > 0 && other.data == own.data;
+    return !packed && other.count > 0 && other.data == own.data;
   }
 };
 
@@ -77,7 +77,7 @@ class Batch {
   Batch& operator=(const Batch&) = delete;
 
   // Memory on the device of `near`, which lasts until the request concludes.
-  Tensor staging(const Tensor& near, size_t count, ferry_dtype dtype);
+  Tensor packing_buffer(const Tensor& near, size_t count, ferry_dtype dtype);
 
   // Local work before the next stage.
   Mover& mover_for(const Tensor& tensor) {

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/gates.hpp"
+#include "gpu/gates.hpp"
 #include "gpu/mover.hpp"
 #include "gpu/storage.hpp"
 

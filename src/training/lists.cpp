@@ -67,7 +67,7 @@ Request& all_to_all_list(const Ranks& ranks, Tensors in, Tensors out, bool in_pl
               .dtype = in.front().dtype,
               .in = inputs.base,
               .out = outputs.base,
-              .in_place = in_place && !inputs.staged,
+              .in_place = in_place && !inputs.packed,
               .in_blocks = inputs.blocks,
               .out_blocks = outputs.blocks});
   return batch.close();

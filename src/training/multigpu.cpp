@@ -33,7 +33,7 @@ Tensor reduce_own_tensors(Batch& batch, Tensors tensors, const Reduction& reduct
   const Tensor& start = tensors[first];
   const Tensor partial = writable && !is_half(start.dtype)
                              ? start
-                             : batch.staging(start, start.count, partial_type(start.dtype));
+                             : batch.packing_buffer(start, start.count, partial_type(start.dtype));
   if (partial.data != start.data || reduction.op == scaled_sum) {
     batch.mover_for(start).convert(reduction, {partial, Form::partial}, {start, Form::input});
   }

@@ -9,14 +9,8 @@ size_t Ranks::large_bytes() const {
   return one_node ? std::min(32 * KiB * size(), most) : most;
 }
 
-void Ranks::end(const Failure& cause) const {
-  engine_.exchange().fail_context(communicator_.context(), cause);
-  communicator_.channel().advance();
-  communicator_.channel().report_failure();
-}
-
 void Ranks::abort(const Failure& cause) const {
-  end(cause);
+  communicator_.end(cause);
   const Failure& first = communicator_.context().failure;
   throw Error(first.status, first.text);
 }

@@ -29,9 +29,9 @@ void Reducer::check_at_rest() const {
 }
 
 Ranks Reducer::ranks() const {
-  Communicator* communicator = home_.runtime.find(home_.context_id);
+  Communicator* communicator = find_communicator();
   if (communicator == nullptr) fail(FERRY_ERR_INVALID, "reducer's communicator has been destroyed");
-  return {home_.runtime, *communicator};
+  return Ranks(*communicator);
 }
 
 std::string Reducer::title(size_t index) const {
@@ -118,7 +118,7 @@ void Reducer::start_full_buckets(bool may_wait) {
     Bucket& bucket = buckets_[started_];
     if (bucket.needs_filling()) {
       if (!may_wait && !bucket.gates().are_open()) return;
-      ranks().await(bucket.gates());
+      ranks().stream_wait().await(bucket.gates());
       const Unlocked unlocked(home_.lock);
       bucket.fill();
     }
@@ -130,7 +130,7 @@ void Reducer::start_full_buckets(bool may_wait) {
 template <typename Invoke>
 void Reducer::call_back(const char* name, size_t index, Invoke invoke) {
   int returned = 0;
-  home_.runtime.engine().hand_over_to_thread();
+  home_.communicators.hand_over_to_thread();
   {
     const Unlocked unlocked(home_.lock);
     returned = invoke();
@@ -143,11 +143,11 @@ void Reducer::call_back(const char* name, size_t index, Invoke invoke) {
 }
 
 void Reducer::start_bucket(size_t index) {
-  Flight& flight = flights_[index];
-  flight.shown = describe(index);
+  BucketCall& call = calls_[index];
+  call.shown = describe(index);
   if (options_.hook == FERRY_HOOK_USER) {
     return call_back("start_hook", index, [&] {
-      return options_.start_hook(options_.context, &flight.shown, &flight.request);
+      return options_.start_hook(options_.context, &call.shown, &call.request);
     });
   }
   const Ranks all = ranks();
@@ -158,7 +158,7 @@ void Reducer::start_bucket(size_t index) {
   for (const Tensor& stretch : buckets_[index].stretches()) {
     batch.post(all_reduce_stage(stretch, average));
   }
-  flight.request = reinterpret_cast<ferry_request>(batch.close().handle);
+  call.request = reinterpret_cast<ferry_request>(batch.close().handle);
 }
 
 void Reducer::share(const Stage& stage) {
@@ -176,18 +176,15 @@ void Reducer::share_usage() {
   share(all_reduce_stage(usage, {.op = FERRY_BOR}));
 }
 
-void Reducer::finish_request(Flight& flight) {
-  const auto handle = reinterpret_cast<uint64_t>(std::exchange(flight.request, nullptr));
-  if (handle == 0) return;
-  Engine& engine = home_.runtime.engine();
-  Request* request = engine.requests().find(handle);
-  if (request == nullptr) fail(FERRY_ERR_INVALID, "start_hook left a request that is not running");
-  ferry::finish(engine, *request);
+void Reducer::finish_request(BucketCall& call) {
+  const auto handle = reinterpret_cast<uint64_t>(std::exchange(call.request, nullptr));
+  if (handle != 0 && !home_.communicators.finish_request(handle))
+    fail(FERRY_ERR_INVALID, "start_hook left a request that is not running");
 }
 
 // Empty unless the hooks have left it outside the bucket.
 Tensor Reducer::result_of_hooks(size_t index) {
-  ferry_bucket& shown = flights_[index].shown;
+  ferry_bucket& shown = calls_[index].shown;
   if (options_.end_hook != nullptr) {
     call_back("end_hook", index, [&] { return options_.end_hook(options_.context, &shown); });
   }
@@ -207,7 +204,7 @@ Tensor Reducer::result_of_hooks(size_t index) {
 }
 
 void Reducer::end_bucket(size_t index) {
-  finish_request(flights_[index]);
+  finish_request(calls_[index]);
   const Tensor elsewhere = options_.hook == FERRY_HOOK_USER ? result_of_hooks(index) : Tensor{};
   {
     const Unlocked unlocked(home_.lock);
@@ -220,18 +217,19 @@ void Reducer::end_bucket(size_t index) {
 }
 
 void Reducer::close() {
-  Communicator* communicator = home_.runtime.find(home_.context_id);
+  Communicator* communicator = find_communicator();
   if (communicator != nullptr && in_step_) {
-    ranks().end({FERRY_ERR_MISMATCH, join("rank ", communicator->rank(),
-                                          " destroyed its reducer in step ", timer_.steps() + 1)});
+    communicator->end(
+        {FERRY_ERR_MISMATCH, join("rank ", communicator->rank(), " destroyed its reducer in step ",
+                                  timer_.steps() + 1)});
   }
-  for (Flight& flight : flights_) {
+  for (BucketCall& call : calls_) {
     try {
-      finish_request(flight);
+      finish_request(call);
     } catch (const Error&) {  // the step's result is no longer wanted
     }
   }
-  if (communicator != nullptr) home_.runtime.destroy(*communicator);
+  if (communicator != nullptr) home_.communicators.destroy(*communicator);
 }
 
 }  // namespace ferry::training

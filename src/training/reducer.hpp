@@ -7,6 +7,7 @@
 
 #include <deque>
 
+#include "comm/communicators.hpp"
 #include "training/assignment.hpp"
 #include "training/batch.hpp"
 #include "training/bucket.hpp"
@@ -18,10 +19,9 @@ class Reducer {
  public:
   // The reducer's own communicator. It is found anew for each use: the program has its handle.
   struct Home {
-    Runtime& runtime;
-    uint32_t generation;  // of the runtime
+    Communicators& communicators;
+    uint32_t generation;  // of the start that they belong to
     Lock& lock;
-    uint32_t context_id;
     ferry_comm comm;
   };
 
@@ -51,11 +51,14 @@ class Reducer {
 
  private:
   class Driving;
-  struct Flight {
+  struct BucketCall {
     ferry_request request = nullptr;
     ferry_bucket shown{};  // as the hooks left it
   };
 
+  Communicator* find_communicator() const {
+    return home_.communicators.find(reinterpret_cast<uint64_t>(home_.comm));
+  }
   Ranks ranks() const;
   std::string title(size_t index) const;
   bool allows_unused() const { return options_.unused != FERRY_UNUSED_REFUSED; }
@@ -83,7 +86,7 @@ class Reducer {
   void start_full_buckets(bool may_wait);
   void start_bucket(size_t index);
   void share_usage();
-  void finish_request(Flight& flight);
+  void finish_request(BucketCall& call);
   void end_bucket(size_t index);
   Tensor result_of_hooks(size_t index);
 
@@ -93,7 +96,7 @@ class Reducer {
   std::vector<Tensor> tensors_;
   std::vector<Gradient> gradients_;
   std::deque<Bucket> buckets_;
-  std::vector<Flight> flights_;  // one for each bucket
+  std::vector<BucketCall> calls_;  // one for each bucket
   std::vector<size_t> arrivals_;
   std::vector<uint8_t> used_;  // on any rank
   size_t started_ = 0;

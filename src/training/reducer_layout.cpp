@@ -83,7 +83,7 @@ void Reducer::lay_out(std::vector<Assigned> assignment) {
     for (const size_t index : assigned.members) gradients_[index].bucket = buckets_.size();
     buckets_.emplace_back(gpus_, rules, gradients_, std::move(assigned.members));
   }
-  flights_.assign(buckets_.size(), {});
+  calls_.assign(buckets_.size(), {});
 }
 
 std::vector<Assigned> Reducer::assign_by_arrival() const {

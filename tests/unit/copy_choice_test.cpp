@@ -1,4 +1,4 @@
-#include "message/copy_choice.hpp"
+#include "message/paths/copy_choice.hpp"
 
 #include <gtest/gtest.h>
 

@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <mutex>
 
-#include "comm/runtime.hpp"
+#include "runtime/runtime.hpp"
 
 namespace ferry {
 namespace {

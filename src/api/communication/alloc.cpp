@@ -12,7 +12,7 @@ namespace {
 void refuse_if_in_use(Bytes memory) {
   if (memory.empty()) return;  // as any buffer is in a fork, whose lock may be held for good
   const std::lock_guard hold(library.lock);
-  if (library.runtime != nullptr && library.runtime->uses(memory)) {
+  if (library.runtime != nullptr && library.runtime->engine().uses(memory)) {
     fail(FERRY_ERR_INVALID, "buffer is in use by a call that has not finished: wait for it first");
   }
 }

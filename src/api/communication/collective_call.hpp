@@ -1,4 +1,4 @@
-// Builds a collective from a C call's arguments, checking each as it goes.
+// Turns a C call's arguments into a collective's, checking each as it goes.
 #pragma once
 
 #include "api/arguments.hpp"
@@ -8,66 +8,51 @@ namespace ferry::api {
 
 class CollectiveCall {
  public:
-  CollectiveCall(Communicator& communicator, Operation operation) : communicator_(communicator) {
-    collective_.call = communicator.call(operation);
-    collective_.signature.operation = operation;
-  }
+  explicit CollectiveCall(CollectiveArguments& arguments) : arguments_(arguments) {}
 
-  Call& call() { return collective_.call; }
-  Signature& signature() { return collective_.signature; }
-  size_t rank() const { return static_cast<size_t>(collective_.call.rank); }
-  size_t size() const { return static_cast<size_t>(collective_.call.size); }
-  size_t width() const { return element_bytes(collective_.call.dtype); }
+  Call& call() { return arguments_.call; }
+  size_t rank() const { return static_cast<size_t>(arguments_.call.rank); }
+  size_t size() const { return static_cast<size_t>(arguments_.call.size); }
+  size_t width() const { return element_bytes(arguments_.call.dtype); }
 
   void set_dtype(ferry_dtype dtype) {
     checked_width(dtype);
     call().dtype = dtype;
-    signature().dtype = static_cast<uint8_t>(dtype);
   }
 
   // Returns whether this rank is the root.
   bool set_root(int root) {
     check_rank(root, call().size, "root");
-    call().root = signature().root = root;
+    call().root = root;
     return root == call().rank;
   }
 
   // `contributions` is how many inputs go into this rank's result.
   [[gnu::always_inline]] void set_op(ferry_op op, size_t contributions) {
-    Reduction& reduction = collective_.reduction = checked_reduction(call().dtype, op);
+    Reduction& reduction = arguments_.reduction = checked_reduction(call().dtype, op);
     reduction.divisor = static_cast<int>(std::max<size_t>(contributions, 1));
-    signature().op = static_cast<uint8_t>(reduction.op);
-    if (reduction.op == scaled_sum) add_to_digest(std::bit_cast<uint64_t>(reduction.scale));
-  }
-
-  void add_to_digest(uint64_t value) {
-    signature().digest =
-        static_cast<uint32_t>(mix(uint64_t{signature().digest} << 32, mix(0, value)));
   }
 
   // A buffer that the call does not touch must be given as null.
   void set_buffers(const void* in, void* out) {
-    collective_.in.data = static_cast<std::byte*>(const_cast<void*>(in));
-    collective_.out.data = static_cast<std::byte*>(out);
-  }
-
-  void submit(ferry_request* request) {
-    if (request == nullptr) return communicator_.run(collective_);
-    *request = handle_of(communicator_.post(collective_));
+    arguments_.in.data = static_cast<std::byte*>(const_cast<void*>(in));
+    arguments_.out.data = static_cast<std::byte*>(out);
   }
 
  private:
-  Communicator& communicator_;
-  Collective collective_;
+  CollectiveArguments& arguments_;
 };
 
 template <typename Describe>
 ferry_status collective(const char* function, Operation operation, ferry_comm comm,
                         ferry_request* request, Describe describe) {
   return posting(function, comm, request, [&](Communicator& communicator) {
-    CollectiveCall call(communicator, operation);
-    describe(call);
-    call.submit(request);
+    const Collective made = communicator.collective(operation, [&](CollectiveArguments& arguments) {
+      CollectiveCall call(arguments);
+      describe(call);
+    });
+    if (request == nullptr) return communicator.run(made);
+    *request = handle_of(communicator.post(made));
   });
 }
 

@@ -24,7 +24,7 @@ enum class Holds : uint8_t { none, one, all };
   const size_t out_bytes = bytes(out_holds);
   check_buffer(in, in_bytes, "in");
   check_buffer(out, out_bytes, "out");
-  c.call().count = c.signature().count = count;
+  c.call().count = count;
   c.set_buffers(in_bytes > 0 ? in : nullptr, out_bytes > 0 ? out : nullptr);
 
   const auto from = reinterpret_cast<uintptr_t>(in);
@@ -63,7 +63,7 @@ ferry_status ferry_monitored_barrier(ferry_comm comm, double seconds) {
       ~Restore() { timeout = usual; }
     } restore{timeout, timeout};
     if (seconds != 0) timeout = checked_timeout(seconds);
-    CollectiveCall(communicator, Operation::barrier).submit(nullptr);
+    communicator.run(communicator.collective(Operation::barrier, [](CollectiveArguments&) {}));
   });
 }
 

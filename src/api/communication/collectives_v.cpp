@@ -73,14 +73,6 @@ Side listed(const CollectiveCall& c, const Names& names, const void* data, const
   return {names, total > 0 ? data : nullptr, blocks, true};
 }
 
-// For calls in which every rank passes the same counts.
-void sign_counts(CollectiveCall& c, const Side& side) {
-  for (const Block& block : side.blocks) {
-    c.signature().count += block.count;
-    c.add_to_digest(block.count);
-  }
-}
-
 uintptr_t address_of(const CollectiveCall& c, const Side& side, const Block& block) {
   return reinterpret_cast<uintptr_t>(side.data) + block.offset * c.width();
 }
@@ -160,7 +152,6 @@ ferry_status ferry_all_gatherv(ferry_comm comm, const void* in, size_t in_count,
   return collective(__func__, Operation::all_gatherv, comm, request, [&](CollectiveCall& c) {
     c.set_dtype(dtype);
     const Side all = listed(c, out_names, out, out_counts, out_offsets);
-    sign_counts(c, all);
     set_data(c, single(c, in_names, in, in_count), all);
   });
 }
@@ -183,7 +174,6 @@ ferry_status ferry_reduce_scatterv(ferry_comm comm, const void* in, const size_t
     c.set_dtype(dtype);
     c.set_op(op, c.size());
     const Side all = listed(c, in_names, in, in_counts, in_offsets);
-    sign_counts(c, all);
     set_data(c, all, single(c, out_names, out, out_count));
   });
 }

@@ -4,33 +4,35 @@
 
 #include "api/arguments.hpp"
 #include "api/entry.hpp"
+#include "comm/directory.hpp"
 
 using namespace ferry;
 using namespace ferry::api;
 
 namespace {
 
-template <typename Ask>
-int ask(const char* function, ferry_comm comm, Ask question) {
-  int answer = -1;
-  with_runtime<NoShield>(
-      function, [&](Runtime& runtime) { answer = question(communicator_of(runtime, comm)); });
-  return answer;
+// Takes the lock only to say what is wrong with a handle.
+Directory::Entry look_up(const char* function, ferry_comm comm) {
+  const auto entry = directory.find(reinterpret_cast<uint64_t>(comm));
+  if (entry && !library.forked) [[likely]]
+    return *entry;
+  with_runtime(function, [&](Runtime&) { refuse_comm(comm, "comm"); });
+  return {-1, -1};
 }
 
 template <typename MakeWish>
 ferry_status make_child(const char* function, ferry_comm parent, ferry_comm* child, MakeWish wish) {
-  return with_runtime(function, [&](Runtime& runtime) {
+  return with_runtime(function, [&](Runtime&) {
     required(child, "child") = nullptr;
-    Communicator& communicator = communicator_of(runtime, parent, "parent");
+    Communicator& communicator = communicator_of(parent, "parent");
     communicator.check_usable();
-    *child = handle_of(runtime.split(communicator, wish(communicator)));
+    *child = handle_of(library.communicators->split(communicator, wish(communicator)));
   });
 }
 
 // The group's lowest rank serves as its color.
-Runtime::Wish wish_for(Runtime::Way way, const Communicator& parent,
-                       const std::vector<int>& group) {
+Communicators::Wish wish_for(Communicators::Way way, const Communicator& parent,
+                             const std::vector<int>& group) {
   if (!std::binary_search(group.begin(), group.end(), parent.rank()))
     return {way, FERRY_NO_COLOR, 0};
   return {way, group.front(), 0, digest_of_ranks(group)};
@@ -38,26 +40,22 @@ Runtime::Wish wish_for(Runtime::Way way, const Communicator& parent,
 
 }  // namespace
 
-int ferry_rank(ferry_comm comm) {
-  return ask(__func__, comm, [](const Communicator& communicator) { return communicator.rank(); });
-}
+int ferry_rank(ferry_comm comm) { return look_up(__func__, comm).rank; }
 
-int ferry_size(ferry_comm comm) {
-  return ask(__func__, comm, [](const Communicator& communicator) { return communicator.size(); });
-}
+int ferry_size(ferry_comm comm) { return look_up(__func__, comm).size; }
 
 ferry_status ferry_comm_split(ferry_comm parent, int color, int key, ferry_comm* child) {
   return make_child(__func__, parent, child, [&](const Communicator&) {
     if (color < 0 && color != FERRY_NO_COLOR) {
       fail(FERRY_ERR_INVALID, "color is ", color, ", but must be 0 or more, or FERRY_NO_COLOR");
     }
-    return Runtime::Wish{Runtime::Way::split, color, key};
+    return Communicators::Wish{Communicators::Way::split, color, key};
   });
 }
 
 ferry_status ferry_comm_dup(ferry_comm parent, ferry_comm* child) {
   return make_child(__func__, parent, child, [](const Communicator&) {
-    return Runtime::Wish{Runtime::Way::dup, 0, 0};
+    return Communicators::Wish{Communicators::Way::dup, 0, 0};
   });
 }
 
@@ -70,7 +68,7 @@ ferry_status ferry_comm_subgroup(ferry_comm parent, const int* ranks, size_t n, 
     if (const auto twice = std::adjacent_find(group.begin(), group.end()); twice != group.end()) {
       fail(FERRY_ERR_INVALID, "ranks lists rank ", *twice, " twice");
     }
-    return wish_for(Runtime::Way::subgroup, communicator, group);
+    return wish_for(Communicators::Way::subgroup, communicator, group);
   });
 }
 
@@ -82,19 +80,19 @@ ferry_status ferry_comm_split_blocks(ferry_comm parent, int block_size, ferry_co
     }
     std::vector<int> group(static_cast<size_t>(block_size));
     std::iota(group.begin(), group.end(), communicator.rank() / block_size * block_size);
-    return wish_for(Runtime::Way::blocks, communicator, group);
+    return wish_for(Communicators::Way::blocks, communicator, group);
   });
 }
 
 ferry_status ferry_comm_destroy(ferry_comm comm) {
   return with_runtime(__func__,
-                      [&](Runtime& runtime) { runtime.destroy(communicator_of(runtime, comm)); });
+                      [&](Runtime&) { library.communicators->destroy(communicator_of(comm)); });
 }
 
 ferry_status ferry_comm_translate_rank(ferry_comm from, int rank, ferry_comm to, int* translated) {
-  return with_runtime(__func__, [&](Runtime& runtime) {
-    const Context& source = communicator_of(runtime, from, "from").context();
-    const Context& target = communicator_of(runtime, to, "to").context();
+  return with_runtime(__func__, [&](Runtime&) {
+    const Context& source = communicator_of(from, "from").context();
+    const Context& target = communicator_of(to, "to").context();
     int& answer = required(translated, "translated");
     if (rank == FERRY_NO_PEER) {
       answer = rank;
@@ -107,9 +105,9 @@ ferry_status ferry_comm_translate_rank(ferry_comm from, int rank, ferry_comm to,
 }
 
 ferry_status ferry_comm_set_name(ferry_comm comm, const char* name) {
-  return with_runtime(__func__, [&](Runtime& runtime) {
+  return with_runtime(__func__, [&](Runtime&) {
     constexpr size_t longest = 63;
-    Context& context = communicator_of(runtime, comm).context();
+    Context& context = communicator_of(comm).context();
     const size_t length = strnlen(&required(name, "name"), longest + 1);
     if (length == 0 || length > longest)
       fail(FERRY_ERR_INVALID, "name must have 1 to ", longest, " bytes");
@@ -119,19 +117,16 @@ ferry_status ferry_comm_set_name(ferry_comm comm, const char* name) {
 
 const char* ferry_comm_name(ferry_comm comm) {
   const char* name = nullptr;
-  with_runtime(__func__, [&](Runtime& runtime) {
-    name = communicator_of(runtime, comm).context().name.c_str();
-  });
+  with_runtime(__func__, [&](Runtime&) { name = communicator_of(comm).context().name.c_str(); });
   return name;
 }
 
 ferry_status ferry_comm_set_timeout(ferry_comm comm, double seconds) {
-  return with_runtime(__func__, [&](Runtime& runtime) {
-    communicator_of(runtime, comm).channel().timeout = checked_timeout(seconds);
+  return with_runtime(__func__, [&](Runtime&) {
+    communicator_of(comm).channel().timeout = checked_timeout(seconds);
   });
 }
 
 ferry_status ferry_comm_set_stream(ferry_comm comm, void* cuda_stream) {
-  return with_runtime(
-      __func__, [&](Runtime& runtime) { communicator_of(runtime, comm).stream = cuda_stream; });
+  return with_runtime(__func__, [&](Runtime&) { communicator_of(comm).stream = cuda_stream; });
 }

@@ -6,21 +6,21 @@ using namespace ferry::api;
 
 ferry_status ferry_comm_status(ferry_comm comm) {
   return with_runtime(__func__, [&](Runtime& runtime) {
-    communicator_of(runtime, comm);
+    communicator_of(comm);
     runtime.engine().poll_once();  // may let go of the lock
-    communicator_of(runtime, comm).check_usable();
+    communicator_of(comm).check_usable();
   });
 }
 
 ferry_status ferry_comm_abort(ferry_comm comm, const char* reason) {
-  return with_runtime(__func__, [&](Runtime& runtime) {
-    runtime.abort(communicator_of(runtime, comm), reason != nullptr ? reason : "");
+  return with_runtime(__func__, [&](Runtime&) {
+    library.communicators->abort(communicator_of(comm), reason != nullptr ? reason : "");
   });
 }
 
 ferry_status ferry_comm_shrink(ferry_comm parent, ferry_comm* child) {
-  return with_runtime(__func__, [&](Runtime& runtime) {
+  return with_runtime(__func__, [&](Runtime&) {
     required(child, "child") = nullptr;
-    *child = handle_of(&runtime.shrink(communicator_of(runtime, parent, "parent")));
+    *child = handle_of(&library.communicators->shrink(communicator_of(parent, "parent")));
   });
 }

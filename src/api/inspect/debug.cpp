@@ -48,8 +48,8 @@ ferry_status ferry_set_debug_level_from_env(void) {
 ferry_status ferry_recent_calls(ferry_comm comm, char* text, size_t capacity, size_t* length) {
   return with_runtime(__func__, [&](Runtime& runtime) {
     check_buffer(text, capacity, "text");
-    const Context* context = comm != nullptr ? &communicator_of(runtime, comm).context() : nullptr;
-    const std::string lines = runtime.engine().workshop().journal.recent_calls(context, SIZE_MAX);
+    const Context* context = comm != nullptr ? &communicator_of(comm).context() : nullptr;
+    const std::string lines = runtime.engine().resources().journal.recent_calls(context, SIZE_MAX);
     if (capacity > 0) text[lines.copy(text, capacity - 1)] = '\0';
     if (length != nullptr) *length = lines.size();
   });
@@ -62,8 +62,8 @@ const char* ferry_operation_name(int index) {
 ferry_status ferry_get_counters(ferry_comm comm, const char* operation, ferry_counters* counters) {
   return with_runtime(__func__, [&](Runtime& runtime) {
     sized(counters, "counters", "ferry_counters");
-    const CallCounters& table = comm != nullptr ? communicator_of(runtime, comm).channel().counters
-                                                : runtime.engine().workshop().journal.totals();
+    const CallCounters& table = comm != nullptr ? communicator_of(comm).channel().counters
+                                                : runtime.engine().resources().journal.totals();
     const CallCounter& counter = table[index_of_operation(&required(operation, "operation"))];
     *counters = {sizeof *counters, counter.calls, counter.bytes, to_seconds(counter.time)};
   });

@@ -30,14 +30,14 @@ const char* ferry_path_name(ferry_path path) {
 ferry_status ferry_path_available(ferry_path path, int* available) {
   return with_runtime(__func__, [&](Runtime& runtime) {
     check_path(path);
-    required(available, "available") = runtime.engine().exchange().can_use(path) ? 1 : 0;
+    required(available, "available") = runtime.engine().messenger().links.can_use(path) ? 1 : 0;
   });
 }
 
 ferry_status ferry_path_traffic(ferry_path path, uint64_t* messages, uint64_t* bytes) {
   return with_runtime(__func__, [&](Runtime& runtime) {
     check_path(path);
-    const Traffic& traffic = runtime.engine().exchange().traffic(path);
+    const Traffic& traffic = runtime.engine().messenger().links.traffic(path);
     if (messages != nullptr) *messages = traffic.messages;
     if (bytes != nullptr) *bytes = traffic.bytes;
   });
@@ -45,10 +45,9 @@ ferry_status ferry_path_traffic(ferry_path path, uint64_t* messages, uint64_t* b
 
 ferry_status ferry_device_path(ferry_comm comm, int peer, ferry_path* path, const char** why) {
   return with_runtime(__func__, [&](Runtime& runtime) {
-    const Context& context = communicator_of(runtime, comm).context();
+    const Context& context = communicator_of(comm).context();
     check_rank(peer, context.size(), "peer");
-    const DeviceLink& link =
-        runtime.engine().exchange().device_link(context.member(peer).world_rank);
+    const DeviceLink& link = runtime.engine().messenger().links.to(context, peer).device_link;
     if (link.route == Route::unknown) {
       fail(FERRY_ERR_INVALID, "no message from rank ", peer, " has come into device memory yet");
     }

@@ -1,5 +1,3 @@
-#include "comm/tuning.hpp"
-
 #include <ferry/tuning.h>
 
 #include "api/arguments.hpp"
@@ -12,16 +10,15 @@ using namespace ferry::api;
 
 ferry_status ferry_comm_set_tuning(ferry_comm comm, const char* text) {
   return posting(__func__, comm, nullptr, [&](Communicator& communicator) {
-    replace_rules(communicator, text != nullptr
-                                    ? std::make_shared<TuningRules>(TuningRules::read(text, "text"))
-                                    : library.runtime->engine().workshop().tuning.rules);
+    communicator.replace_rules(
+        text != nullptr ? std::make_shared<TuningRules>(TuningRules::read(text, "text")) : nullptr);
   });
 }
 
 ferry_status ferry_comm_get_algorithm(ferry_comm comm, const char* operation, size_t count,
                                       ferry_dtype dtype, const char** algorithm) {
-  return with_runtime(__func__, [&](Runtime& runtime) {
-    Communicator& communicator = communicator_of(runtime, comm);
+  return with_runtime(__func__, [&](Runtime&) {
+    Communicator& communicator = communicator_of(comm);
     Call call = communicator.call(read_collective(&required(operation, "operation")));
     checked_bytes(count, checked_width(dtype), "count");
     call.count = count;
@@ -33,8 +30,8 @@ ferry_status ferry_comm_get_algorithm(ferry_comm comm, const char* operation, si
 }
 
 ferry_status ferry_comm_count_nodes(ferry_comm comm, int* nodes) {
-  return with_runtime(__func__, [&](Runtime& runtime) {
-    required(nodes, "nodes") = count_nodes(communicator_of(runtime, comm).call(Operation::barrier));
+  return with_runtime(__func__, [&](Runtime&) {
+    required(nodes, "nodes") = count_nodes(communicator_of(comm).call(Operation::barrier));
   });
 }
 

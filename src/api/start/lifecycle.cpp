@@ -38,14 +38,16 @@ void stop_running() {
   current_method = current_transport = nullptr;
   std::unique_ptr<Job> job(std::exchange(current_job, nullptr));
   std::unique_ptr<Runtime> runtime(std::exchange(library.runtime, nullptr));
+  std::unique_ptr<Communicators> communicators(std::exchange(library.communicators, nullptr));
   if (job->rendezvous) job->rendezvous->announce_end();
   // The stores outlive this last meeting, and so every rank's use of them.
-  const Runtime::Departure departure = runtime->shut_down();
+  const Communicators::Ending ending = communicators->shut_down();
+  communicators.reset();
   runtime.reset();
-  if (departure.all_present) end_mpi_if_ours();
+  if (ending.all_present) end_mpi_if_ours();
   ferry_started_mpi = false;
   job.reset();
-  if (departure.failure) throw Error(departure.failure.status, departure.failure.text);
+  if (ending.failure) throw Error(ending.failure.status, ending.failure.text);
 }
 
 // A launcher ends the job when one rank exits, perhaps while another is still saving.
@@ -198,11 +200,12 @@ void Start::finish(std::unique_ptr<Runtime> runtime, const char* method) {
     pthread_atfork(nullptr, nullptr, disown_in_child);
     (void)std::atexit(wind_up_at_exit);
   }
+  library.communicators = new Communicators(*runtime, library.generation);
   library.runtime = runtime.release();
   current_job = job_.release();
   current_method = method;
   current_transport = transport_name(*library.runtime);
-  world_ = handle_of(&library.runtime->world());
+  world_ = handle_of(&library.communicators->world());
 }
 
 }  // namespace ferry::api

@@ -5,7 +5,7 @@
 #include "api/entry.hpp"
 #include "api/sized_struct.hpp"
 #include "base/standard_arithmetic.hpp"
-#include "comm/placer.hpp"
+#include "runtime/placer.hpp"
 
 using namespace ferry;
 using namespace ferry::api;

@@ -26,7 +26,7 @@ std::shared_ptr<Preemption> find_preemption(bool looks_for_lost_ranks) {
   }
   if (looks_for_lost_ranks) {
     library.runtime->engine().poll_once();
-    const Failure& failure = library.runtime->inner_world().context().failure;
+    const Failure& failure = library.communicators->inner_world().context().failure;
     if (failure) running_job().preemption->abandon(failure);
   }
   return running_job().preemption;

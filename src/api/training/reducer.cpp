@@ -104,11 +104,11 @@ ferry_status ferry_reducer_create(ferry_comm comm, const ferry_tensor* gradients
     list.place_empty_ones();
     check_gradients(list, chosen);
 
-    Runtime& runtime = *library.runtime;
-    Communicator* own = runtime.split(ranks.communicator(), {Runtime::Way::dup, 0, 0});
+    Communicator* own =
+        library.communicators->split(ranks.communicator(), {Communicators::Way::dup, 0, 0});
     own->context().name = child_name(ranks.communicator().context().name, "reducer");
     auto made = std::make_unique<Reducer>(
-        Reducer::Home{runtime, library.generation, library.lock, own->context().id, handle_of(own)},
+        Reducer::Home{*library.communicators, library.generation, library.lock, handle_of(own)},
         chosen);
     try {
       made->set_up(list.given(), list.tensors());

@@ -21,14 +21,14 @@ using RoundRobins = HandleTable<ferry_round_robin, RoundRobin>;
 
 ferry_status ferry_round_robin_create(const ferry_comm* comms, size_t n,
                                       ferry_round_robin* round_robin) {
-  return with_runtime(__func__, [&](Runtime& runtime) {
+  return with_runtime(__func__, [&](Runtime&) {
     required(round_robin, "round_robin") = nullptr;
     if (n == 0) fail(FERRY_ERR_INVALID, "n is 0, but comms must not be empty");
     check_buffer(comms, checked_bytes(n, sizeof(void*), "n"), "comms");
-    const Communicator& first = communicator_of(runtime, comms[0], "comms[0]");
+    const Communicator& first = communicator_of(comms[0], "comms[0]");
     for (size_t i = 1; i < n; ++i) {
       const std::string name = join("comms[", i, "]");
-      const Communicator& other = communicator_of(runtime, comms[i], name.c_str());
+      const Communicator& other = communicator_of(comms[i], name.c_str());
       if (other.rank() == first.rank() && other.size() == first.size()) continue;
       fail(FERRY_ERR_INVALID, "this process is rank ", other.rank(), " of ", other.size(), " in ",
            name, ", but rank ", first.rank(), " of ", first.size(), " in comms[0]");

@@ -17,7 +17,7 @@ template <typename Body>
 ferry_status with_ranks(const char* function, ferry_comm comm, Body body) {
   return posting(function, comm, nullptr, [&](Communicator& communicator) {
     communicator.channel().check_turn();
-    body(Ranks(*library.runtime, communicator));
+    body(Ranks(communicator));
   });
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/bytes.hpp"
-#include "engine/gates.hpp"
+#include "gpu/gates.hpp"
 #include "store/deadline.hpp"
 
 namespace ferry::pipes {

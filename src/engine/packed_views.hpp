@@ -1,0 +1,65 @@
+// The packed copies through which a batch's views travel. All its views in one memory are packed
+// in one pass before anything is sent, and unpacked in one pass once everything has arrived.
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "gpu/scratch.hpp"
+#include "memory/packing.hpp"
+#include "message/transfer.hpp"
+
+namespace ferry {
+
+class PackedViews {
+ public:
+  // The transfer's data is the view's first element, and it must stay where it is from now on.
+  void add(Transfer& transfer, const View& view, Direction direction) {
+    parts_.push_back({&transfer, transfer.data, view, direction});
+  }
+  bool empty() const { return parts_.empty(); }
+  bool has_view_in(Bytes memory) const {
+    return std::ranges::any_of(parts_,
+                               [&](const Part& part) { return address_in(memory, part.first); });
+  }
+  // Points the transfers at packed buffers.
+  void take_buffers(ScratchPool& pool, Gpus& gpus);
+
+  // Each starts the work when first called, and returns whether it is done.
+  bool pack() { return run(Direction::pack); }
+  bool unpack() { return run(Direction::unpack); }
+  bool waits_for_gpu() const { return waits_for_gpu_; }
+  // After a failure: stops touching the views, and counts what is not unpacked as not received.
+  void abandon();
+
+  // `reusable` is false if a peer may yet touch the buffers.
+  void release(bool reusable);
+
+ private:
+  struct Part {
+    Transfer* transfer;
+    std::byte* first;
+    View view;
+    Direction direction;
+  };
+
+  // The host's, or one GPU's.
+  struct Memory {
+    int device = Location::host;
+    size_t bytes = 0;
+    ScratchPool::Allocation* block = nullptr;
+    Gpu* gpu = nullptr;
+    Ticket ticket = 0;
+  };
+
+  Memory& memory_of(const Part& part);
+  bool run(Direction direction);
+  void start(Memory& memory, Direction direction);
+
+  std::vector<Part> parts_;
+  std::vector<Memory> memories_;
+  std::vector<PackJob> jobs_;
+  bool waits_for_gpu_ = false;
+};
+
+}  // namespace ferry

@@ -1,0 +1,31 @@
+// Notices peers whose process has ended, and decides whose fault an error of the network is.
+#pragma once
+
+#include <map>
+
+#include "health/failures.hpp"
+
+namespace ferry {
+
+class Deaths {
+ public:
+  Deaths(Messenger& messenger, Failures& failures) : messenger_(messenger), failures_(failures) {}
+
+  void inspect();
+  void on_error(Peer& peer, const NetworkError& error);
+
+ private:
+  // One that seems to be this rank's own, unless the peer turns out to have died.
+  struct LocalError {
+    std::string text;
+    Instant time;
+  };
+
+  void blame_this_rank(Peer& peer, const std::string& error);
+
+  Messenger& messenger_;
+  Failures& failures_;
+  std::map<int, LocalError> local_errors_;  // by the peer's world rank
+};
+
+}  // namespace ferry

@@ -1,0 +1,151 @@
+// The message layer's front: it posts transfers, polls the links, and hands each envelope to the
+// matcher, a path or the observer. Not thread-safe: the caller holds the library's lock.
+#pragma once
+
+#include "message/paths/choice.hpp"
+#include "message/paths/direct.hpp"
+#include "message/paths/eager.hpp"
+#include "message/paths/local.hpp"
+
+namespace ferry {
+
+class Messenger final : Network::Listener {
+ public:
+  // Deals with all that goes wrong.
+  class Observer {
+   public:
+    virtual void on_control(Peer& peer, const Envelope& envelope, Bytes payload) = 0;
+    // The message has matched the receive, but differs from it. Must fail the context.
+    virtual void on_mismatch(const Receive& receive, const Envelope& message) = 0;
+    virtual void on_error(Peer& peer, const NetworkError& error) = 0;
+    virtual void on_death(Peer& peer) = 0;
+
+   protected:
+    ~Observer() = default;
+  };
+
+  // All references must outlive this.
+  Messenger(const Roster& roster, const Settings& settings, ShmLink& shm, Network& network,
+            Gpus& gpus)
+      : links(roster, settings, shm, network), matcher(settings.early_limit), gpus_(gpus) {}
+
+  Links links;
+  Control control{links};
+  Matcher matcher;
+  Contexts contexts;
+  Observer* observer = nullptr;
+
+  // ---- sending.cpp. The context must not have failed.
+  void post(Send& send);
+  // Null unless a message of that size can go to that member, or come from it, as a whole.
+  Peer* whole_message_peer(const Context& context, int rank, size_t bytes) const {
+    Peer* peer = links.find(context.member(rank).world_rank);
+    const bool near = peer != nullptr && peer->neighbour != nullptr && peer != &links.self();
+    return near && bytes <= std::min(EagerPath::longest_whole, peer->eager_limit) ? peer : nullptr;
+  }
+  EagerPath& eager() { return eager_; }
+
+  // ---- receiving.cpp. Likewise.
+  void post(Receive& receive);
+  // False if a message has matched it.
+  bool cancel(Receive& receive);
+  // Receives with no Receive: hands `take` the peer's next envelope and payload, if they are a
+  // whole message that `fits` and that is next in line for a receive like `wanted` with that `tag`.
+  // Otherwise it does nothing and returns false.
+  template <typename Fits, typename Take>
+  [[gnu::always_inline]] bool receive_whole(Context& context, Peer& peer, const Envelope& wanted,
+                                            uint32_t tag, bool may_spin, Fits fits, Take take) {
+    // A few microseconds, during which nothing else on this rank advances.
+    constexpr int spins = 200;
+    if (!context.unexpected.empty()) {
+      Envelope tagged = wanted;
+      tagged.tag = tag;
+      if (matcher.find_message(context, wanted.source, tagged) != nullptr) return false;
+    }
+    ShmLink& shm = links.shm();
+    const ShmLink::Arrival next = shm.await(*peer.neighbour, wanted.size, may_spin ? spins : 0);
+    if (next.envelope == nullptr) return false;
+    const Envelope& envelope = *next.envelope;
+    const size_t bytes = next.payload.size();
+    if (envelope.kind != Kind::eager || envelope.size != bytes || !fits(envelope)) return false;
+    if (!context.transfers.empty() && matcher.find_receive(context, envelope)) return false;
+    take(envelope, next.payload);
+    peer.count_message(envelope);
+    shm.pop(*peer.neighbour);
+    links.count(FERRY_PATH_SHM, bytes);
+    eager_.return_credit(peer, bytes);
+    return true;
+  }
+  // Lets its sender go on.
+  void drop(Unexpected& message);
+
+  // ---- messenger.cpp. These three return whether anything moved.
+  // Serves the busy peers.
+  bool poll();
+  // Takes in whatever has come from anyone.
+  bool sweep();
+  // Takes in some of what has come from that peer.
+  bool sweep(Peer& peer) { return peer.neighbour != nullptr ? drain(peer, false) : poll_network(); }
+
+  // Whether anything needs polling in order to finish.
+  [[gnu::always_inline]] bool busy() {
+    return (!links.busy_peers.empty() && has_a_busy_peer()) || matcher.awaits_any_source() ||
+           network_has_output();
+  }
+  bool network_has_output() const { return links.network_is_busy && links.network().busy(); }
+  // Whether a payload is on its way, as opposed to a receive waiting for one.
+  bool is_moving_payloads() {
+    return transfers_.tracks_any() ||
+           links.busy_peers.find([](const Peer& peer) { return peer.has_output(); }) != nullptr;
+  }
+  // Whether a GPU is moving a payload. No descriptor signals the end of that.
+  bool waits_for_gpu() const {
+    return staged_.waits_for_gpu() || local_.waits_for_gpu() || direct_.waits_for_gpu();
+  }
+
+  struct Alarm {
+    int doorbell = -1;
+    int network = -1;
+    bool covers_all = false;  // otherwise something has to be polled
+  };
+  // Makes descriptors readable at the next event.
+  Alarm arm();
+
+  // Notes in the context which peers may still be using the buffers.
+  void abort_transfers(Context& context);
+
+ private:
+  bool start(Send& send);
+  bool announce(Send& send);
+  bool advance_outbox(Peer& peer);
+
+  void on_message(Peer& peer, const Envelope& envelope, Bytes payload, Offer* offer);
+  void accept(Receive& receive, const Arrival& arrival);
+  void start_path(Receive& receive, const Arrival& arrival);
+  void turn_away(const Arrival& arrival);
+
+  bool has_a_busy_peer();
+  bool drain(Peer& peer, bool only_while_awaited);
+  bool advance(Peer& peer);
+  bool poll_network();
+  void dispatch(Peer& peer, const Envelope& envelope, Bytes payload, Offer* offer);
+  void on_arrival(int rank, const Envelope& envelope, Bytes payload, Offer* offer) override;
+  void on_completion(void* token, const NetworkError* error) override;
+  void on_error(int rank, const NetworkError& error) override {
+    observer->on_error(links.to(rank), error);
+  }
+  void on_death(int rank) override { observer->on_death(links.to(rank)); }
+
+  Gpus& gpus_;
+  Transfers transfers_{links};
+  const Path shared_{links, control, transfers_, gpus_};
+  StagedPath staged_{shared_};
+  StreamPath stream_{shared_, staged_};
+  EagerPath eager_{shared_, stream_};
+  SingleCopyPath single_copy_{shared_, stream_};
+  LocalPath local_{shared_};
+  DirectPath direct_{shared_};
+  PathChoice choice_{shared_};
+};
+
+}  // namespace ferry
