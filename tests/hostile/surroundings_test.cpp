@@ -5,6 +5,8 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
+#include <sys/uio.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <chrono>
@@ -103,6 +105,41 @@ class CopyDenied : public testing::Test {
     }
   }
 
+  // Gives how many of its messages the kernel copied, over all ranks.
+  static uint64_t copies_in_exchange(const Session& session) {
+    const uint64_t before = messages_by("cma");
+    exchange(session);
+    uint64_t copies = messages_by("cma") - before;
+    expect_ok(
+        ferry_all_reduce(session.world, &copies, &copies, 1, FERRY_UINT64, FERRY_SUM, nullptr));
+    return copies;
+  }
+
+  // Whether Ferry should have the kernel copy. Each rank tries to read the next one's memory, so
+  // that a Ferry which wrongly gives up on copies fails a test and does not skip it.
+  static bool copies_are_possible(const Session& session) {
+    struct Place {
+      pid_t process;
+      void* address;
+    };
+    char byte = 0;
+    const Place own{getpid(), &byte};
+    std::vector<Place> places(static_cast<size_t>(session.size));
+    expect_ok(
+        ferry_all_gather(session.world, &own, places.data(), sizeof own, FERRY_BYTE, nullptr));
+    const Place& next = places[static_cast<size_t>((session.rank + 1) % session.size)];
+    char copy = 0;
+    const iovec to{&copy, 1};
+    const iovec from{next.address, 1};
+    int32_t possible = 0;
+    expect_ok(ferry_path_available(FERRY_PATH_SHM, &possible));
+    if (process_vm_readv(next.process, &to, 1, &from, 1, 0) != 1) possible = 0;
+    expect_ok(
+        ferry_all_reduce(session.world, &possible, &possible, 1, FERRY_INT32, FERRY_MIN, nullptr));
+    return possible != 0;
+  }
+
+  static constexpr const char* no_copies = "Ferry makes no kernel copies here that could be denied";
   const Setting always{"FERRY_SINGLE_COPY", "on"};
   const bool odd = launcher_rank() == 1;
 };
@@ -114,26 +151,33 @@ TEST_F(CopyDenied, ByOneRankBeforeStartUp) {
 
 TEST_F(CopyDenied, ByEveryRankBeforeStartUp) {
   prctl(PR_SET_DUMPABLE, 0);
-  exchange(Session());
+  EXPECT_EQ(copies_in_exchange(Session()), 0U) << "nothing was denied";
 }
 
+// These two skip only at their end, because the data must arrive through UCX as well.
 TEST_F(CopyDenied, AfterCopiesHaveWorked) {
   const Session session;
-  exchange(session);
+  const bool possible = copies_are_possible(session);
+  const uint64_t before = copies_in_exchange(session);
   if (odd) prctl(PR_SET_DUMPABLE, 0);
   session.barrier();
-  const uint64_t copies = messages_by("cma");
-  exchange(session);
-  const uint64_t later_copies = messages_by("cma") - copies;
-  EXPECT_TRUE(later_copies < copies || copies == 0 || session.rank > 1) << "nothing was denied";
+  const uint64_t after = copies_in_exchange(session);
+  if (!possible) GTEST_SKIP() << no_copies;
+  ASSERT_GT(before, 0U) << "no copy was made";
+  EXPECT_LT(after, before) << "nothing was denied";
 }
 
 TEST_F(CopyDenied, ForWritingAndThenForReadingByAFilter) {
   const Session session;
-  for (const int system_call : {SYS_process_vm_writev, SYS_process_vm_readv}) {
-    if (odd) forbid(static_cast<uint32_t>(system_call));
-    exchange(session);
-  }
+  const bool possible = copies_are_possible(session);
+  const uint64_t before = copies_in_exchange(session);
+  if (odd) forbid(SYS_process_vm_writev);
+  exchange(session);
+  if (odd) forbid(SYS_process_vm_readv);
+  const uint64_t after = copies_in_exchange(session);
+  if (!possible) GTEST_SKIP() << no_copies;
+  ASSERT_GT(before, 0U) << "no copy was made";
+  EXPECT_LT(after, before) << "nothing was denied";
 }
 
 }  // namespace
