@@ -18,7 +18,7 @@ namespace {
 class Local : public testing::Test {
  protected:
   void SetUp() override {
-    if (!is_reader()) GTEST_SKIP();
+    if (!is_reader()) GTEST_SKIP() << "runs on the reading rank alone";
     clear_watch();
   }
   void TearDown() override { expect_ok(reader.close()); }

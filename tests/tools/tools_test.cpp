@@ -31,6 +31,7 @@ Outcome bench(int ranks, const std::string& arguments, const std::string& enviro
 std::vector<Row> checked_rows(const Outcome& outcome) {
   EXPECT_EQ(outcome.status, 0) << outcome;
   std::vector<Row> rows = parse_csv(outcome.out);
+  EXPECT_FALSE(rows.empty()) << outcome;
   EXPECT_EQ(column(rows, "check"), Words(rows.size(), "pass")) << outcome;
   return rows;
 }

@@ -289,6 +289,7 @@ TEST(Property, UnboundRanksAreNearAndEven) {
       ++gpu_users[placement.gpu];
       ++nic_users[pci_switch][placement.nic];
     }
+    EXPECT_FALSE(gpu_users.empty());
     EXPECT_LE(unevenness(gpu_users, gpus), 1);
     for (const auto& [pci_switch, users] : nic_users) {
       EXPECT_LE(unevenness(users, node.nics_per_switch), 1);

@@ -29,12 +29,20 @@ int main(int argc, char** argv) {
   const int rank = rank_in(MPI_COMM_WORLD);
   if (size_of(MPI_COMM_WORLD) > MOST_RANKS) MPI_Abort(MPI_COMM_WORLD, 2);
 
-  if (*mode == '\0') check_everything();
-  if (strcmp(mode, "threads") == 0) check_threads();
-  if (strcmp(mode, "moving") == 0) check_moving(MPI_COMM_WORLD);
-  if (strcmp(mode, "timeout") == 0) check_timeout();
-  if (strcmp(mode, "lost") == 0) check_lost_rank();
-  if (strcmp(mode, "fatal") == 0) MPI_Bcast(&level, 1, MPI_INT, MOST_RANKS, MPI_COMM_WORLD);
+  if (*mode == '\0') {
+    check_everything();
+  } else if (strcmp(mode, "threads") == 0) {
+    check_threads();
+  } else if (strcmp(mode, "moving") == 0) {
+    check_moving(MPI_COMM_WORLD);
+  } else if (strcmp(mode, "timeout") == 0) {
+    check_timeout();
+  } else if (strcmp(mode, "lost") == 0) {
+    check_lost_rank();
+  } else {
+    EXPECT(strcmp(mode, "fatal") == 0);
+    MPI_Bcast(&level, 1, MPI_INT, MOST_RANKS, MPI_COMM_WORLD);
+  }
   MPI_Finalize();
   return verdict(rank);
 }

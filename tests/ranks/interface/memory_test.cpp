@@ -97,7 +97,8 @@ TEST_F(SharedMemory, IsAtMost16MiBForEachRank) {
   check_blocking(comm, {.kind = Kind::all_to_all, .count = 20'000});
   const size_t shared = mapped_bytes("/memfd:ferry( |$)");
   EXPECT_LE(shared, 16 * MiB * members);
-  EXPECT_TRUE(shared > 0 || messages_by("shm") == 0) << "the segment has another name";
+  if (messages_by("shm") == 0) GTEST_SKIP() << "needs ranks that share memory";
+  EXPECT_GT(shared, 0U) << "the segment has another name";
 }
 
 class Cuda : public RankTest {
