@@ -4,7 +4,7 @@
 BUNDLE_LIMIT_MIB=60
 BUNDLE_PROGRAMS=(bin/ferry-bench bin/device-ring tests/{gpu,ranks,device,standin}-test
   tests/{kernel,transfer}-bench tests/{stream-memory,nccl}-probe)
-BUNDLE_SCRIPTS=(scripts/launch scripts/lib/{common,cuda,packages,runner,device-cases,gpu-check}.sh
+BUNDLE_SCRIPTS=(scripts/launch scripts/lib/{common,cuda,packages,runner,googletest,device-cases,gpu-check}.sh
   tests/device/carried-by-ipc)
 # The host has one machine's worth of ranks, so UCX's network modules stay behind.
 UCX_MODULES=(libuct_cma libuct_cuda libucm_cuda)

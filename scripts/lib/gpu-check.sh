@@ -55,14 +55,19 @@ probes() {
   benchmark probe/nccl "${driver[@]}" "$LAUNCH" -n 2 "$TESTS/nccl-probe" "$(find_nccl)"
 }
 
+# sanitizer_works PROGRAM: tries it on one short test. If it finds a bad access there, it works too.
+sanitizer_works() {
+  run_limited 20 "$1" "$TESTS/gpu-test" --gtest_filter=OnGpu.WorkLeavesTheCurrentContextAlone || true
+  grep -qE 'ERROR SUMMARY: 0 errors|^=+ Invalid ' "$CASE_LOG"
+}
+
 sanitizer_case() {
   local skip_reason='' sanitizer
   if ! $timed; then
     skip_reason="needs a real card"
   elif ! sanitizer=$(toolkit_program compute-sanitizer); then
     skip_reason="compute-sanitizer is not installed"
-  elif ! timeout 20 "$sanitizer" --error-exitcode 1 "$TESTS/gpu-test" \
-    --gtest_filter=OnGpu.WorkLeavesTheCurrentContextAlone 2>&1 | grep -q 'ERROR SUMMARY: 0 errors'; then
+  elif ! sanitizer_works "$sanitizer"; then
     skip_reason="compute-sanitizer cannot run on this machine"
   fi
   check compute-sanitizer "${sanitizer:-}" --error-exitcode 1 --report-api-errors no "$TESTS/gpu-test"
@@ -92,6 +97,12 @@ gpu_cases() {
   check driver-rules "${driver[@]}" STANDIN_FABRIC=0 "$TESTS/standin-test"
   skip_reason=$no_direct_path device_case ucx-cuda ucx mixed 3
   sanitizer_case
+}
+
+list_gpu_cases() {
+  local timed=false no_direct_path=''
+  gpu_cases
+  finish
 }
 
 # gpu_check card|stand-in RESULTS_FOLDER [FOLDER OF A UCX WITH CUDA]

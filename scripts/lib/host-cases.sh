@@ -46,29 +46,5 @@ setting_cases() {
   check ucx/knows-the-job "$ROOT/tests/ranks/ucx-knows-the-job"
 }
 
-# Prints Suite.Name for each test in a GoogleTest program.
-list_tests() {
-  timeout 60 "$1" --gtest_list_tests | awk '/^[^ ]+\./ { suite = $1 } /^  / { print suite $1 }'
-}
-
-# Each test starts or breaks a whole job, so each gets its own. A suite's name ends in its size.
-lifecycle_cases() {
-  local program=$TESTS/lifecycle-test limit=60 names test transport launcher
-  if ! names=$(list_tests "$program") || [[ -z $names ]]; then
-    fail lifecycle "lists no tests" "$program" --gtest_list_tests
-    return
-  fi
-  for test in $names; do
-    launcher=$LAUNCH
-    if [[ $test == Timeout* || $test == Lost* ]]; then launcher=$ROOT/tests/rigs/survivors; fi
-    [[ $test =~ ([0-9]*)\. ]]
-    local ranks=${BASH_REMATCH[1]}
-    local transports=(auto ucx)
-    if [[ $test == Many* || $test == Limits* || $test == Debugging* || $test == Suspended* || $test == *AStopped* ]]; then transports=(auto); fi
-    if [[ $test == Mismatch* || $test == Abort* || $test == Leaving[24]* || $test == Huge* ]]; then transports+=(mpi); fi
-    for transport in "${transports[@]}"; do
-      check "lifecycle/$transport/$test" "FERRY_TRANSPORT=$transport" \
-        "$launcher" -n "$ranks" "$program" "--gtest_filter=$test"
-    done
-  done
-}
+# Each test starts or breaks a whole job, so each gets its own.
+lifecycle_cases() { limit=60 job_cases lifecycle "$TESTS/lifecycle-test"; }

@@ -3,6 +3,7 @@
 #
 # A caller steers `check` with these variables, usually as locals:
 #   filter       an extended regular expression; cases whose names do not match are left out
+#   listing      whether to print the names of cases, and run none
 #   label        goes before each name
 #   limit        seconds that a case may take
 #   deadline     a value of $SECONDS that no case may outlast
@@ -10,12 +11,16 @@
 #   timed        whether a case's line gives its duration
 #   transcript   a file that gets a copy of what is printed
 
-filter='' label='' limit=180 deadline='' skip_reason='' timed=true transcript=/dev/null
+source "$ROOT/scripts/lib/googletest.sh"
+
+filter='' listing=false label='' limit=180 deadline='' skip_reason='' timed=true transcript=/dev/null
 CASE_LOG=$SCRATCH/case.log
 
 # A script that another one calls adds to its caller's tally, and leaves the total to it.
 if [[ ${TEST_TALLY:-} ]]; then owns_tally=false; else owns_tally=true TEST_TALLY=$SCRATCH/tally; fi
 export TEST_TALLY UCX_NET_DEVICES=lo OMPI_MCA_btl=^tcp
+# The runner reads GoogleTest's output, so that must have its usual form.
+export GTEST_COLOR=no GTEST_BRIEF=0
 touch "$TEST_TALLY"
 
 running_case=
@@ -28,8 +33,9 @@ record() {
   echo "$1 $label$2" >>"$TEST_TALLY"
 }
 
-# take_filter [FILTER]: for what is left of a script's arguments.
+# take_filter [--list] [FILTER]: for what is left of a script's arguments.
 take_filter() {
+  if [[ ${1:-} == --list ]]; then listing=true && shift; fi
   case $#:${1:-} in
     1:-h | 1:--help) usage 0 ;;
     1:-*) usage 2 ;;
@@ -63,11 +69,16 @@ fail() {
 
 # check NAME [VARIABLE=VALUE...] COMMAND...
 # Exit status 0 passes. Status 77, or a last line `PROGRAM: skipped, ...`, skips for that line's reason.
+# A GoogleTest program must also show that it ran tests.
 check() {
-  local name=$1 start=$SECONDS allowed=$limit status=0 took='' last_line
+  local name=$1 start=$SECONDS allowed=$limit status=0 took='' last_line outcome note
   shift
   : >"$CASE_LOG"
   selected "$name" || return 0
+  if $listing; then
+    echo "$label$name" | tee -a "$TEST_TALLY"
+    return
+  fi
   if [[ $deadline ]] && ((deadline - start < allowed)); then allowed=$((deadline - start)); fi
   if [[ $skip_reason ]] || ((allowed <= 0)); then
     record skip "$name" "${skip_reason:-out of time}"
@@ -76,10 +87,18 @@ check() {
   run_limited "$allowed" "$@" || status=$?
   if $timed; then took="$((SECONDS - start)) s"; fi
   last_line=$(tail -n 1 "$CASE_LOG" | tr -d '\0')
-  if ((status == 77)) || [[ $status == 0 && $last_line == *': skipped, '* ]]; then
+  if ((status == 77)); then
     record skip "$name" "${last_line#*: skipped, }"
   elif ((status == 0)); then
-    record ok "$name" "$took"
+    read -r outcome note < <(googletest_outcome "$CASE_LOG" "$@")
+    if [[ $outcome == ok && $last_line == *': skipped, '* ]]; then
+      outcome=skip note=${last_line#*: skipped, }
+    fi
+    case $outcome in
+      ok) record ok "$name" "$took${took:+${note:+, }}$note" ;;
+      skip) record skip "$name" "$note" ;;
+      *) fail "$name" "$note" "$@" ;;
+    esac
   elif ((SECONDS - start >= allowed)); then
     fail "$name" "still running after $allowed s" "$@"
   else
@@ -107,8 +126,10 @@ count() { grep -c "^$1 " "$TEST_TALLY" || true; }
 finish() {
   $owns_tally || return 0
   [[ -s $TEST_TALLY ]] || die "no case matches '$filter'"
-  echo
-  grep '^FAIL ' "$TEST_TALLY" || true
-  echo "$(count ok) passed, $(count FAIL) failed, $(count skip) skipped"
+  if ! $listing; then
+    echo
+    grep '^FAIL ' "$TEST_TALLY" || true
+    echo "$(count ok) passed, $(count FAIL) failed, $(count skip) skipped"
+  fi
   (($(count FAIL) == 0))
 }

@@ -1,8 +1,9 @@
 # shellcheck shell=bash disable=SC2034,SC2154
 
-# hostile_case NAME TRANSPORT RANKS SUITES LAUNCHER...
+# hostile_case NAME TRANSPORT RANKS SUITES LAUNCHER...: $flag goes to the program.
 hostile_case() {
-  check "hostile/$2/$1" "FERRY_TRANSPORT=$2" "${@:5}" -n "$3" "$TESTS/hostile-test" "--gtest_filter=$4"
+  check "hostile/$2/$1" "FERRY_TRANSPORT=$2" "${@:5}" -n "$3" "$TESTS/hostile-test" \
+    ${flag:+"$flag"} "--gtest_filter=$4"
 }
 
 # confined_case NAME TRANSPORT RANKS SUITES SIZE LAUNCHER
@@ -17,7 +18,7 @@ confined_case() {
 }
 
 hostile_cases() {
-  local transport survivors=$ROOT/tests/rigs/survivors
+  local transport flag='' survivors=$ROOT/tests/rigs/survivors
   local unprivileged=()
   if ((EUID == 0)); then unprivileged=(setpriv --bounding-set -sys_ptrace); fi
 
@@ -27,10 +28,10 @@ hostile_cases() {
   hostile_case endurance ucx 2 'Endurance.*-*ComeAndGo' "$LAUNCH"
   for transport in auto ucx; do
     hostile_case process $transport 2 'Fork.*:Signals.*:CopyDenied.*' "${unprivileged[@]}" "$LAUNCH"
-    confined_case small-shm $transport 4 'SmallSharedMemory.*' 1M "$LAUNCH"
-    confined_case no-shm $transport 2 'SmallSharedMemory.*' none "$LAUNCH"
-    hostile_case living-child $transport 3 Death.IsNotHiddenByALivingChild "$survivors"
-    confined_case all-killed $transport 2 Death.OfEveryRankInMidTransfer 2G "$survivors"
+    flag=--small-shm confined_case small-shm $transport 4 'SmallSharedMemory.*' 1M "$LAUNCH"
+    flag=--small-shm confined_case no-shm $transport 2 'SmallSharedMemory.*' none "$LAUNCH"
+    flag=--loses-ranks hostile_case living-child $transport 3 Death.IsNotHiddenByALivingChild "$survivors"
+    flag=--loses-ranks confined_case all-killed $transport 2 Death.OfEveryRankInMidTransfer 2G "$survivors"
   done
 
   if [[ $(configured HAVE_CUDA) == yes ]]; then use_standin; else skip_reason="built without CUDA"; fi

@@ -57,19 +57,22 @@ size_t heap_bytes() { return mallinfo2().uordblks + mallinfo2().hblkhd; }
 int main(int argc, char** argv) {
   ranks::start_harness(&argc, argv);
   if (testing::GTEST_FLAG(list_tests)) return RUN_ALL_TESTS();
-  if (argc > 1 || testing::GTEST_FLAG(filter) == "*") {
-    std::fputs("usage: mpiexec -n N hostile-test --gtest_filter=SUITES (see cases.sh)\n", stderr);
+  const std::string flag = argc == 2 ? argv[1] : "";
+  if ((argc > 1 && flag != "--small-shm" && flag != "--loses-ranks") ||
+      testing::GTEST_FLAG(filter) == "*") {
+    std::fputs(
+        "usage: mpiexec -n N hostile-test [--small-shm | --loses-ranks] --gtest_filter=SUITES\n",
+        stderr);
     return 2;
   }
-  const std::string suites = testing::GTEST_FLAG(filter);
   {
     // MPICH's own UCX cannot start with little room in /dev/shm. Ferry gets no such help.
     std::optional<ranks::Setting> for_mpi_alone;
-    if (suites.starts_with("SmallSharedMemory")) for_mpi_alone.emplace("UCX_TLS", "^posix");
+    if (flag == "--small-shm") for_mpi_alone.emplace("UCX_TLS", "^posix");
     MPI_Init(nullptr, nullptr);
   }
   const int verdict = ranks::give_verdict(RUN_ALL_TESTS() == 0);
   // After a death MPI_Finalize would hang.
-  if (!suites.starts_with("Death")) MPI_Finalize();
+  if (flag != "--loses-ranks") MPI_Finalize();
   return verdict;
 }

@@ -1,3 +1,3 @@
-# shellcheck shell=bash
-if selected model; then need_commands spin=spin || true; fi
+# shellcheck shell=bash disable=SC2154
+if ! $listing && selected model; then need_commands spin=spin || true; fi
 check model "$ROOT/tests/model/check"

@@ -1,14 +1,15 @@
 # shellcheck shell=bash
-for name in Hosts4.{ACutLinkIsALostRankAndTheOthersGoOn,AReceiveFromAnySourceHearsOfIt} \
-  Hosts4.{ARankThatIsBackIsStillLeftOut,AStoppedRankThatNobodyWaitsForGoesOn,ARankThatComputesIsNotSilent} \
-  Fabric4.{ListensOnlyOnTheInterfaceThatJoinsTheHosts,NicsThatUcxCannotDriveGiveWayToTcp} \
-  Fabric4.{WithoutTcpMpiCarriesTheBytes,AnErrorOnThisRankIsNotBlamedOnThePeer}; do
-  limit=90 check "rig/hosts/${name#*.}" "$ROOT/tests/rigs/hosts" 1,1,2 "$TESTS/hosts-test" "--gtest_filter=$name"
-done
+
+# hosts_case TEST RANKS TRANSPORT: the tests of hosts-test all expect these three hosts.
+hosts_case() {
+  limit=90 check "rig/hosts/${1#*.}" "FERRY_TRANSPORT=$3" \
+    "$ROOT/tests/rigs/hosts" 1,1,2 "$TESTS/hosts-test" "--gtest_filter=$1"
+}
+
+each_declared_job rig/hosts "$TESTS/hosts-test" hosts_case
 # Its death must be known, not guessed, for half of the ranks without the lowest to go on.
-# shellcheck disable=SC2016
-limit=90 check rig/hosts/last-rank-shrinks sh -c 'log=$("$@" 2>&1); echo "$log"; echo "$log" | grep -q "rank 1: ok$"' sh \
-  "$ROOT/tests/rigs/hosts" --survive 1,1 "$TESTS/lifecycle-test" --gtest_filter=Lost2.TheLastRankShrinks
+limit=90 check rig/hosts/last-rank-shrinks \
+  "$ROOT/tests/rigs/survivors" --hosts 1,1 "$TESTS/lifecycle-test" --gtest_filter=Lost.TheLastRankShrinks
 # Containers that share IPC but not process ids. UCX's keepalive looks for its peers' processes.
 # shellcheck disable=SC2016
 limit=90 check rig/containers UCX_KEEPALIVE_INTERVAL=100ms sh -c \

@@ -3,11 +3,12 @@ ifeq ($(HAVE_GTEST),yes)
 tests: $(BUILD)/tests/ranks-test $(BUILD)/tests/lifecycle-test $(BUILD)/tests/hosts-test
 
 ALONE += tests/ranks/interface/allocations.cpp
-ALONE += tests/ranks/lifecycle/job.cpp tests/ranks/lifecycle/mpi_calls.cpp
+RANKS_JOB_SOURCES = tests/ranks/lifecycle/job.cpp tests/ranks/lifecycle/declaration.cpp
+ALONE += $(RANKS_JOB_SOURCES) tests/ranks/lifecycle/mpi_calls.cpp
 RANKS_SUPPORT = $(call objects,$(wildcard tests/ranks/support/*.cpp))
 RANKS_INTERFACE = $(call objects,$(wildcard tests/ranks/interface/*.cpp))
 RANKS_LIFECYCLE = $(call objects,$(wildcard tests/ranks/lifecycle/*.cpp))
-RANKS_HOSTS = $(call objects,$(wildcard tests/ranks/hosts/*.cpp) tests/ranks/lifecycle/job.cpp)
+RANKS_HOSTS = $(call objects,$(wildcard tests/ranks/hosts/*.cpp) $(RANKS_JOB_SOURCES))
 
 # The loops over data are in support/; optimising the cases would only slow the build.
 $(RANKS_INTERFACE) $(RANKS_LIFECYCLE) $(RANKS_HOSTS): private ALL_CXXFLAGS += -O0

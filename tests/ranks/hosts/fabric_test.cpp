@@ -1,6 +1,7 @@
 // What a job opens between the hosts of tests/rigs/hosts 1,1,2, when the user names no device.
 #include <ferry/start.h>
 #include <mpi.h>
+#include <net/if.h>
 #include <sys/resource.h>
 
 #include <cstdlib>
@@ -11,7 +12,9 @@
 namespace ranks {
 namespace {
 
-class Fabric4 : public testing::Test {
+DECLARE_JOB("Fabric", .ranks = 4, .transports = "auto");
+
+class Fabric : public testing::Test {
  protected:
   static void SetUpTestSuite() {
     MPI_Init(nullptr, nullptr);
@@ -25,7 +28,7 @@ class Fabric4 : public testing::Test {
   // Gives what start-up said on rank 0.
   std::string start_and_exercise() {
     testing::internal::CaptureStderr();
-    job.emplace(4);
+    job.emplace();
     std::string said = testing::internal::GetCapturedStderr();
     check_blocking(job->world, {.kind = Kind::all_to_all, .count = 100'000});
     EXPECT_TRUE(job->rank == 0 || said.empty()) << said;
@@ -35,7 +38,7 @@ class Fabric4 : public testing::Test {
   std::optional<Job> job;
 };
 
-TEST_F(Fabric4, ListensOnlyOnTheInterfaceThatJoinsTheHosts) {
+TEST_F(Fabric, ListensOnlyOnTheInterfaceThatJoinsTheHosts) {
   // As a container network has: the same address on every host. The second rank of a host fails.
   // NOLINTNEXTLINE(cert-env33-c)
   EXPECT_NE(std::system("exec 2>&-; ip link add a0 type veth peer name a1 && ip address add "
@@ -43,6 +46,7 @@ TEST_F(Fabric4, ListensOnlyOnTheInterfaceThatJoinsTheHosts) {
                         "ip link set a0 up && ip link set a1 up"),
             -1);
   MPI_Barrier(MPI_COMM_WORLD);
+  EXPECT_NE(if_nametoindex("a0"), 0U) << "there is no second interface to stay off";
   const std::set<std::string> of_mpi = listening_addresses();
   start_and_exercise();
   std::set<std::string> of_ferry = listening_addresses();
@@ -51,7 +55,7 @@ TEST_F(Fabric4, ListensOnlyOnTheInterfaceThatJoinsTheHosts) {
   for (const std::string& address : of_ferry) expect_text(address, "^0[1-3]004D0A:");  // 10.77.0.x
 }
 
-TEST_F(Fabric4, NicsThatUcxCannotDriveGiveWayToTcp) {
+TEST_F(Fabric, NicsThatUcxCannotDriveGiveWayToTcp) {
   const fixture::TextFile machine(fixture::xml_of(fixture::Node()));
   setenv("HWLOC_XMLFILE", machine.path().c_str(), 1);
   setenv("HWLOC_THISSYSTEM", "1", 1);
@@ -60,7 +64,7 @@ TEST_F(Fabric4, NicsThatUcxCannotDriveGiveWayToTcp) {
     expect_text(said, "^ferry: rank 0: UCX cannot drive mlx5_[0-9]:1, so it uses eth0\n$");
 }
 
-TEST_F(Fabric4, WithoutTcpMpiCarriesTheBytes) {
+TEST_F(Fabric, WithoutTcpMpiCarriesTheBytes) {
   setenv("UCX_TLS", "^tcp", 1);
   const std::string said = start_and_exercise();
   if (job->rank == 0) expect_text(said, "MPI carries the bytes");
@@ -68,7 +72,7 @@ TEST_F(Fabric4, WithoutTcpMpiCarriesTheBytes) {
 }
 
 // Rank 1 has no descriptor for its first connection to rank 3.
-TEST_F(Fabric4, AnErrorOnThisRankIsNotBlamedOnThePeer) {
+TEST_F(Fabric, AnErrorOnThisRankIsNotBlamedOnThePeer) {
   ferry_comm world = nullptr;
   ASSERT_TRUE(expect_ok(ferry_init(&world)));
   if (ferry_rank(world) == 1) {

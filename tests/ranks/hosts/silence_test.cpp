@@ -14,8 +14,10 @@ namespace {
 
 using namespace std::chrono_literals;
 
+DECLARE_JOB("Hosts", .ranks = 4, .transports = "auto");
+
 // Rank 1 is alone on its host. MPI outlives Ferry here, so that the job can end in order.
-class Hosts4 : public testing::Test {
+class Hosts : public testing::Test {
  protected:
   static void SetUpTestSuite() {
     setenv("FERRY_SILENCE_LIMIT", "3s", 0);
@@ -25,7 +27,7 @@ class Hosts4 : public testing::Test {
 
   void SetUp() override {
     ASSERT_NE(std::getenv("RIG_IS_ISOLATED"), nullptr) << "only for tests/rigs/hosts";
-    job.emplace(4);
+    job.emplace();
     signals.emplace(job->world);
     cut_off = job->rank == 1;
   }
@@ -76,7 +78,7 @@ class Hosts4 : public testing::Test {
   bool cut_off = false;
 };
 
-TEST_F(Hosts4, ACutLinkIsALostRankAndTheOthersGoOn) {
+TEST_F(Hosts, ACutLinkIsALostRankAndTheOthersGoOn) {
   cut_the_link();
   // Never freed, since the transfer may resume when the link is mended.
   static auto& collective = *new Collective(job->world, {.count = 300'000});
@@ -90,7 +92,7 @@ TEST_F(Hosts4, ACutLinkIsALostRankAndTheOthersGoOn) {
   check_blocking(survivors, {.count = 300'000});
 }
 
-TEST_F(Hosts4, AReceiveFromAnySourceHearsOfIt) {
+TEST_F(Hosts, AReceiveFromAnySourceHearsOfIt) {
   cut_the_link();
   char byte = 0;
   expect_error(ferry_recv(job->world, &byte, 1, FERRY_BYTE, FERRY_ANY_SOURCE, 0, nullptr),
@@ -99,7 +101,7 @@ TEST_F(Hosts4, AReceiveFromAnySourceHearsOfIt) {
 
 // Only rank 0 waits for rank 1, so only it knows of the loss. Rank 1 is back by the time they
 // shrink, and a child with both would be born failed.
-TEST_F(Hosts4, ARankThatIsBackIsStillLeftOut) {
+TEST_F(Hosts, ARankThatIsBackIsStillLeftOut) {
   ferry_comm comm = nullptr;
   expect_ok(ferry_comm_split(job->world, 0, (job->rank + 1) % 4, &comm));
   expect_ok(ferry_barrier(comm, nullptr));
@@ -118,7 +120,7 @@ TEST_F(Hosts4, ARankThatIsBackIsStillLeftOut) {
 }
 
 // Not even a receive that is posted for it counts as waiting.
-TEST_F(Hosts4, AStoppedRankThatNobodyWaitsForGoesOn) {
+TEST_F(Hosts, AStoppedRankThatNobodyWaitsForGoesOn) {
   char byte = 0;
   ferry_request request = nullptr;
   check_blocking(job->world, {.kind = Kind::all_to_all});
@@ -135,7 +137,7 @@ TEST_F(Hosts4, AStoppedRankThatNobodyWaitsForGoesOn) {
   check_blocking(job->world, {});
 }
 
-TEST_F(Hosts4, ARankThatComputesIsNotSilent) {
+TEST_F(Hosts, ARankThatComputesIsNotSilent) {
   if (cut_off) std::this_thread::sleep_for(4500ms);
   check_blocking(job->world, {});
 }

@@ -34,8 +34,10 @@ std::string stderr_of(Calls calls) {
   return testing::internal::GetCapturedStderr();
 }
 
-TEST(Debugging2, CallsAreRecordedAndCounted) {
-  const Job job(2);
+DECLARE_JOB("Debugging", .ranks = 2, .transports = "auto");
+
+TEST(Debugging, CallsAreRecordedAndCounted) {
+  const Job job;
   ferry_comm comm = job.duplicate();
   const int other = 1 - job.rank;
   expect_ok(ferry_comm_set_name(comm, "flow"));
@@ -73,8 +75,8 @@ TEST(Debugging2, CallsAreRecordedAndCounted) {
   expect_invalid(ferry_get_counters(nullptr, "allreduce", &counters), "all_reduce");
 }
 
-TEST(Debugging2, TheRecordIsPrintedOnceOnFailure) {
-  const Job job(2);
+TEST(Debugging, TheRecordIsPrintedOnceOnFailure) {
+  const Job job;
   ferry_comm comm = job.duplicate();
   check_blocking(comm, {.count = 9});
   const std::string printed = stderr_of([&] {
@@ -88,10 +90,10 @@ TEST(Debugging2, TheRecordIsPrintedOnceOnFailure) {
               "(  all_reduce #2 [^\n]*: FERRY_ERR_MISMATCH\n)?$");
 }
 
-TEST(Debugging2, LevelsComeFromTheSettingOrACall) {
+TEST(Debugging, LevelsComeFromTheSettingOrACall) {
   setenv("FERRY_DEBUG", " Info", 1);
   EXPECT_EQ(ferry_get_debug_level(), FERRY_DEBUG_INFO);
-  const Job job(2);
+  const Job job;
   expect_text(stderr_of([&] { job.duplicate(); }),
               "^ferry: rank . is rank . of 2 in the new \"world/1\"\n$");
   expect_ok(ferry_set_debug_level(FERRY_DEBUG_DETAIL));
@@ -108,11 +110,12 @@ TEST(Debugging2, LevelsComeFromTheSettingOrACall) {
   EXPECT_EQ(stderr_of([&] { job.duplicate(); }), "");
 }
 
+DECLARE_JOB("Debugging.DetailComparesBeforeAnyDataMoves", .ranks = 3, .transports = "auto");
 // One rank's level is enough. Without it, the senders here would return OK and some data would
 // move.
-TEST(Debugging3, DetailComparesBeforeAnyDataMoves) {
+TEST(Debugging, DetailComparesBeforeAnyDataMoves) {
   if (launcher_rank() == 2) setenv("FERRY_DEBUG", "detail", 1);
-  const Job job(3);
+  const Job job;
   for (uint64_t seed = 0; seed < 60; ++seed)
     check_blocking(job.world, random_call(seed, 3, 100'000));
   const Buffer in(pattern(12, job.rank));
@@ -133,12 +136,12 @@ TEST(Debugging3, DetailComparesBeforeAnyDataMoves) {
   out.expect(blank(12));
 }
 
-TEST(Debugging2, TheTimelineIsJsonWhateverTheNames) {
+TEST(Debugging, TheTimelineIsJsonWhateverTheNames) {
   const std::filesystem::path folder =
       std::filesystem::temp_directory_path() / ("Ferry Trace " + std::to_string(getpid()));
   setenv("FERRY_TRACE", (folder / "new").c_str(), 1);
   {
-    const Job job(2);
+    const Job job;
     expect_ok(ferry_comm_set_name(job.world, "a\"b\\c\n\xc3\xa9\xff\xed\xa0"));
     check_outstanding(job.world, {{}, {.kind = Kind::gather}, {.kind = Kind::scan}});
     for (int i = 0; i < 500; ++i) expect_ok(ferry_barrier(job.world, nullptr));
@@ -164,25 +167,26 @@ TEST(Debugging2, TheTimelineIsJsonWhateverTheNames) {
   EXPECT_EQ(events[2]["args"]["communicator"], "a\"b\\c\n\u00e9\ufffd\ufffd\ufffd");
 }
 
-TEST(Debugging2, AFolderThatCannotBeWrittenFailsTheStartOnAll) {
+TEST(Debugging, AFolderThatCannotBeWrittenFailsTheStartOnAll) {
   if (launcher_rank() == 1) setenv("FERRY_TRACE", "/dev/null/traces", 1);
   ferry_comm world = nullptr;
   expect_error(ferry_init(&world), FERRY_ERR_INVALID, "rank 1 .*FERRY_TRACE.*/dev/null/traces");
   expect_ok(ferry_finalize());
 }
 
-TEST(Debugging1, AProfilerSeesRanges) {
+DECLARE_JOB("Debugging.AProfilerSeesRanges", .ranks = 1, .transports = "auto");
+TEST(Debugging, AProfilerSeesRanges) {
   const std::string profiler =
       std::filesystem::read_symlink("/proc/self/exe").parent_path() / "libmock-profiler.so";
   if (!std::filesystem::exists(profiler)) GTEST_SKIP() << "needs NVTX";
   setenv("NVTX_INJECTION64_PATH", profiler.c_str(), 1);
-  const Job job(1);
+  const Job job;
   EXPECT_EQ(stderr_of([&] { check_nonblocking(job.world, {.count = 7}); }),
             "range 1 begins: ferry all_reduce #1 on \"world\" (7 int32, sum)\nrange 1 ends\n");
 }
 
-TEST(Limits1, RequestsPastTheLimitAreRefusedAndNothingIsLost) {
-  const Job job(1);
+TEST(Limits, RequestsPastTheLimitAreRefusedAndNothingIsLost) {
+  const Job job;
   std::vector<ferry_request> requests(size_t{1} << 20);
   const auto post = [&](ferry_request& request) {
     return ferry_isend(job.world, nullptr, 0, FERRY_BYTE, FERRY_NO_PEER, 0, &request);
@@ -205,11 +209,13 @@ std::vector<float> ragged_floats(size_t count, int rank) {
   return values;
 }
 
+DECLARE_JOB("Reproducible", .ranks = 5);
+
 // The forced ring would add each part of the vector in an order of its own.
-TEST(Reproducible5, SumsIgnoreSizeOffsetCallAndTiming) {
+TEST(Reproducible, SumsIgnoreSizeOffsetCallAndTiming) {
   setenv("FERRY_REPRODUCIBLE", "on", 1);
   setenv("FERRY_ALGORITHM", "ring", 1);
-  const Job job(5);
+  const Job job;
   constexpr size_t count = 1000;
   std::array<std::vector<float>, 5> all;
   for (size_t rank = 0; rank < all.size(); ++rank) all[rank] = ragged_floats(count, int(rank));
@@ -245,10 +251,11 @@ TEST(Reproducible5, SumsIgnoreSizeOffsetCallAndTiming) {
   EXPECT_TRUE(std::equal(share.begin(), share.end(), &expected[size_t(job.rank) * share.size()]));
 }
 
-TEST(Startup4, MirrorsAnyMpiCommunicator) {
+DECLARE_JOB("Startup.MirrorsAnyMpiCommunicator", .ranks = 4);
+TEST(Startup, MirrorsAnyMpiCommunicator) {
   MPI_Init(nullptr, nullptr);
   {
-    const Job job(4);
+    const Job job;
     MPI_Comm some = MPI_COMM_NULL;
     MPI_Comm_split(MPI_COMM_WORLD, job.rank == 1 ? MPI_UNDEFINED : 0, -job.rank, &some);
     ferry_comm mirror = nullptr;

@@ -19,8 +19,10 @@ std::string either_order(const std::string& verb, const std::string& odd, const 
   return "(" + one + unit + ", " + other + "\\b|" + other + unit + ", " + one + "\\b)";
 }
 
+DECLARE_JOB("Mismatch", .ranks = 3, .transports = "auto,ucx,mpi");
+
 // Rank 1's call differs. Each mismatch spoils a fresh communicator and must spare the world.
-class Mismatch3 : public testing::Test {
+class Mismatch : public testing::Test {
  protected:
   // A rank that had all it needed may get OK, and learns of the mismatch at a later call.
   void conclude(ferry_status status, bool must_fail, const std::string& text, Where where = {}) {
@@ -49,12 +51,12 @@ class Mismatch3 : public testing::Test {
     return status;
   }
 
-  const Job job{3};
+  const Job job;
   const bool odd = job.rank == 1;
   ferry_comm comm = job.duplicate();
 };
 
-TEST_F(Mismatch3, TheTextShowsBothCalls) {
+TEST_F(Mismatch, TheTextShowsBothCalls) {
   for (int call = 2; call < 7; ++call) expect_ok(ferry_barrier(job.world, nullptr));
   comm = job.world;  // whose first call made the duplicate
   expect_error(all_reduce(odd ? 1001 : 1000, FERRY_FLOAT32, FERRY_SUM), FERRY_ERR_MISMATCH,
@@ -62,7 +64,7 @@ TEST_F(Mismatch3, TheTextShowsBothCalls) {
 }
 
 // Everyone names another rank as the root, so no message is sent at all.
-TEST_F(Mismatch3, IsFoundByRanksThatOnlyPoll) {
+TEST_F(Mismatch, IsFoundByRanksThatOnlyPoll) {
   int32_t value = 0;
   ferry_request request = nullptr;
   ferry_status status = ferry_broadcast(comm, &value, 1, FERRY_INT32, (job.rank + 1) % 3, &request);
@@ -70,7 +72,7 @@ TEST_F(Mismatch3, IsFoundByRanksThatOnlyPoll) {
   conclude(status, true, "broadcast #1 .* passed root");
 }
 
-TEST_F(Mismatch3, Counts) {
+TEST_F(Mismatch, Counts) {
   for (const size_t count : {size_t{0}, size_t{9}, 4 * MiB}) {
     conclude(all_reduce(odd ? count : 8, FERRY_FLOAT32, FERRY_SUM), true,
              "all_reduce #1 .*" + either_order("passed", std::to_string(count), "8", " float32"));
@@ -80,7 +82,7 @@ TEST_F(Mismatch3, Counts) {
 }
 
 // Both calls are ones that every rank has made before, and they move equally many bytes.
-TEST_F(Mismatch3, BetweenFamiliarCalls) {
+TEST_F(Mismatch, BetweenFamiliarCalls) {
   for (int time = 0; time < 6; ++time) {
     expect_ok(all_reduce(8, FERRY_FLOAT32, time % 2 == 0 ? FERRY_SUM : FERRY_MAX));
   }
@@ -88,7 +90,7 @@ TEST_F(Mismatch3, BetweenFamiliarCalls) {
   conclude(all_reduce(8, FERRY_FLOAT32, odd ? FERRY_SUM : FERRY_MAX), true, "all_reduce #7 .*sum");
 }
 
-TEST_F(Mismatch3, CountsInEveryEvenCollective) {
+TEST_F(Mismatch, CountsInEveryEvenCollective) {
   for (const Traits& traits : all_collectives) {
     if (traits.uneven) continue;
     SCOPED_TRACE(traits.name);
@@ -100,7 +102,7 @@ TEST_F(Mismatch3, CountsInEveryEvenCollective) {
   }
 }
 
-TEST_F(Mismatch3, TypesOperatorsAndScales) {
+TEST_F(Mismatch, TypesOperatorsAndScales) {
   conclude(all_reduce(100, odd ? FERRY_INT32 : FERRY_FLOAT32, FERRY_SUM), true,
            either_order("passed", "100 int32", "100 float32"));
   conclude(all_reduce(100, FERRY_FLOAT32, odd ? FERRY_MAX : FERRY_SUM), true,
@@ -110,13 +112,13 @@ TEST_F(Mismatch3, TypesOperatorsAndScales) {
   conclude(all_reduce(100, FERRY_FLOAT32, scaled), true, "scale");
 }
 
-TEST_F(Mismatch3, IsNotRaisedByTwoHandlesOfOneScale) {
+TEST_F(Mismatch, IsNotRaisedByTwoHandlesOfOneScale) {
   ferry_op scaled = 0;
   for (int i = 0; i <= job.rank; ++i) expect_ok(ferry_op_scaled_sum(0.5, &scaled));
   expect_ok(all_reduce(100, FERRY_FLOAT32, scaled));
 }
 
-TEST_F(Mismatch3, Roots) {
+TEST_F(Mismatch, Roots) {
   for (const Traits& traits : all_collectives) {
     if (traits.root == Root::none) continue;
     SCOPED_TRACE(traits.name);
@@ -127,7 +129,7 @@ TEST_F(Mismatch3, Roots) {
   }
 }
 
-TEST_F(Mismatch3, Operations) {
+TEST_F(Mismatch, Operations) {
   const Call first = {.kind = odd ? Kind::broadcast : Kind::all_reduce, .root = 1};
   const Call second = {.kind = odd ? Kind::all_reduce : Kind::broadcast, .root = 1};
   const ferry_status status = attempt(first);
@@ -137,7 +139,7 @@ TEST_F(Mismatch3, Operations) {
            either_order("called", "barrier", "all_gather of 100 int32"));
 }
 
-TEST_F(Mismatch3, OnePairsSizes) {
+TEST_F(Mismatch, OnePairsSizes) {
   const Buffer in(pattern(3 * MiB, job.rank));
   const Buffer out(blank(3 * MiB));
   const auto counts = [](size_t first, size_t second) {
@@ -171,7 +173,7 @@ TEST_F(Mismatch3, OnePairsSizes) {
            true, "counts");
 }
 
-TEST_F(Mismatch3, TypesOfAMessage) {
+TEST_F(Mismatch, TypesOfAMessage) {
   for (const size_t count : {size_t{4}, MiB}) {
     const Buffer buffer(blank(count * 4));
     ferry_status status = FERRY_OK;
@@ -182,7 +184,7 @@ TEST_F(Mismatch3, TypesOfAMessage) {
   }
 }
 
-TEST_F(Mismatch3, EndsTheRequestsThatAreOutstanding) {
+TEST_F(Mismatch, EndsTheRequestsThatAreOutstanding) {
   int32_t never_sent = 0;
   ferry_request receive = nullptr;
   expect_ok(ferry_irecv(comm, &never_sent, 1, FERRY_INT32, FERRY_ANY_SOURCE, 0, nullptr, &receive));
@@ -192,7 +194,9 @@ TEST_F(Mismatch3, EndsTheRequestsThatAreOutstanding) {
   conclude(status, true, "all_reduce #1");
 }
 
-class Timeout4 : public testing::Test {
+DECLARE_JOB("Timeout", .ranks = 4, .loses_ranks = true);
+
+class Timeout : public testing::Test {
  protected:
   static void SetUpTestSuite() { setenv("FERRY_TIMEOUT", "2", 1); }
 
@@ -207,12 +211,12 @@ class Timeout4 : public testing::Test {
     for (const char* other : {"0", "1", "3"}) EXPECT_TRUE(signals.await(other));
   }
 
-  const Job job{4};
+  const Job job;
   const Signals signals{job.world};
   ferry_comm comm = job.duplicate();
 };
 
-TEST_F(Timeout4, NamesOnlyTheStraggler) {
+TEST_F(Timeout, NamesOnlyTheStraggler) {
   const std::string text = "all_reduce #7 .*rank 2\\b";
   for (int call = 1; call < 7; ++call) expect_ok(all_reduce());
   if (job.rank != 2) {
@@ -228,7 +232,7 @@ TEST_F(Timeout4, NamesOnlyTheStraggler) {
   expect_failed_for_good(comm, FERRY_ERR_TIMEOUT, text);
 }
 
-TEST_F(Timeout4, OfAReceiveNamesThePeer) {
+TEST_F(Timeout, OfAReceiveNamesThePeer) {
   int32_t value = 0;
   if (job.rank != 2) {
     expect_error(ferry_recv(comm, &value, 1, FERRY_INT32, 2, 0, nullptr), FERRY_ERR_TIMEOUT,
@@ -245,7 +249,7 @@ void die_if_rank(const Job& job, int victim) {
 
 // The deadline is a minute away, so only noticing the death gives PEER_LOST.
 void lose_a_rank_between_collectives(int victim, size_t count) {
-  const Job job(4);
+  const Job job;
   ferry_comm comm = job.duplicate();
   ferry_comm survivors = nullptr;
   expect_ok(ferry_comm_split(job.world, job.rank == victim, 0, &survivors));
@@ -264,12 +268,15 @@ void lose_a_rank_between_collectives(int victim, size_t count) {
   check_blocking(survivors, {.count = count});
 }
 
-TEST(Lost4, TheLastRank) { lose_a_rank_between_collectives(3, 1); }
+DECLARE_JOB("Lost", .ranks = 4, .loses_ranks = true);
 
-TEST(Lost4, RankZeroAmongLargeMessages) { lose_a_rank_between_collectives(0, MiB); }
+TEST(Lost, TheLastRank) { lose_a_rank_between_collectives(3, 1); }
 
-TEST(Lost3, ASurvivorThatHasFinalizedSpoilsNothing) {
-  const Job job(3);
+TEST(Lost, RankZeroAmongLargeMessages) { lose_a_rank_between_collectives(0, MiB); }
+
+DECLARE_JOB("Lost.ASurvivorThatHasFinalizedSpoilsNothing", .ranks = 3, .loses_ranks = true);
+TEST(Lost, ASurvivorThatHasFinalizedSpoilsNothing) {
+  const Job job;
   ferry_comm survivors = nullptr;
   expect_ok(ferry_comm_split(job.world, job.rank == 2, 0, &survivors));
   std::array<int32_t, 3> pids{};
@@ -289,8 +296,9 @@ TEST(Lost3, ASurvivorThatHasFinalizedSpoilsNothing) {
   EXPECT_EQ(value, 42);
 }
 
-TEST(Lost2, TheReceiverOfALargeMessage) {
-  const Job job(2);
+DECLARE_JOB("Lost.TheReceiverOfALargeMessage", .ranks = 2, .loses_ranks = true);
+TEST(Lost, TheReceiverOfALargeMessage) {
+  const Job job;
   const Buffer message(pattern(8 * MiB, job.rank));
   ferry_message got{};
   if (job.rank == 1) expect_ok(ferry_probe(job.world, FERRY_BYTE, 0, 0, &got));

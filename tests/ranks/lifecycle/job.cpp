@@ -5,12 +5,13 @@
 
 namespace ranks {
 
-Job::Job(int ranks) {
+Job::Job() {
+  const int ranks = declared_job().ranks;
   if (ferry_init(&world) != FERRY_OK) throw std::runtime_error(ferry_last_error());
   rank = ferry_rank(world);
   if (ferry_size(world) == ranks) return;
   ferry_finalize();
-  throw std::runtime_error("this case needs " + std::to_string(ranks) + " ranks");
+  throw std::runtime_error("this test needs " + std::to_string(ranks) + " ranks");
 }
 
 Job::~Job() {
@@ -43,12 +44,21 @@ void expect_failed_for_good(ferry_comm comm, ferry_status status, const std::str
 
 }  // namespace ranks
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
   ranks::start_harness(&argc, argv);
   if (testing::GTEST_FLAG(list_tests)) return RUN_ALL_TESTS();
+  if (argc == 2 && std::string(argv[1]) == "--list-jobs") {
+    std::fputs(ranks::list_jobs().c_str(), stdout);
+    return 0;
+  }
   if (argc > 1 || testing::GTEST_FLAG(filter) == "*") {
-    std::fputs("usage: mpiexec -n N lifecycle-test --gtest_filter=SuiteN.Case\n", stderr);
+    std::fprintf(stderr,
+                 "usage: %s --list-jobs\n       mpiexec -n RANKS %s --gtest_filter=Suite.Test\n",
+                 argv[0], argv[0]);
     return 2;
   }
   return ranks::give_verdict(RUN_ALL_TESTS() == 0);
+} catch (const std::logic_error& error) {
+  std::fprintf(stderr, "%s: %s\n", argv[0], error.what());
+  return 1;
 }

@@ -1,14 +1,15 @@
-// Cases that need a job of their own. A suite's name ends in its number of ranks.
+// Tests that need a job of their own.
 #pragma once
 
 #include "../support/harness.hpp"
+#include "declaration.hpp"
 
 namespace ranks {
 
-// Ferry, from ferry_init to ferry_finalize.
+// Ferry, from ferry_init to ferry_finalize, on the ranks that the test has declared.
 class Job {
  public:
-  explicit Job(int ranks);
+  Job();
   ~Job();
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;

@@ -13,7 +13,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
-TEST(Leaving3, FinalizeWaitsForARankThatIsSavingAndNamesIt) {
+DECLARE_JOB("Leaving", .ranks = 3);
+
+TEST(Leaving, FinalizeWaitsForARankThatIsSavingAndNamesIt) {
   setenv("FERRY_TIMEOUT", "1", 1);
   ferry_comm world = nullptr;
   ASSERT_TRUE(expect_ok(ferry_init(&world)));
@@ -26,16 +28,18 @@ TEST(Leaving3, FinalizeWaitsForARankThatIsSavingAndNamesIt) {
     expect_text(warnings, "goes on waiting: rank 2 has not arrived; rank 2 is outside");
 }
 
-TEST(Leaving4, ARankThatSkipsTheLastCollectiveIsNamed) {
-  const Job job(4);
+DECLARE_JOB("Leaving.ARankThatSkipsTheLastCollectiveIsNamed", .ranks = 4,
+            .transports = "auto,ucx,mpi");
+TEST(Leaving, ARankThatSkipsTheLastCollectiveIsNamed) {
+  const Job job;
   if (job.rank == 2) return;
   Collective collective(job.world, {});
   expect_error(collective.post(nullptr), FERRY_ERR_PEER_LOST,
                "^all_reduce #1 on \"world\": rank 2 has called ferry_finalize");
 }
 
-TEST(Leaving3, ARankThatDestroysTheCommunicatorIsNamedAndSparesTheRest) {
-  const Job job(3);
+TEST(Leaving, ARankThatDestroysTheCommunicatorIsNamedAndSparesTheRest) {
+  const Job job;
   ferry_comm comm = job.duplicate();
   if (job.rank == 1) {
     expect_ok(ferry_comm_destroy(comm));
@@ -46,8 +50,9 @@ TEST(Leaving3, ARankThatDestroysTheCommunicatorIsNamedAndSparesTheRest) {
   check_blocking(job.world, {});
 }
 
-TEST(Leaving2, EveryKindOfWaitNamesIt) {
-  const Job job(2);
+DECLARE_JOB("Leaving.EveryKindOfWaitNamesIt", .ranks = 2, .transports = "auto,ucx,mpi");
+TEST(Leaving, EveryKindOfWaitNamesIt) {
+  const Job job;
   std::array<ferry_comm, 6> comms{};
   for (ferry_comm& comm : comms) comm = job.duplicate();
   if (job.rank == 1) return;
@@ -71,8 +76,8 @@ TEST(Leaving2, EveryKindOfWaitNamesIt) {
   expect_named(ferry_wait_any(requests.data(), 2, &index), "recv");
 }
 
-TEST(Leaving3, AWaitThatCanStillEndGoesOn) {
-  const Job job(3);
+TEST(Leaving, AWaitThatCanStillEndGoesOn) {
+  const Job job;
   char byte = 0;
   if (job.rank == 1) return;
   if (job.rank == 2) {
@@ -95,17 +100,19 @@ TEST(Leaving3, AWaitThatCanStillEndGoesOn) {
   EXPECT_EQ(cancelled, 1);
 }
 
-TEST(Leaving3, AShrinkDoesNotWaitForIt) {
-  const Job job(3);
+TEST(Leaving, AShrinkDoesNotWaitForIt) {
+  const Job job;
   if (job.rank == 0) return;
   ferry_comm child = nullptr;
   ASSERT_TRUE(expect_ok(ferry_comm_shrink(job.world, &child)));
   EXPECT_EQ(ferry_size(child), 2);
 }
 
+DECLARE_JOB("Suspended", .ranks = 2, .transports = "auto");
+
 // Rank 0 is already waiting when both stop.
-TEST(Suspended2, TimeDoesNotCountTowardsADeadline) {
-  const Job job(2);
+TEST(Suspended, TimeDoesNotCountTowardsADeadline) {
+  const Job job;
   expect_ok(ferry_comm_set_timeout(job.world, 4));
   expect_ok(ferry_barrier(job.world, nullptr));
   const pid_t self = getpid();
@@ -124,9 +131,11 @@ TEST(Suspended2, TimeDoesNotCountTowardsADeadline) {
   if (job.rank == 0) waitpid(scheduler, nullptr, 0);
 }
 
+DECLARE_JOB("TimeoutQuorum", .ranks = 4, .loses_ranks = true);
+
 // The absent may be alive, and may yet shrink without these.
-TEST(TimeoutQuorum4, HalfOfTheRanksNeedTheLowest) {
-  const Job job(4);
+TEST(TimeoutQuorum, HalfOfTheRanksNeedTheLowest) {
+  const Job job;
   const Signals signals(job.world);
   for (const int lowest_present : {2, 0}) {
     ferry_comm comm = job.duplicate();

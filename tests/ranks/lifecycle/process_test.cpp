@@ -24,9 +24,11 @@ void lower(int resource, rlim_t value) {
   ASSERT_EQ(setrlimit(resource, &limit), 0);
 }
 
-TEST(Process2, OpensNoUcxListenerOnOneNode) {
+DECLARE_JOB("Process", .ranks = 2);
+
+TEST(Process, OpensNoUcxListenerOnOneNode) {
   const std::set<std::string> inherited = listening_addresses();
-  const Job job(2);
+  const Job job;
   add_short_and_long(job.world);
   std::set<std::string> opened = listening_addresses();
   std::erase_if(opened, [&](const std::string& address) { return inherited.contains(address); });
@@ -35,14 +37,14 @@ TEST(Process2, OpensNoUcxListenerOnOneNode) {
   if (job.rank == 0) expect_text(*opened.begin(), "^0100007F:");
 }
 
-TEST(Process2, FloatingPointTrapsFlagsAndRoundingStayAsTheyWere) {
+TEST(Process, FloatingPointTrapsFlagsAndRoundingStayAsTheyWere) {
   constexpr int traps = FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW;
   const Buffer buffer(blank(MiB));
   std::fesetround(FE_UPWARD);
   std::feclearexcept(FE_ALL_EXCEPT);
   feenableexcept(traps);
   {
-    const Job job(2);
+    const Job job;
     expect_ok(ferry_comm_set_timeout(job.world, 100.1));
     if (job.rank == 0) usleep(1'200'000);  // so that the other's wait goes through every stage
     for (const size_t bytes : {size_t{1}, MiB}) {
@@ -55,12 +57,12 @@ TEST(Process2, FloatingPointTrapsFlagsAndRoundingStayAsTheyWere) {
   EXPECT_EQ(std::fegetround(), FE_UPWARD);
 }
 
-TEST(Process2, NothingTakesThePlaceOfAClosedStandardDescriptor) {
+TEST(Process, NothingTakesThePlaceOfAClosedStandardDescriptor) {
   const int kept = dup(STDERR_FILENO);
   close(STDIN_FILENO);
   close(STDERR_FILENO);
   {
-    const Job job(2);
+    const Job job;
     void* buffer = nullptr;
     expect_ok(ferry_alloc(1, &buffer));
     add_short_and_long(job.world);
@@ -71,7 +73,7 @@ TEST(Process2, NothingTakesThePlaceOfAClosedStandardDescriptor) {
   dup2(kept, STDERR_FILENO);
 }
 
-TEST(Process2, ACoreDumpHoldsOnlyTheSharedMemoryInUse) {
+TEST(Process, ACoreDumpHoldsOnlyTheSharedMemoryInUse) {
   const auto dumped = [] {
     std::istringstream lines(read_file("/proc/self/smaps"));
     size_t kibibytes = 0;
@@ -84,7 +86,7 @@ TEST(Process2, ACoreDumpHoldsOnlyTheSharedMemoryInUse) {
     }
     return kibibytes * KiB;
   };
-  const Job job(2);
+  const Job job;
   void* buffer = nullptr;
   ASSERT_TRUE(expect_ok(ferry_alloc(4 * MiB, &buffer)));
   expect_ok(ferry_broadcast(job.world, buffer, 4 * MiB, FERRY_BYTE, 0, nullptr));
@@ -93,21 +95,25 @@ TEST(Process2, ACoreDumpHoldsOnlyTheSharedMemoryInUse) {
   EXPECT_EQ(dumped(), 0);
 }
 
-TEST(Limits2, ALowLimitOnFileSizeIsNamed) {
+DECLARE_JOB("Limits", .ranks = 1, .transports = "auto");
+
+DECLARE_JOB("Limits.ALowLimitOnFileSizeIsNamed", .ranks = 2, .transports = "auto");
+TEST(Limits, ALowLimitOnFileSizeIsNamed) {
   ferry_comm world = nullptr;
   lower(RLIMIT_FSIZE, 2 * MiB);
   expect_error(ferry_init(&world), FERRY_ERR_SYSTEM,
                "needs a file of [0-9]+ bytes, but `ulimit -f` allows 2097152");
   lower(RLIMIT_FSIZE, 32 * MiB);
-  const Job job(2);
+  const Job job;
   add_short_and_long(job.world);
 }
 
-TEST(Limits2, ATraceEndsAtTheLimitOnFileSize) {
+DECLARE_JOB("Limits.ATraceEndsAtTheLimitOnFileSize", .ranks = 2, .transports = "auto");
+TEST(Limits, ATraceEndsAtTheLimitOnFileSize) {
   const std::string folder = testing::TempDir() + "/ferry-trace-" + std::to_string(getpid());
   setenv("FERRY_TRACE", folder.c_str(), 1);
   {
-    const Job job(2);
+    const Job job;
     lower(RLIMIT_FSIZE, 100 * KiB);
     testing::internal::CaptureStderr();
     for (int call = 0; call < 3000; ++call) expect_ok(ferry_barrier(job.world, nullptr));
@@ -117,33 +123,39 @@ TEST(Limits2, ATraceEndsAtTheLimitOnFileSize) {
 }
 
 // Without a launcher's MPI, each failure can be followed by another attempt.
-TEST(Limits1, EveryLimitOnDescriptorsRunsOrIsNamed) {
+TEST(Limits, EveryLimitOnDescriptorsRunsOrIsNamed) {
   for (const char* name : {"PMI_SIZE", "PMI_RANK", "PMI_FD", "PMIX_RANK", "OMPI_COMM_WORLD_SIZE"})
     unsetenv(name);
   ferry_comm world = nullptr;
+  int refusals = 0;
   for (size_t limit = open_descriptors();
        lower(RLIMIT_NOFILE, limit), ferry_init(&world) != FERRY_OK; ++limit) {
     const std::string error = ferry_last_error();
     lower(RLIMIT_NOFILE, 1000);
     expect_text(error, "ulimit -n");
     ASSERT_LT(limit, 100);
+    ++refusals;
   }
+  EXPECT_GT(refusals, 0) << "no limit was too low";
   expect_ok(ferry_finalize());
 }
 
-TEST(Limits1, EveryLimitOnAddressSpaceRunsOrIsNamed) {
+TEST(Limits, EveryLimitOnAddressSpaceRunsOrIsNamed) {
   for (const char* name : {"PMI_SIZE", "PMI_RANK", "PMI_FD", "PMIX_RANK", "OMPI_COMM_WORLD_SIZE"})
     unsetenv(name);
   ferry_comm world = nullptr;
   const size_t used =
       std::stoull(read_file("/proc/self/statm")) * static_cast<size_t>(getpagesize());
+  int refusals = 0;
   for (size_t room = 4 * MiB; lower(RLIMIT_AS, used + room), ferry_init(&world) != FERRY_OK;
        room += 2 * MiB) {
     lower(RLIMIT_AS, RLIM_INFINITY);
     expect_text(ferry_last_error(), "ulimit -v");
     ASSERT_LT(room, 500 * MiB);
+    ++refusals;
   }
   lower(RLIMIT_AS, RLIM_INFINITY);
+  EXPECT_GT(refusals, 0) << "no limit was too low";
   expect_ok(ferry_finalize());
 }
 

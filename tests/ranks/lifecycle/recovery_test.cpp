@@ -53,16 +53,18 @@ ferry_comm shrink_to(const Job& job, ferry_comm parent, const std::vector<int>& 
   return child;
 }
 
+DECLARE_JOB("TimeoutBlame", .ranks = 4, .loses_ranks = true);
+
 // Only rank 0 has a short deadline, so that the others are sure to be in place when it passes.
-class TimeoutBlame4 : public testing::Test {
+class TimeoutBlame : public testing::Test {
  protected:
   ferry_comm stage(const char* name) const { return named_copy(job, name, job.rank == 0 ? 1 : 60); }
 
-  const Job job{4};
+  const Job job;
   const Signals signals{job.world};
 };
 
-TEST_F(TimeoutBlame4, SaysWhatTheAbsentAreDoing) {
+TEST_F(TimeoutBlame, SaysWhatTheAbsentAreDoing) {
   ferry_comm solver = stage("solver");
   ferry_comm halo = named_copy(job, "halo", 60);
   expect_ok(ferry_barrier(job.world, nullptr));
@@ -80,7 +82,7 @@ TEST_F(TimeoutBlame4, SaysWhatTheAbsentAreDoing) {
   if (job.rank == 0) signals.raise("given up");
 }
 
-TEST_F(TimeoutBlame4, FollowsAChainOfReceivesAndSeesACircle) {
+TEST_F(TimeoutBlame, FollowsAChainOfReceivesAndSeesACircle) {
   ferry_comm chain = stage("chain");
   if (job.rank == 3) {
     EXPECT_TRUE(signals.await("given up"));
@@ -94,7 +96,7 @@ TEST_F(TimeoutBlame4, FollowsAChainOfReceivesAndSeesACircle) {
                "circle of ranks.*rank 3 is waiting in recv with tag 9 on \"circle\" for rank 0");
 }
 
-TEST_F(TimeoutBlame4, AMonitoredBarrierHasItsOwnDeadline) {
+TEST_F(TimeoutBlame, AMonitoredBarrierHasItsOwnDeadline) {
   ferry_comm comm = named_copy(job, "watched", -1);
   expect_ok(ferry_monitored_barrier(comm, 60));
   expect_ok(ferry_monitored_barrier(comm, 0));
@@ -105,7 +107,7 @@ TEST_F(TimeoutBlame4, AMonitoredBarrierHasItsOwnDeadline) {
 }
 
 // Were each request given the whole deadline, this would outlast the test's limit.
-TEST_F(TimeoutBlame4, WaitAllHasOneDeadline) {
+TEST_F(TimeoutBlame, WaitAllHasOneDeadline) {
   std::vector<ferry_request> requests(100);
   for (ferry_request& request : requests) {
     ferry_comm comm = stage("one of many");
@@ -116,7 +118,9 @@ TEST_F(TimeoutBlame4, WaitAllHasOneDeadline) {
   job.rank == 0 ? signals.raise("given up") : (void)signals.await("given up");
 }
 
-TEST_F(TimeoutBlame4, AStoppedRankIsLeftOutAndLearnsOfIt) {
+DECLARE_JOB("TimeoutBlame.AStoppedRankIsLeftOutAndLearnsOfIt", .ranks = 4, .transports = "auto",
+            .loses_ranks = true);
+TEST_F(TimeoutBlame, AStoppedRankIsLeftOutAndLearnsOfIt) {
   ferry_comm comm = named_copy(job, "steps", 2);
   int32_t pid = getpid();
   expect_ok(ferry_broadcast(comm, &pid, 1, FERRY_INT32, 0, nullptr));
@@ -143,7 +147,7 @@ TEST_F(TimeoutBlame4, AStoppedRankIsLeftOutAndLearnsOfIt) {
 }
 
 // The deadline is long enough for old questions to pile up in front of the news.
-TEST_F(TimeoutBlame4, ALeaderThatWasStoppedInAShrinkDoesNotGoOnAlone) {
+TEST_F(TimeoutBlame, ALeaderThatWasStoppedInAShrinkDoesNotGoOnAlone) {
   ferry_comm comm = named_copy(job, "steps", 2.5);
   int32_t pid = getpid();
   expect_ok(ferry_broadcast(job.world, &pid, 1, FERRY_INT32, 0, nullptr));
@@ -162,7 +166,7 @@ TEST_F(TimeoutBlame4, ALeaderThatWasStoppedInAShrinkDoesNotGoOnAlone) {
   if (job.rank == 1) kill(pid, SIGCONT);
 }
 
-TEST_F(TimeoutBlame4, SparesRanksThatHaveDoneTheirPartAndLeft) {
+TEST_F(TimeoutBlame, SparesRanksThatHaveDoneTheirPartAndLeft) {
   ferry_comm comm = stage("gathering");
   Collective gather(comm, {.kind = Kind::gather, .count = 1});
   if (job.rank == 0) {
@@ -178,10 +182,14 @@ TEST_F(TimeoutBlame4, SparesRanksThatHaveDoneTheirPartAndLeft) {
   }
 }
 
-TEST(Abort1, FinalizeWaitsForTheThreadsThatItReleased) {
+DECLARE_JOB("Abort", .ranks = 3, .transports = "auto,ucx,mpi");
+
+DECLARE_JOB("Abort.FinalizeWaitsForTheThreadsThatItReleased", .ranks = 1,
+            .transports = "auto,ucx,mpi");
+TEST(Abort, FinalizeWaitsForTheThreadsThatItReleased) {
   std::thread waiter;
   {
-    const Job job(1);
+    const Job job;
     waiter = std::thread(
         [world = job.world] { expect_error(receive_from(world, 0), FERRY_ERR_PEER_LOST); });
     await_a_receive(job.world);
@@ -190,8 +198,8 @@ TEST(Abort1, FinalizeWaitsForTheThreadsThatItReleased) {
   waiter.join();
 }
 
-TEST(Abort3, EndsEveryMembersCallAndSparesTheRest) {
-  const Job job(3);
+TEST(Abort, EndsEveryMembersCallAndSparesTheRest) {
+  const Job job;
   ferry_comm comm = named_copy(job, "doomed", 60);
   EXPECT_STREQ(ferry_comm_name(comm), "doomed");
   expect_ok(ferry_comm_status(comm));
@@ -209,8 +217,9 @@ TEST(Abort3, EndsEveryMembersCallAndSparesTheRest) {
   check_blocking(job.world, {});
 }
 
-TEST(Abort2, FromAWatchdogThread) {
-  const Job job(2);
+DECLARE_JOB("Abort.FromAWatchdogThread", .ranks = 2, .transports = "auto,ucx,mpi");
+TEST(Abort, FromAWatchdogThread) {
+  const Job job;
   ferry_comm comm = job.duplicate();
   std::thread watchdog([&] {
     if (job.rank != 0) return;
@@ -224,8 +233,8 @@ TEST(Abort2, FromAWatchdogThread) {
 }
 
 // A member that has destroyed the parent is not waited for.
-TEST(Abort3, AShrinkLeavesOutThoseWhoWithdraw) {
-  const Job job(3);
+TEST(Abort, AShrinkLeavesOutThoseWhoWithdraw) {
+  const Job job;
   ferry_comm comm = named_copy(job, "pool", -1);
   if (job.rank == 0) return (void)expect_ok(ferry_comm_destroy(comm));
   shrink_to(job, comm, {1, 2});
@@ -247,8 +256,8 @@ void lose_rank(const Job& job, ferry_comm comm, int victim) {
   expect_error(ferry_barrier(comm, nullptr), FERRY_ERR_PEER_LOST);
 }
 
-TEST(Lost4, SurvivorsShrinkTwice) {
-  const Job job(4);
+TEST(Lost, SurvivorsShrinkTwice) {
+  const Job job;
   lose_rank(job, job.world, 0);
   ferry_comm three = shrink_to(job, job.world, {1, 2, 3});
   lose_rank(job, three, 2);
@@ -259,15 +268,16 @@ TEST(Lost4, SurvivorsShrinkTwice) {
   check_blocking(reversed, {.kind = Kind::scan});
 }
 
-TEST(Lost2, TheLastRankShrinks) {
-  const Job job(2);
+DECLARE_JOB("Lost.TheLastRankShrinks", .ranks = 2, .loses_ranks = true);
+TEST(Lost, TheLastRankShrinks) {
+  const Job job;
   lose_rank(job, job.world, 0);
   shrink_to(job, job.world, {1});
 }
 
 // Rank 3 holds the first leader back until that has died, with the others' answers in hand.
-TEST(Lost4, TheLeaderOfAShrinkDies) {
-  const Job job(4);
+TEST(Lost, TheLeaderOfAShrinkDies) {
+  const Job job;
   ferry_comm watch = job.duplicate();
   if (job.rank == 3) {
     expect_ok(ferry_send(watch, "", 1, FERRY_BYTE, 0, 0));

@@ -7,8 +7,10 @@
 namespace ranks {
 namespace {
 
-TEST(Huge2, AMessageOverTwoGibibytes) {
-  const Job job(2);
+DECLARE_JOB("Huge", .ranks = 2, .transports = "auto,ucx,mpi");
+
+TEST(Huge, AMessageOverTwoGibibytes) {
+  const Job job;
   constexpr size_t count = (size_t{1} << 28) + 1001;
   constexpr size_t stride = 100'003;
   // Untouched pages of the sender's cost no memory.
@@ -23,8 +25,10 @@ TEST(Huge2, AMessageOverTwoGibibytes) {
   EXPECT_EQ(wrong, 0U);
 }
 
-TEST(Many64, RanksWorkWithinTheMemoryBound) {
-  const Job job(64);
+DECLARE_JOB("Many", .ranks = 64, .transports = "auto");
+
+TEST(Many, RanksWorkWithinTheMemoryBound) {
+  const Job job;
   for (const Traits& traits : all_collectives) {
     SCOPED_TRACE(traits.name);
     for (const size_t count : {size_t{3}, size_t{300}}) {

@@ -40,21 +40,23 @@ void expect_init_to_fail(const char* name, const char* value, const std::string&
   unsetenv(name);
 }
 
-std::string stderr_of_a_job(int ranks) {
+std::string stderr_of_a_job() {
   testing::internal::CaptureStderr();
   {
-    const Job job(ranks);
+    const Job job;
     check_blocking(job.world, {});
   }
   return testing::internal::GetCapturedStderr();
 }
 
-TEST(Settings3, ABadOneOnOneRankFailsInitOnAll) {
+DECLARE_JOB("Settings", .ranks = 3);
+
+TEST(Settings, ABadOneOnOneRankFailsInitOnAll) {
   expect_init_to_fail("FERRY_TRANSPORT", "pigeon", "rank 1.*FERRY_TRANSPORT.*auto.*ucx");
   expect_ok(ferry_finalize());  // ends the MPI that ferry_init started
 }
 
-TEST(Settings3, InitWorksOnceTheyAreCorrected) {
+TEST(Settings, InitWorksOnceTheyAreCorrected) {
   const OwnMpi mpi;
   expect_init_to_fail("FERRY_TIMEOUT", "soon", "FERRY_TIMEOUT.*500ms");
   expect_init_to_fail("FERRY_SEGMENT_SIZE", "255", "FERRY_SEGMENT_SIZE.*256");
@@ -62,11 +64,12 @@ TEST(Settings3, InitWorksOnceTheyAreCorrected) {
   expect_init_to_fail("FERRY_EARLY_LIMIT", "99999999999999999999G", "FERRY_EARLY_LIMIT");
   expect_init_to_fail("FERRY_ALGORITHM", "all_reduce=guess", "FERRY_ALGORITHM.*ring");
   expect_init_to_fail("FERRY_SINGLE_COPY", "maybe", "FERRY_SINGLE_COPY.*off");
-  const Job job(3);
+  const Job job;
   exercise(job.world);
 }
 
-TEST(Settings2, SomeMustAgree) {
+DECLARE_JOB("Settings.SomeMustAgree", .ranks = 2);
+TEST(Settings, SomeMustAgree) {
   const OwnMpi mpi;
   for (const auto& [name, value] : {std::pair{"FERRY_TRANSPORT", "ucx"},
                                     {"FERRY_ALGORITHM", "ring"},
@@ -77,7 +80,8 @@ TEST(Settings2, SomeMustAgree) {
   }
 }
 
-TEST(Settings2, AreReadAsPeopleTypeThemAndOthersMayDiffer) {
+DECLARE_JOB("Settings.AreReadAsPeopleTypeThemAndOthersMayDiffer", .ranks = 2);
+TEST(Settings, AreReadAsPeopleTypeThemAndOthersMayDiffer) {
   const bool first = launcher_rank() == 0;
   setenv("FERRY_SEGMENT_SIZE", first ? "64K" : " 64kib ", 1);
   setenv("FERRY_TRANSPORT", first ? "auto" : "AUTO ", 1);
@@ -85,23 +89,26 @@ TEST(Settings2, AreReadAsPeopleTypeThemAndOthersMayDiffer) {
   setenv("FERRY_PROGRESS_THREAD", first ? "true" : "OFF", 1);
   setenv("FERRY_SINGLE_COPY", first ? "ON" : "off", 1);
   setenv("FERRY_EAGER_LIMIT", first ? "0" : "32k", 1);
-  const Job job(2);
+  const Job job;
   exercise(job.world);
 }
 
-TEST(Settings1, AnUnknownNameGetsTheNearestMatch) {
+DECLARE_JOB("Settings.AnUnknownNameGetsTheNearestMatch", .ranks = 1);
+TEST(Settings, AnUnknownNameGetsTheNearestMatch) {
   setenv("FERRY_TIMEUOT", "5", 1);
-  expect_text(stderr_of_a_job(1), "FERRY_TIMEUOT.*FERRY_TIMEOUT");
+  expect_text(stderr_of_a_job(), "FERRY_TIMEUOT.*FERRY_TIMEOUT");
 }
 
-TEST(Startup2, CallsAreRefusedBeforeInitAndAfterFinalize) {
+DECLARE_JOB("Startup", .ranks = 2);
+
+TEST(Startup, CallsAreRefusedBeforeInitAndAfterFinalize) {
   expect_error(ferry_barrier(nullptr, nullptr), FERRY_ERR_INVALID);
   expect_error(ferry_finalize(), FERRY_ERR_INVALID, "ferry_init");
   expect_invalid(ferry_init(nullptr), "world");
   ferry_comm world = nullptr;
   ferry_comm left_over = nullptr;
   {
-    const Job job(2);
+    const Job job;
     left_over = job.duplicate();
     expect_error(ferry_init(&world), FERRY_ERR_INVALID, "already");
     world = job.world;
@@ -118,13 +125,13 @@ TEST(Startup2, CallsAreRefusedBeforeInitAndAfterFinalize) {
   expect_text(ferry_last_error(), "MPI");
 }
 
-TEST(Startup2, FerryStartsAgainAndAgainInsideOneMpiRun) {
+TEST(Startup, FerryStartsAgainAndAgainInsideOneMpiRun) {
   const OwnMpi mpi;
   ferry_comm previous = nullptr;
   size_t descriptors = 0;
   for (int cycle = 0; cycle < 6; ++cycle) {
     if (cycle == 2) descriptors = open_descriptors();
-    const Job job(2);
+    const Job job;
     EXPECT_EQ(ferry_rank(previous), -1);
     check_nonblocking(job.world, {.count = 200'000});
     previous = job.world;
@@ -136,7 +143,8 @@ TEST(Startup2, FerryStartsAgainAndAgainInsideOneMpiRun) {
   EXPECT_EQ(sum, 3);
 }
 
-TEST(Startup3, OnlyTheGivenMpiCommunicatorTakesPart) {
+DECLARE_JOB("Startup.OnlyTheGivenMpiCommunicatorTakesPart", .ranks = 3);
+TEST(Startup, OnlyTheGivenMpiCommunicatorTakesPart) {
   const OwnMpi mpi;
   const int rank = launcher_rank();
   MPI_Comm pair = MPI_COMM_NULL;
@@ -158,7 +166,7 @@ TEST(Startup3, OnlyTheGivenMpiCommunicatorTakesPart) {
 }
 
 // Rank 1 joins the barrier only after rank 0's MPI has answered it, from inside the barrier.
-TEST(Startup2, TheProgressHookKeepsTheProgramsMpiMoving) {
+TEST(Startup, TheProgressHookKeepsTheProgramsMpiMoving) {
   const OwnMpi mpi;
   MPI_Request pending = MPI_REQUEST_NULL;
   ferry_options options = FERRY_OPTIONS_INIT;
@@ -179,7 +187,9 @@ TEST(Startup2, TheProgressHookKeepsTheProgramsMpiMoving) {
   expect_ok(ferry_finalize());
 }
 
-TEST(Timeout2, TheOptionOverridesTheSetting) {
+DECLARE_JOB("TimeoutOption", .ranks = 2, .loses_ranks = true);
+
+TEST(TimeoutOption, TheOptionOverridesTheSetting) {
   const OwnMpi mpi;
   setenv("FERRY_TIMEOUT", "off", 1);
   ferry_options options = FERRY_OPTIONS_INIT;
@@ -192,19 +202,22 @@ TEST(Timeout2, TheOptionOverridesTheSetting) {
   expect_ok(ferry_finalize());
 }
 
-TEST(Startup3, FinalizeReturnsWhenAllTrafficCrossesTcp) {
+DECLARE_JOB("Startup.FinalizeReturnsWhenAllTrafficCrossesTcp", .ranks = 3);
+TEST(Startup, FinalizeReturnsWhenAllTrafficCrossesTcp) {
   setenv("UCX_TLS", "tcp,self", 1);
   setenv("UCX_NET_DEVICES", "lo", 1);
   setenv("FERRY_TRANSPORT", "ucx", 1);
   setenv("MPIR_CVAR_NOLOCAL", "1", 1);
-  const Job job(3);
+  const Job job;
   exercise(job.world);
   EXPECT_GT(messages_by("ucx"), 0U);
   EXPECT_EQ(messages_by("shm") + messages_by("cma"), 0U);
 }
 
-TEST(Guest2, NoDataGoesThroughMpiAndCudaIsNeverLoaded) {
-  const Job job(2);
+DECLARE_JOB("Guest", .ranks = 2);
+
+TEST(Guest, NoDataGoesThroughMpiAndCudaIsNeverLoaded) {
+  const Job job;
   const uint64_t at_start = mpi_calls();
   EXPECT_GT(at_start, 0U) << "Ferry's MPI calls are not being counted";
   exercise(job.duplicate());
@@ -216,16 +229,16 @@ TEST(Guest2, NoDataGoesThroughMpiAndCudaIsNeverLoaded) {
 }
 
 // A name that is gone while the job runs cannot be left behind, however the job ends.
-TEST(Guest2, NothingHasANameInDevShm) {
+TEST(Guest, NothingHasANameInDevShm) {
   const OwnMpi mpi;
   const std::string named = " /dev/shm/[^ ]*$";
   const size_t of_mpi = mapped_bytes(named);
-  const Job job(2);
+  const Job job;
   exercise(job.world);
   EXPECT_EQ(mapped_bytes(named), of_mpi) << read_file("/proc/self/maps");
 }
 
-TEST(Guest2, SignalHandlersAndBindingAreLeftAlone) {
+TEST(Guest, SignalHandlersAndBindingAreLeftAlone) {
   const auto state = [] {
     std::vector<void (*)(int)> handlers;
     for (int number = 1; number < SIGSYS; ++number) {
@@ -239,7 +252,7 @@ TEST(Guest2, SignalHandlersAndBindingAreLeftAlone) {
   };
   const OwnMpi mpi;
   const auto before = state();
-  const Job job(2);
+  const Job job;
   exercise(job.world);
   EXPECT_EQ(state(), before);
 }
@@ -258,7 +271,7 @@ void exchange_without_ptrace_rights(bool dumpable) {
   setenv("UCX_POSIX_USE_PROC_LINK", "n", 1);
   setenv("UCX_TLS", "^cma", 1);
   setenv("FERRY_SINGLE_COPY", "on", 1);
-  const Job job(2);
+  const Job job;
   int can_copy = -1;
   expect_ok(ferry_path_available(FERRY_PATH_CMA, &can_copy));
   EXPECT_TRUE(job.rank == 1 || can_copy == 0) << "rank 1 is never dumpable";
@@ -267,9 +280,11 @@ void exchange_without_ptrace_rights(bool dumpable) {
   prctl(PR_SET_DUMPABLE, 1);  // LeakSanitizer traces the process as it exits
 }
 
-TEST(Unprivileged2, BothRanksAreNonDumpable) { exchange_without_ptrace_rights(false); }
+DECLARE_JOB("Unprivileged", .ranks = 2);
 
-TEST(Unprivileged2, OneRankIsNonDumpable) { exchange_without_ptrace_rights(launcher_rank() == 0); }
+TEST(Unprivileged, BothRanksAreNonDumpable) { exchange_without_ptrace_rights(false); }
+
+TEST(Unprivileged, OneRankIsNonDumpable) { exchange_without_ptrace_rights(launcher_rank() == 0); }
 
 }  // namespace
 }  // namespace ranks

@@ -11,8 +11,10 @@
 namespace ranks {
 namespace {
 
+DECLARE_JOB("Threads", .ranks = 2);
+
 // Rank 0 misbehaves while rank 1 holds its calls up.
-class Threads2 : public testing::Test {
+class Threads : public testing::Test {
  protected:
   void await_unfinished(const std::string& call) const {
     std::array<char, 1024> calls{};
@@ -29,10 +31,10 @@ class Threads2 : public testing::Test {
     expect_ok(ferry_recv(job.world, &byte, 1, FERRY_BYTE, 0, 9, nullptr));
   }
 
-  const Job job{2};
+  const Job job;
 };
 
-TEST_F(Threads2, ASecondCollectiveOnOneCommunicatorIsInvalid) {
+TEST_F(Threads, ASecondCollectiveOnOneCommunicatorIsInvalid) {
   int32_t value = 1 + job.rank;
   if (job.rank == 1) {
     await_release();
@@ -56,7 +58,7 @@ TEST_F(Threads2, ASecondCollectiveOnOneCommunicatorIsInvalid) {
   check_blocking(job.world, {});
 }
 
-TEST_F(Threads2, ARequestThatAnotherThreadWaitsForIsInvalid) {
+TEST_F(Threads, ARequestThatAnotherThreadWaitsForIsInvalid) {
   char byte = 'x';
   if (job.rank == 1) {
     await_release();
@@ -82,7 +84,7 @@ TEST_F(Threads2, ARequestThatAnotherThreadWaitsForIsInvalid) {
   EXPECT_EQ(byte, 'y');
 }
 
-TEST_F(Threads2, ABufferInUseCannotBeFreed) {
+TEST_F(Threads, ABufferInUseCannotBeFreed) {
   constexpr size_t bytes = MiB;
   const Bytes data = pattern(bytes, 0);
   void* buffer = nullptr;
@@ -109,7 +111,7 @@ TEST_F(Threads2, ABufferInUseCannotBeFreed) {
 }
 
 // The cancellation is pending through a long wait, and through calls that wake a sleeping peer.
-TEST_F(Threads2, ACancellationTakesEffectAfterTheCall) {
+TEST_F(Threads, ACancellationTakesEffectAfterTheCall) {
   const Buffer message(blank(MiB));
   const auto work = [&] {
     int32_t value = 1;

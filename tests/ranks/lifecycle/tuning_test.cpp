@@ -49,7 +49,9 @@ uint64_t messages_of_all_reduce(ferry_comm comm, size_t count) {
   return so_far() - before;
 }
 
-TEST(Tuning3, AFileMustBeReadableAndAgreeOnEveryRank) {
+DECLARE_JOB("Tuning", .ranks = 3);
+
+TEST(Tuning, AFileMustBeReadableAndAgreeOnEveryRank) {
   const std::string good = "version = 1\n[ranks = 3]\nall_reduce 400..1K = ring\n";
   const auto expect_refusal = [&](const std::string& text_on_rank_1, const char* path_on_rank_1,
                                   const char* reason) {
@@ -68,20 +70,20 @@ TEST(Tuning3, AFileMustBeReadableAndAgreeOnEveryRank) {
 
   const TuningFile file(
       launcher_rank() == 1 ? "VERSION=1\r\n[Ranks=3] # all\r\nAllReduce 400..1024=Ring" : good);
-  const Job job(3);
+  const Job job;
   EXPECT_EQ(algorithm_of(job.world, "all_reduce"), "ring");
   EXPECT_NE(algorithm_of(job.world, "all_reduce", 99), "ring");
   check_blocking(job.world, {});
 }
 
-TEST(Tuning3, EachCommunicatorFollowsTheSectionForItsShape) {
+TEST(Tuning, EachCommunicatorFollowsTheSectionForItsShape) {
   setenv("FERRY_ALGORITHM", "reduce=ordered", 1);
   const TuningFile file(
       "version = 1\n[ranks = 2]\nall_reduce = ordered\n"
       "[ranks = 3, nodes = 1]\nall_reduce = ring\nreduce = halving\n"
       "all_gatherv 200.. = ring\nreduce_scatterv 200.. = ordered\n"
       "[ranks = 3, nodes = 2]\nall_reduce = halving\n");
-  const Job job(3);
+  const Job job;
   ferry_comm part = nullptr;
   expect_ok(ferry_comm_split(job.world, job.rank / 2, 0, &part));
   EXPECT_EQ(algorithm_of(job.world, "all_reduce"), "ring");
@@ -94,19 +96,21 @@ TEST(Tuning3, EachCommunicatorFollowsTheSectionForItsShape) {
   }
 }
 
-TEST(Tuning2, AFileForAnotherJobIsNotAppliedAndSaysSo) {
+DECLARE_JOB("Tuning.AFileForAnotherJobIsNotAppliedAndSaysSo", .ranks = 2);
+TEST(Tuning, AFileForAnotherJobIsNotAppliedAndSaysSo) {
   const TuningFile file("version = 1\n[ranks = 4]\nall_reduce = ring\n");
   testing::internal::CaptureStderr();
-  const Job job(2);
+  const Job job;
   const std::string said = testing::internal::GetCapturedStderr();
   EXPECT_EQ(matches(said, "no section for this job, .ranks = 2, nodes = 1"), job.rank == 0) << said;
   EXPECT_NE(algorithm_of(job.world, "all_reduce"), "ring");
 }
 
-TEST(Tuning2, AFileSetsTheEagerLimitUnlessTheVariableDoes) {
+DECLARE_JOB("Tuning.AFileSetsTheEagerLimitUnlessTheVariableDoes", .ranks = 2);
+TEST(Tuning, AFileSetsTheEagerLimitUnlessTheVariableDoes) {
   const TuningFile file("version = 1\n[ranks = 2]\neager_limit = 0\n");
   if (launcher_rank() == 1) setenv("FERRY_EAGER_LIMIT", "1K", 1);
-  const Job job(2);
+  const Job job;
   const int peer = 1 - job.rank;
   int got = -1, done = 0;
   ferry_request send = nullptr;
@@ -121,10 +125,11 @@ TEST(Tuning2, AFileSetsTheEagerLimitUnlessTheVariableDoes) {
   EXPECT_EQ(got, peer);
 }
 
-TEST(Tuning2, SettingItChangesTheNextCallOnOneCommunicator) {
+DECLARE_JOB("Tuning.SettingItChangesTheNextCallOnOneCommunicator", .ranks = 2);
+TEST(Tuning, SettingItChangesTheNextCallOnOneCommunicator) {
   const std::string opening = "version = 1\n[ranks = 2]\n";
   const TuningFile file(opening + "all_reduce = doubling");
-  const Job job(2);
+  const Job job;
   ferry_comm other = job.duplicate();
   const uint64_t in_one_round = messages_of_all_reduce(job.world, 1000);
 
@@ -145,8 +150,8 @@ TEST(Tuning2, SettingItChangesTheNextCallOnOneCommunicator) {
   EXPECT_EQ(algorithm_of(job.world, "all_reduce", 1 << 20), "doubling");
 }
 
-TEST(Tuning3, SettingItIsChecked) {
-  const Job job(3);
+TEST(Tuning, SettingItIsChecked) {
+  const Job job;
   const char* name = nullptr;
   int nodes = 0;
   expect_ok(ferry_comm_count_nodes(job.world, &nodes));

@@ -30,6 +30,14 @@ class FailurePrinter : public testing::EmptyTestEventListener {
   std::string test_;
 };
 
+std::string reason_for_skipping;
+
+class SkipRecorder : public testing::EmptyTestEventListener {
+  void OnTestPartResult(const testing::TestPartResult& result) override {
+    if (result.skipped()) reason_for_skipping = result.message();
+  }
+};
+
 }  // namespace
 
 void report_failure(const std::string& text, Where where) {
@@ -39,17 +47,23 @@ void report_failure(const std::string& text, Where where) {
 void start_harness(int* argc, char** argv) {
   testing::InitGoogleTest(argc, argv);
   setenv("FERRY_TIMEOUT", "60", /*overwrite=*/0);
-  if (launcher_rank() == 0) return;
   testing::TestEventListeners& listeners = testing::UnitTest::GetInstance()->listeners();
+  listeners.Append(new SkipRecorder);
+  if (launcher_rank() == 0) return;
   delete listeners.Release(listeners.default_result_printer());
   delete listeners.Release(listeners.default_xml_generator());
   listeners.Append(new FailurePrinter);
 }
 
 int give_verdict(bool passed) {
-  const bool ran = testing::UnitTest::GetInstance()->test_to_run_count() > 0;
-  print_line(!ran ? "the filter matches no test" : passed ? "ok" : "FAILED");
-  return ran && passed ? EXIT_SUCCESS : EXIT_FAILURE;
+  const testing::UnitTest& program = *testing::UnitTest::GetInstance();
+  const int chosen = program.test_to_run_count();
+  if (chosen == 0 || !passed) {
+    print_line(chosen == 0 ? "the filter matches no test" : "FAILED");
+    return EXIT_FAILURE;
+  }
+  print_line(program.skipped_test_count() == chosen ? "skipped, " + reason_for_skipping : "ok");
+  return EXIT_SUCCESS;
 }
 
 }  // namespace ranks

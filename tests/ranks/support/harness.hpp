@@ -15,7 +15,8 @@ namespace ranks {
 void start_harness(int* argc, char** argv);
 
 // Prints "rank R: ok" if this rank passed, since a launcher's exit code cannot be trusted once a
-// rank is lost. Returns this rank's exit code.
+// rank is lost. Prints "rank R: skipped, REASON" if it skipped every test. Returns this rank's exit
+// code.
 int give_verdict(bool passed);
 
 }  // namespace ranks

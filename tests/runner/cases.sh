@@ -1,0 +1,2 @@
+# shellcheck shell=bash
+check runner "$ROOT/tests/runner/check"
