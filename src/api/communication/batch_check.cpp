@@ -10,26 +10,23 @@ namespace {
        "].buffer overlap, which only sends may");
 }
 
-void compare(const Extent& one, const View& view, const Extent& other, const View& other_view) {
-  const auto distance = static_cast<ptrdiff_t>(other.begin - one.begin);
-  const bool near =
-      distance < view.end() - other_view.lowest() && distance > view.lowest() - other_view.end();
-  if (near && (one.written || other.written) && overlap(view, other_view, distance)) {
-    refuse_entries(one, other);
-  }
+// `one` is strided.
+bool share_a_byte(const PlacedView& one, const PlacedView& other) {
+  const auto distance = static_cast<ptrdiff_t>(other.address - one.address);
+  return overlap(*one.view, other.view != nullptr ? *other.view : View(other.bytes, {}), distance);
 }
 
 }  // namespace
 
 void BatchCheck::add(const Extent& extent, const Layout* layout) {
-  if (layout == nullptr || layout->view.contiguous()) return plain_.push_back(extent);
+  if (layout == nullptr || layout->view.contiguous()) return contiguous_.push_back(extent);
   strided_.push_back({extent, layout});
 }
 
 void BatchCheck::run() {
   Extent first{};
   Extent second{};
-  if (find_conflict(plain_, first, second)) refuse_entries(first, second);
+  if (find_conflict(contiguous_, first, second)) refuse_entries(first, second);
   if (strided_.empty()) return;
   const uint64_t batch = digest();
   uint64_t& remembered = passed_[batch % passed_.size()];
@@ -37,16 +34,21 @@ void BatchCheck::run() {
   remembered = batch;
 }
 
+// Contiguous entries have already been compared with each other.
 void BatchCheck::compare_views() {
-  for (auto one = strided_.begin(); one != strided_.end(); ++one) {
-    for (auto other = one + 1; other != strided_.end(); ++other) {
-      compare(one->extent, one->layout->view, other->extent, other->layout->view);
-    }
-  }
-  for (const Extent& extent : plain_) {
-    const View whole(extent.end - extent.begin, {});
-    for (const Strided& one : strided_) compare(one.extent, one.layout->view, extent, whole);
-  }
+  views_.clear();
+  const auto place = [&](const Extent& extent, const View* view) {
+    views_.push_back({view, extent.begin, extent.end - extent.begin, extent.written});
+  };
+  for (const Strided& one : strided_) place(one.extent, &one.layout->view);
+  for (const Extent& extent : contiguous_) place(extent, nullptr);
+
+  search_.for_each_candidate(views_, [this](size_t lower, size_t higher) {
+    const size_t strided = strided_.size();
+    if (lower >= strided || !share_a_byte(views_[lower], views_[higher])) return;
+    refuse_entries(strided_[lower].extent,
+                   higher < strided ? strided_[higher].extent : contiguous_[higher - strided]);
+  });
 }
 
 uint64_t BatchCheck::digest() const {
@@ -54,7 +56,7 @@ uint64_t BatchCheck::digest() const {
   const auto fold = [&](const Extent& extent, uint64_t shape) {
     digest = mix(mix(digest, extent.begin), 2 * shape + (extent.written ? 1 : 0));
   };
-  for (const Extent& extent : plain_) fold(extent, extent.end);
+  for (const Extent& extent : contiguous_) fold(extent, extent.end);
   for (const Strided& one : strided_) fold(one.extent, one.layout->digest);
   return digest;
 }

@@ -6,14 +6,15 @@
 
 #include "api/arguments.hpp"
 #include "api/communication/layouts.hpp"
+#include "memory/overlap_search.hpp"
 
 namespace ferry::api {
 
-// Kept between calls, for its storage and for what it remembers.
+// Keep one between calls: it reuses its storage, and skips batches that it has passed before.
 class BatchCheck {
  public:
   void clear() {
-    plain_.clear();
+    contiguous_.clear();
     strided_.clear();
   }
   // `layout` may be null. `extent` begins at the first element, and has the packed length.
@@ -30,10 +31,11 @@ class BatchCheck {
   void compare_views();
   uint64_t digest() const;
 
-  std::vector<Extent> plain_;
+  std::vector<Extent> contiguous_;
   std::vector<Strided> strided_;
-  // Comparing views takes a look at every pair, and programs repeat their batches.
-  std::array<uint64_t, 64> passed_{};
+  std::vector<PlacedView> views_;  // the strided entries, then the contiguous ones
+  OverlapSearch search_;
+  std::array<uint64_t, 64> passed_{};  // digests of recent batches without an overlap
 };
 
 }  // namespace ferry::api
