@@ -50,7 +50,8 @@ void Heap::open(size_t least_bytes) {
     if (base != nullptr) break;
     if (bytes == least_bytes) fail_with_errno("map shared memory");
   }
-  free_.emplace(0, bytes);
+  free_ = FreeRanges(huge_page_bytes());
+  free_.add({0, bytes});
   file_ = std::move(file);
   inode_ = static_cast<uint32_t>(facts.st_ino);
   base_ = base;
@@ -63,33 +64,22 @@ std::byte* Heap::allocate(size_t bytes) {
   const size_t length = round_up(bytes, page_bytes());
   const std::lock_guard hold(mutex_);
   if (base_ == nullptr) open(length);
-  for (const size_t alignment :
-       {length >= huge_page_bytes() ? huge_page_bytes() : page_bytes(), page_bytes()}) {
-    const auto gap = std::find_if(free_.begin(), free_.end(), [&](const auto& range) {
-      return round_up(range.first, alignment) + length <= range.first + range.second;
-    });
-    if (gap != free_.end()) return carve(gap, round_up(gap->first, alignment), length);
+  const std::optional<size_t> offset = free_.find(length);
+  if (!offset) {
+    fail(FERRY_ERR_SYSTEM, "cannot allocate ", bytes, " bytes: no free range is that long");
   }
-  fail(FERRY_ERR_SYSTEM, "cannot allocate ", bytes, " bytes: no free range is that long");
-}
-
-std::byte* Heap::carve(Ranges::iterator gap, size_t offset, size_t bytes) {
-  const size_t before = offset - gap->first;
-  const size_t after = gap->second - before - bytes;
-  commit(offset, bytes);
-  madvise(base_ + offset, bytes, MADV_DODUMP);
-  used_.emplace(offset, bytes);
-  free_.erase(gap);
-  if (before > 0) free_.emplace(offset - before, before);
-  if (after > 0) free_.emplace(offset + bytes, after);
-  return base_ + offset;
+  commit(*offset, length);
+  madvise(base_ + *offset, length, MADV_DODUMP);
+  free_.remove({*offset, length});
+  used_.emplace(*offset, length);
+  return base_ + *offset;
 }
 
 bool Heap::take_pages(size_t offset, size_t bytes) {
   return fallocate(file_.get(), 0, static_cast<off_t>(offset), static_cast<off_t>(bytes)) == 0;
 }
 
-// As many as can be had. Long copies are faster in them, and so is the program's own work.
+// Takes as many huge pages as the kernel will give. They speed up long copies and the program too.
 void Heap::take_huge_pages(size_t offset, size_t bytes) {
   const size_t huge = huge_page_bytes();
   if (huge == page_bytes()) return;
@@ -102,7 +92,8 @@ void Heap::take_huge_pages(size_t offset, size_t bytes) {
 void Heap::commit(size_t offset, size_t bytes) {
   require_file_size(offset + bytes, join("allocating ", bytes, " bytes of shared memory"));
   take_huge_pages(offset, bytes);
-  constexpr size_t step = 4 * MiB;  // a signal undoes a whole call
+  constexpr size_t step =
+      4 * MiB;  // a signal makes fallocate undo all its work, so keep calls short
   for (size_t done = 0; done < bytes;) {
     const size_t length = std::min(step, bytes - done);
     if (take_pages(offset + done, length)) {
@@ -116,10 +107,18 @@ void Heap::commit(size_t offset, size_t bytes) {
   if (offset + bytes > file_bytes_) file_bytes_ = offset + bytes;
 }
 
-// By address and not through the file, so that UCX hears of it and forgets the pages that it has
-// registered with a NIC. The kernel refuses for locked memory.
+// Uses madvise and not fallocate, because UCX intercepts madvise and drops its NIC registration of
+// those pages. Returns false for locked memory, which the kernel does not discard.
 bool Heap::discard(size_t offset, size_t bytes) {
   return madvise(base_ + offset, bytes, MADV_REMOVE) == 0;
+}
+
+// Each excluded range splits the mapping, and once a process has vm.max_map_count mappings, mmap
+// and malloc fail. So when there are many free ranges, the short ones stay in the dump as zeros.
+void Heap::exclude_from_core_dumps(FreeRanges::Range range) {
+  constexpr size_t many_ranges = 1024;
+  if (free_.count() > many_ranges && range.length < 2 * MiB) return;
+  madvise(base_ + range.offset, range.length, MADV_DONTDUMP);
 }
 
 size_t Heap::length_of(const void* buffer) {
@@ -135,16 +134,9 @@ bool Heap::release(void* buffer) {
       used_.find(reinterpret_cast<uintptr_t>(buffer) - reinterpret_cast<uintptr_t>(base_));
   if (found == used_.end()) return false;
   if (!discard(found->first, found->second)) std::memset(buffer, 0, found->second);
-  madvise(buffer, found->second, MADV_DONTDUMP);
-  const auto gap = free_.insert(used_.extract(found)).position;
-  const auto absorb_next = [&](Ranges::iterator range) {
-    const auto next = std::next(range);
-    if (next == free_.end() || range->first + range->second != next->first) return;
-    range->second += next->second;
-    free_.erase(next);
-  };
-  absorb_next(gap);
-  if (gap != free_.begin()) absorb_next(std::prev(gap));
+  const FreeRanges::Range range{found->first, found->second};
+  used_.erase(found);
+  exclude_from_core_dumps(free_.add(range));
   return true;
 }
 
