@@ -26,19 +26,22 @@ namespace {
 constexpr size_t read_window = size_t{64} * 1024;
 // Stalls are counted in ticks that the thread has seen, so a job that was suspended loses nobody.
 constexpr int ticks_to_stall = 10;
-constexpr int ticks_to_stall_in_the_way = 1;
+// For a client that holds an overflow slot while others wait for one.
+constexpr int ticks_to_stall_in_a_slot = 1;
 // Less than this in all those ticks is a trickle, not progress.
 constexpr size_t least_progress = 4096;
 // Then it is the other clients' turn.
 constexpr int most_writes_in_a_row = 16;
 
 struct Client : Session {
-  enum class Large { no, queued, reading };
+  // Its part in the overflow slots of ServerLimits.
+  enum class Slot { none, queued, held };
 
   Descriptor socket;
   uint32_t watched = EPOLLIN;
-  std::string input;  // received, but not yet served
-  Large large = Large::no;
+  std::string input;       // received, but not yet served
+  size_t large_bytes = 0;  // what its large request counts against the server's limit
+  Slot slot = Slot::none;
   int ticks = 0;  // since it last made progress
   size_t moved = 0;
   bool counted = false;  // among those whom linger waits for
@@ -152,7 +155,7 @@ class Server final : public TcpServer {
       while (Session* woken = service_.take_woken()) attend(static_cast<Client&>(*woken), 0);
     }
     if (ticking_ && Clock::now() - last_tick_ >= tick()) count_tick();
-    admit_large_requests();
+    resume_queued_clients();
     return running;
   }
 
@@ -228,16 +231,8 @@ class Server final : public TcpServer {
 
   // Decides what to wait for. A client that does not take its replies is not read from.
   void settle(Client& client) {
-    const bool small = client.input.size() < read_window;
-    // The reply to a large request can hold as much memory as the request did.
-    if (small && client.large != Client::Large::no && client.outbox.empty()) {
-      client.input.shrink_to_fit();
-      leave_large(client);
-    } else if (!small && client.large == Client::Large::no) {
-      queued_.push_back(&client);
-      client.large = Client::Large::queued;
-    }
-    uint32_t wanted = client.large == Client::Large::queued ? 0 : uint32_t{EPOLLIN};
+    account_for_large_request(client);
+    uint32_t wanted = client.slot == Client::Slot::queued ? 0 : uint32_t{EPOLLIN};
     if (!client.outbox.empty()) wanted = EPOLLOUT;
     if (std::exchange(client.watched, wanted) != wanted)
       watch(EPOLL_CTL_MOD, client.socket, wanted);
@@ -245,21 +240,41 @@ class Server final : public TcpServer {
     if (client.owes()) start_ticking();
   }
 
-  void admit_large_requests() {
-    while (!queued_.empty() && reading_large_ < limits_.large_requests) {
+  // A client is charged for the bytes that it has sent, and needs a slot only to send more while
+  // memory is short. So one that stalls keeps nobody waiting until the limit is reached.
+  void account_for_large_request(Client& client) {
+    if (client.input.size() >= read_window) {
+      const size_t bytes = std::max(client.large_bytes, client.input.size());
+      large_bytes_ += bytes - std::exchange(client.large_bytes, bytes);
+      if (memory_is_short() && client.slot == Client::Slot::none && client.outbox.empty()) {
+        queued_.push_back(&client);
+        client.slot = Client::Slot::queued;
+      }
+    } else if (client.large_bytes > 0 && client.outbox.empty()) {
+      // Not before now, since the reply can hold as much memory as the request did.
+      client.input.shrink_to_fit();
+      end_large_request(client);
+    }
+  }
+
+  bool memory_is_short() const { return large_bytes_ >= limits_.large_request_bytes; }
+
+  void resume_queued_clients() {
+    while (!queued_.empty() && (!memory_is_short() || slots_held_ < limits_.overflow_slots)) {
       Client& client = *queued_.front();
       queued_.pop_front();
-      client.large = Client::Large::reading;
+      client.slot = memory_is_short() ? Client::Slot::held : Client::Slot::none;
+      if (client.slot == Client::Slot::held) ++slots_held_;
       client.ticks = 0;
-      ++reading_large_;
       settle(client);
     }
   }
 
-  void leave_large(Client& client) {
-    if (client.large == Client::Large::reading) --reading_large_;
-    if (client.large == Client::Large::queued) queued_.remove(&client);
-    client.large = Client::Large::no;
+  void end_large_request(Client& client) {
+    large_bytes_ -= std::exchange(client.large_bytes, 0);
+    if (client.slot == Client::Slot::held) --slots_held_;
+    if (client.slot == Client::Slot::queued) queued_.remove(&client);
+    client.slot = Client::Slot::none;
   }
 
   void start_ticking() {
@@ -274,8 +289,9 @@ class Server final : public TcpServer {
       if (!client.owes()) continue;
       start_ticking();
       if (client.watched == 0) continue;  // it is the server that keeps this one waiting
-      const bool in_the_way = client.large == Client::Large::reading && !queued_.empty();
-      if (++client.ticks > (in_the_way ? ticks_to_stall_in_the_way : ticks_to_stall)) drop(client);
+      const bool blocks_others = client.slot == Client::Slot::held && !queued_.empty();
+      if (++client.ticks > (blocks_others ? ticks_to_stall_in_a_slot : ticks_to_stall))
+        drop(client);
     }
   }
 
@@ -283,7 +299,7 @@ class Server final : public TcpServer {
     const int number = client.socket.get();
     set_counted(client, false);
     service_.forget(client);
-    leave_large(client);
+    end_large_request(client);
     epoll_ctl(events_.get(), EPOLL_CTL_DEL, number, nullptr);
     shutdown(number, SHUT_RDWR);
     clients_.erase(number);
@@ -309,7 +325,8 @@ class Server final : public TcpServer {
 
   // The thread's own.
   std::list<Client*> queued_;
-  size_t reading_large_ = 0;
+  size_t large_bytes_ = 0;
+  size_t slots_held_ = 0;
   bool accepting_ = true;
   bool warned_ = false;
   bool ticking_ = false;

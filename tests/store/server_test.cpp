@@ -181,8 +181,62 @@ TEST_F(Server, HoldsLittleForClientsThatAskForGigabytesAndNeverRead) {
   EXPECT_TRUE(deaf.back().receive(20 * (mebibyte + 8) - 8) == value + repeated(sized(value), 19));
 }
 
-TEST_F(Server, LargeRequestsTakeTurns) {
-  start({.stall = 1h, .large_requests = 1});
+TEST_F(Server, StalledClientsDoNotHoldUpALargeSet) {
+  start();
+  const Handle good = good_client();
+  const std::string value = random_bytes(mebibyte, 4);
+  const std::string request = u8(1) + sized("/stalled") + sized(value);
+  constexpr size_t sent = 100'000;
+  good.set("v", value);
+  std::deque<RawClient> halted;
+  std::deque<RawClient> deaf;
+  for (int client = 0; client < 100; ++client) {
+    halted.emplace_back(port, hello + request.substr(0, sent));
+    deaf.emplace_back(port, hello + u8(10) + u64(10000) + repeated(sized("/v"), 10000));
+  }
+  for (int turn = 0; turn < 50; ++turn) good.add("small", 1);
+
+  const std::string largest = random_bytes(8 * mebibyte, 5);
+  good.set("large", largest);
+  EXPECT_TRUE(good.get("large") == largest);
+  // None was dropped to make room.
+  for (const RawClient& client : deaf) ASSERT_EQ(client.receive(8), u64(mebibyte));
+  for (const RawClient& client : halted) {
+    client.send(request.substr(sent));
+    ASSERT_TRUE(client.answers());
+  }
+  EXPECT_TRUE(good.get("stalled") == value);
+}
+
+TEST_F(Server, ClientsThatStalledBeforeMemoryRanShortHoldNoSlot) {
+  start({.stall = 1h, .large_request_bytes = mebibyte, .overflow_slots = 1});
+  const Handle good = good_client();
+  const std::string part = u8(1) + sized("/k") + u64(mebibyte) + std::string(100'000, 'v');
+  std::deque<RawClient> halted;
+  for (int client = 0; client < 10; ++client) halted.emplace_back(port, hello + part);
+  for (int turn = 0; turn < 50; ++turn) good.add("small", 1);
+  const std::string value = random_bytes(4 * mebibyte, 6);
+  good.set("large", value);
+  EXPECT_TRUE(good.get("large") == value);
+}
+
+TEST_F(Server, LargeRequestsThatTogetherExceedItsMemoryAllFinish) {
+  start({.stall = 1h, .large_request_bytes = mebibyte, .overflow_slots = 1});
+  const auto set_and_get = [&](unsigned seed) {
+    const Handle store = good_client();
+    const std::string value = random_bytes(100'000 * seed, seed);
+    for (int turn = 0; turn < 4; ++turn) store.set(std::to_string(seed), value);
+    return store.get(std::to_string(seed)) == value;
+  };
+  std::vector<std::future<bool>> clients;
+  for (unsigned seed = 1; seed <= 16; ++seed) {
+    clients.push_back(std::async(std::launch::async, set_and_get, seed));
+  }
+  for (std::future<bool>& client : clients) EXPECT_TRUE(client.get());
+}
+
+TEST_F(Server, LargeRequestsTakeTurnsWhenMemoryIsShort) {
+  start({.stall = 1h, .large_request_bytes = 0, .overflow_slots = 1});
   const Handle good = good_client();
   const std::string value = random_bytes(mebibyte, 2);
   const std::string request = u8(1) + sized("/first") + sized(value);
@@ -197,7 +251,7 @@ TEST_F(Server, LargeRequestsTakeTurns) {
 }
 
 TEST_F(Server, ALargeRequestKeepsItsTurnUntilItsReplyIsTaken) {
-  start({.stall = 1h, .large_requests = 1});
+  start({.stall = 1h, .large_request_bytes = 0, .overflow_slots = 1});
   const Handle good = good_client();
   const std::string value = random_bytes(mebibyte, 3);
   good.set("v", value);
@@ -211,7 +265,7 @@ TEST_F(Server, ALargeRequestKeepsItsTurnUntilItsReplyIsTaken) {
 }
 
 TEST_F(Server, AStalledLargeRequestGivesWayEarly) {
-  start({.stall = 5s, .large_requests = 1});
+  start({.stall = 5s, .large_request_bytes = 0, .overflow_slots = 1});
   const Handle good = good_client();
   const RawClient small(port, hello + u8(1));
   const RawClient large(port,
