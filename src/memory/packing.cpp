@@ -7,8 +7,8 @@
 namespace ferry {
 namespace {
 
-// The faces of a block lie on the same pages, often on the same cache lines, and reaching those is
-// what takes the time. So jobs take turns, each for fewer pages than the TLB holds.
+// The faces of a block share pages and often cache lines, and the misses on those are the main
+// cost. So jobs are interleaved, and each turn touches fewer pages than the TLB holds.
 constexpr size_t runs_per_turn = 256;
 constexpr size_t jobs_side_by_side = 32;
 
@@ -52,7 +52,7 @@ void move_words(Row row) {
   move_runs<Way>(row, sizeof(Word));
 }
 
-// A length that the compiler knows needs no call of memcpy.
+// With a constant length, the compiler inlines memcpy.
 template <Direction Way>
 [[gnu::flatten]] void move_row(Row row, size_t run_bytes) {
   switch (run_bytes) {
@@ -113,7 +113,7 @@ class Cursor {
   std::byte* strided_;
   std::byte* packed_;
   size_t runs_left_;
-  size_t last_bytes_;  // of a run that a short message ends in
+  size_t last_bytes_;  // of the last run, if the job ends inside one
   std::array<size_t, View::most_axes> indices_;
 };
 

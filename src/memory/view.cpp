@@ -23,7 +23,7 @@ size_t magnitude(ptrdiff_t stride) {
   return stride < 0 ? 0 - static_cast<size_t>(stride) : static_cast<size_t>(stride);
 }
 
-// The sums of up to extent - 1 times each of some strides.
+// The set of all sums of n * stride over some axes, where each n is from 0 to extent - 1.
 class Lattice {
  public:
   void add(const View& view) {
@@ -53,7 +53,8 @@ class Lattice {
     count_ = std::max(count_, place + 1);
   }
 
-  // In views of one array, each term leaves a choice of two or three.
+  // Tries each multiple of a term's stride that could reach the interval. For views of one array
+  // there are only two or three.
   bool search(size_t first, ptrdiff_t low, ptrdiff_t high, ptrdiff_t reach) {  // NOLINT(*recursion)
     if (high < 0 || low > reach) return false;
     if (first == count_) return true;
@@ -102,8 +103,8 @@ void View::add(Axis axis) {
   }
 }
 
-// Counts one's runs up from its lowest and the other's down from its highest, so that the distance
-// between any two is a fixed one plus a sum of strides.
+// Number the runs of `one` up from its lowest, and those of `other` down from its highest. Then the
+// distance between two runs is a constant minus a point of the lattice of both views' strides.
 bool overlap(const View& one, const View& other, ptrdiff_t distance) {
   if (one.bytes() == 0 || other.bytes() == 0) return false;
   const auto one_run = static_cast<ptrdiff_t>(one.run_bytes());
@@ -115,7 +116,8 @@ bool overlap(const View& one, const View& other, ptrdiff_t distance) {
   return lattice.has_point_in(apart - one_run + 1, apart + other_run - 1);
 }
 
-// Two runs differ in some slowest index, and only the difference matters.
+// For any two runs, take the slowest axis on which their indices differ. Only the difference
+// matters, so compare that axis's first slice with the rest, for each axis in turn.
 bool overlaps_itself(const View& view) {
   std::array<Axis, View::most_axes> axes{};
   std::copy(view.axes().begin(), view.axes().end(), axes.begin());

@@ -9,7 +9,7 @@ namespace ferry::store {
 
 // One step in the history of a table.
 struct Change {
-  // Store files hold these numbers. A worker that leaves changes no key.
+  // Store files hold these numbers. The record of a worker leaving changes no key.
   enum Kind : uint16_t { set = 1, append = 2, erase = 3, leave = 4 };
 
   Kind kind;

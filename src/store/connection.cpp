@@ -15,7 +15,7 @@ Connection::Connection(const SocketAddress& address, const Credentials& credenti
     : name_(std::move(name)) {
   connect_to(address, deadline);
   let_reads_block_briefly();
-  greet(credentials, deadline);
+  shake_hands(credentials, deadline);
 }
 
 // Closing alone would leave it open while a forked child holds it.
@@ -44,7 +44,7 @@ void Connection::connect_to(const SocketAddress& address, const Deadline& deadli
   }
 }
 
-// Most replies come within this, and then cost one system call in place of two.
+// Most replies arrive within this timeout, so a blocking recv saves the call of poll.
 void Connection::let_reads_block_briefly() {
   const timeval limit{0, 20'000};
   if (setsockopt(socket_.get(), SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit) != 0 ||
@@ -54,7 +54,7 @@ void Connection::let_reads_block_briefly() {
 }
 
 // Asks for the number of keys, since older PyTorch servers have no ping.
-void Connection::greet(const Credentials& credentials, const Deadline& deadline) {
+void Connection::shake_hands(const Credentials& credentials, const Deadline& deadline) {
   if (!credentials.token.empty()) {
     put_plain(output_, Command::token);
     put_sized(output_, credentials.token);

@@ -18,7 +18,8 @@ struct Credentials {
 // server and must be discarded.
 class Connection {
  public:
-  // Connects and greets. PEER_LOST if no server is there, INVALID if it turns this client away.
+  // Connects and does the handshake. PEER_LOST if no server is there, INVALID if it turns this
+  // client away.
   Connection(const SocketAddress& address, const Credentials& credentials, std::string name,
              const Deadline& deadline);
   Connection(const Connection&) = delete;
@@ -27,7 +28,7 @@ class Connection {
 
   const std::string& name() const { return name_; }
 
-  // Requests gather here, and leave in one write.
+  // Requests are buffered here, and sent in one write.
   std::string& output() { return output_; }
   void send(const Deadline& deadline);
 
@@ -47,7 +48,7 @@ class Connection {
  private:
   void connect_to(const SocketAddress& address, const Deadline& deadline);
   void let_reads_block_briefly();
-  void greet(const Credentials& credentials, const Deadline& deadline);
+  void shake_hands(const Credentials& credentials, const Deadline& deadline);
   void receive_bytes(char* target, size_t bytes, const Deadline& deadline);
   size_t receive_some(char* target, size_t most, const Deadline& deadline);
   bool await_socket(short events, const Deadline& deadline, Duration longest = forever);

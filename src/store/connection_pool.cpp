@@ -9,27 +9,27 @@ ConnectionPool::ConnectionPool(const TcpAddress& address, Credentials credential
     : name_("the store at " + address.text()), credentials_(std::move(credentials)) {
   check_endpoint(address, 1, credentials_.token);
   Backoff backoff(1ms, 250ms);
-  for (Duration patience = 4s;;) {
+  for (Duration time_limit = 4s;;) {
     try {
-      connect_first(address, patience, deadline);
+      connect_first(address, time_limit, deadline);
       return;
     } catch (const Error& error) {
       const bool silent = error.status() == FERRY_ERR_TIMEOUT;
       if (!silent && error.status() != FERRY_ERR_PEER_LOST) throw;
-      if (silent) patience = std::min<Duration>(2 * patience, 1h);
+      if (silent) time_limit = std::min<Duration>(2 * time_limit, 1h);
       if (backoff.pause(deadline)) continue;
       time_out(deadline, silent ? name_ + " to answer" : join("a server (", error.what(), ")"));
     }
   }
 }
 
-// An address that stays silent gets only so much patience, so that the name's others have a turn.
-void ConnectionPool::connect_first(const TcpAddress& address, Duration patience,
+// Each of the host's addresses gets `time_limit`, so that a silent one does not hide the others.
+void ConnectionPool::connect_first(const TcpAddress& address, Duration time_limit,
                                    const Deadline& deadline) {
   Failure failure{FERRY_ERR_PEER_LOST, address.host + " has no address"};
   for (const SocketAddress& candidate : resolve(address)) {
     try {
-      const Deadline attempt(std::min(patience, deadline.left()), deadline.stop());
+      const Deadline attempt(std::min(time_limit, deadline.left()), deadline.stop());
       idle_.push_back(
           std::make_unique<Connection>(candidate, credentials_, name_, attempt.with_grace()));
       address_ = candidate;

@@ -54,10 +54,10 @@ class CustomStore final : public Store {
                           const Deadline& deadline) override {
     for (const Deadline limit = deadline.with_grace();
          !write_if(key, expected, desired, deadline);) {
-      // If it matches now, it has changed in between, and the answer would read as a write.
+      // If the value matches now, another client changed it after the failed write, so try again.
       const std::optional<std::string> value = find(key, deadline);
       if (value.value_or("") != expected) return value.value_or(std::string(expected));
-      check_patience(key, limit);
+      check_time_limit(key, limit);
     }
     return std::string(desired);
   }
@@ -141,13 +141,13 @@ class CustomStore final : public Store {
 
   template <typename Next>
   void update(std::string_view key, const Deadline& deadline, Next next) {
-    for (const Deadline limit = deadline.with_grace();; check_patience(key, limit)) {
+    for (const Deadline limit = deadline.with_grace();; check_time_limit(key, limit)) {
       const std::string old = find(key, deadline).value_or("");
       if (write_if(key, old, next(old), deadline)) return;
     }
   }
 
-  void check_patience(std::string_view key, const Deadline& limit) const {
+  void check_time_limit(std::string_view key, const Deadline& limit) const {
     if (limit.passed()) time_out(limit, join(name(), "'s compare_set to write ", shown(key)));
   }
 

@@ -19,7 +19,8 @@ bool Backoff::pause(const Deadline& deadline) {
   return true;
 }
 
-// To the clock, a slow name server or callback looks like a suspension. But it is slow every time.
+// AwakeClock mistakes a slow name server or callback for a suspension, and leaves that time out.
+// Two slow tries in a row are unlikely to be suspensions, so their time is counted here.
 void Backoff::count_slow_try() {
   const Instant before = std::exchange(tried_at_, Clock::now());
   const Instant before_awake = std::exchange(tried_at_awake_, AwakeClock::now());

@@ -12,7 +12,7 @@ namespace ferry {
 // Time that the process spends suspended does not count.
 class Deadline {
  public:
-  // The clock takes a longer silence for a suspension.
+  // AwakeClock must be read this often, since it treats a long gap as a suspension.
   static constexpr Duration longest_slice = 100ms;
 
   explicit Deadline(Duration length, std::stop_token stop = {})
@@ -43,7 +43,7 @@ class Deadline {
     return in_slices([&](Duration most) { return changed.wait_for(hold, stop_, most, ready); });
   }
 
-  // For the work that a call does when nothing holds it up, which even a deadline of 0 allows.
+  // At least a second from now, so that a call which need not wait succeeds with a timeout of 0.
   Deadline with_grace() const {
     Deadline later = *this;
     later.end_ = std::max(end_, AwakeClock::now() + 1s);

@@ -16,12 +16,12 @@ inline constexpr size_t largest_record =
     record_header_bytes + FERRY_STORE_MAX_KEY + FERRY_STORE_MAX_VALUE;
 
 std::string file_header();
-// INVALID or UNSUPPORTED, naming the path, unless a file that starts so can be read.
+// Throws INVALID or UNSUPPORTED, naming the path, unless this is the header of a readable store.
 void check_file_header(std::string_view bytes, const std::string& path);
 
 std::string encode_record(const Change& change);
 
-// What a file's records add up to.
+// The result of replaying a file's records.
 struct LogContents {
   Table table;
   uint64_t departures = 0;

@@ -18,7 +18,7 @@ class Outbox {
   void put(Plain plain) {
     put_plain(values_.empty() ? front_ : back_, plain);
   }
-  // The values of one reply, while it is not full. Null counts as empty.
+  // Adds a value to a reply. Start a reply only while the outbox is not full. Null counts as empty.
   void put_value(Table::Value value);
 
   bool empty() const { return front_.empty() && values_.empty(); }

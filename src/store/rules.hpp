@@ -22,7 +22,7 @@ int64_t sum_of(std::string_view key, std::string_view value, int64_t amount);
 // TIMEOUT, for a call that has waited for `awaited`.
 [[noreturn]] void time_out(const Deadline& deadline, const std::string& awaited);
 
-// For await, which gives false, not an error, when it is stopped in the middle of a call.
+// Runs `wait`, but returns false in place of its error if a stop request interrupted it.
 template <typename Wait>
 bool unless_stopped(const Deadline& deadline, Wait wait) {
   try {

@@ -6,7 +6,7 @@
 namespace ferry::store {
 namespace {
 
-bool is_greeting(char first_byte) {
+bool is_handshake(char first_byte) {
   const auto command = static_cast<Command>(first_byte);
   return command == Command::validate || command == Command::token || command == Command::badge;
 }
@@ -17,9 +17,9 @@ size_t Service::serve(Session& session, std::string_view bytes) {
   size_t used = 0;
   while (used < bytes.size() && bytes.size() - used >= session.needed && !session.outbox.full()) {
     const bool admitted = session.stage == Session::Stage::admitted;
-    if (admitted && !door_.admits(session.greeting))
+    if (admitted && !access_.admits(session.handshake))
       fail(FERRY_ERR_INVALID, "a client is shut out");
-    if (is_greeting(bytes[used]) == admitted) fail(FERRY_ERR_INVALID, "a request is out of turn");
+    if (is_handshake(bytes[used]) == admitted) fail(FERRY_ERR_INVALID, "a request is out of turn");
     const Parsed parsed = parse_request(bytes.substr(used), request_);
     if (parsed.state == Parsed::malformed) fail(FERRY_ERR_INVALID, "a request is malformed");
     session.needed = parsed.state == Parsed::partial ? parsed.bytes : 0;
@@ -40,12 +40,12 @@ Session* Service::take_woken() {
 }
 
 void Service::seal(std::span<const std::string> badge_names) {
-  door_.seal(badge_names);
+  access_.seal(badge_names);
   table_ = Table();
 }
 
 void Service::admit(Session& session) {
-  if (const std::optional<Refusal> refusal = door_.examine(request_, session.greeting)) {
+  if (const std::optional<Refusal> refusal = access_.examine(request_, session.handshake)) {
     session.outbox.put(*refusal);
     fail(FERRY_ERR_INVALID, "a client is turned away");
   }
@@ -87,7 +87,7 @@ void Service::answer(Session& session) {
   }
 }
 
-// For `key` to hold that many bytes.
+// Whether `key` can hold that many bytes without exceeding the store's capacity.
 bool Service::has_room(Session& session, std::string_view key, size_t bytes) const {
   const size_t now = table_.bytes_of_entry(key);
   const size_t then = Table::entry_bytes(key.size(), bytes);

@@ -5,7 +5,7 @@
 #include <unordered_set>
 #include <vector>
 
-#include "store/door.hpp"
+#include "store/access_control.hpp"
 #include "store/outbox.hpp"
 #include "store/protocol.hpp"
 #include "store/table.hpp"
@@ -17,10 +17,10 @@ struct Session {
   enum class Stage { connected, admitted };
 
   Stage stage = Stage::connected;
-  Greeting greeting;
+  Handshake handshake;
   Outbox outbox;
-  size_t needed = 0;                 // the least that its partial request can be long
-  std::vector<std::string> awaited;  // it is listed under the last of these
+  size_t needed = 0;                 // a lower bound on the length of its partial request
+  std::vector<std::string> awaited;  // waiters_ lists it under the last of these keys
   size_t awaited_bytes = 0;
   bool overflowed = false;  // a write was dropped, and it has not been told
 };
@@ -31,7 +31,7 @@ class Service {
   static constexpr size_t room_for_waits = size_t{256} << 20;
 
   explicit Service(std::string token, size_t capacity = SIZE_MAX)
-      : door_(std::move(token)), capacity_(capacity) {}
+      : access_(std::move(token)), capacity_(capacity) {}
 
   // Answers the whole requests that `bytes` start with, until the outbox is full, and gives their
   // length. Throws if the client is to be dropped, which is the protocol's only way to say no.
@@ -43,7 +43,7 @@ class Service {
   Session* take_woken();
 
   void seal(std::span<const std::string> badge_names);
-  Door& door() { return door_; }
+  AccessControl& access() { return access_; }
 
  private:
   void admit(Session& session);
@@ -59,7 +59,7 @@ class Service {
   void end_wait(Session& session);
   void wake(std::string_view key);
 
-  Door door_;
+  AccessControl access_;
   const size_t capacity_;
   Table table_;
   WireRequest request_;

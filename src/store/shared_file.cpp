@@ -39,14 +39,15 @@ SharedFile::SharedFile(std::string path)
   const int flags =
       O_RDWR | O_CREAT | O_CLOEXEC | O_NOCTTY | (is_trusted_link(path_) ? 0 : O_NOFOLLOW);
   struct stat status {};
-  // Before, since opening may be denied or have effects; and after, since the file may be replaced.
+  // The owner is checked before opening, which may be denied or have side effects, and again after,
+  // since the file may have been replaced.
   if (stat(path_.c_str(), &status) == 0) require_own_file(path_, status);
   descriptor_ = Descriptor(open(path_.c_str(), flags, S_IRUSR | S_IWUSR));
   if (!descriptor_.valid() || fstat(descriptor_.get(), &status) != 0) fail_to("open");
   require_own_file(path_, status);
 }
 
-// A file system without modes refuses, and has its own rules.
+// A file system without modes may refuse. It then has its own access rules.
 void SharedFile::close_to_others() noexcept { (void)fchmod(descriptor_.get(), S_IRUSR | S_IWUSR); }
 
 bool SharedFile::try_lock(Lock lock) {

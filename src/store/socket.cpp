@@ -117,7 +117,7 @@ Descriptor listen_on(const TcpAddress& address) {
   for (const SocketAddress& candidate : candidates) {
     Descriptor socket = try_to_listen(candidate, error);
     if (socket.valid()) return socket;
-    // On the name's next address, this server would hide behind the one that has the port.
+    // Do not try the host's next address: clients would reach the server that has the port first.
     if (error == EADDRINUSE) break;
   }
   const char* hint = error == EADDRINUSE      ? " (the port is busy: another job may have it)"

@@ -17,7 +17,7 @@ class Spinner {
       --to_skip_;
       return false;
     }
-    if (ready()) return true;  // which says nothing about spinning
+    if (ready()) return true;  // no spinning was needed, so the penalty stays
     const Instant end = Clock::now() + longest;
     do {
       if (ready()) {

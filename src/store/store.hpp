@@ -83,7 +83,7 @@ struct TcpAddress {
   std::string text() const;
 };
 
-// A client's own secret, by which a server knows all its connections. Others may learn its name.
+// A client's credential: a public name and a secret. The server knows all its connections by it.
 class Badge {
  public:
   Badge() = default;  // none
@@ -123,7 +123,7 @@ class TcpServer {
   // Forgets all keys, and from now on serves only the badges with these names. Other clients are
   // dropped.
   virtual void seal(std::span<const std::string> badge_names) = 0;
-  // Those who are shut out hear that the port will soon be free.
+  // From now on, refused clients are told that the port will soon be free.
   virtual void announce_end() = 0;
 };
 

@@ -21,7 +21,7 @@ using TextMap = std::unordered_map<std::string, Mapped, TextHash, std::equal_to<
 
 class Table {
  public:
-  // Stays as it is while anyone outside the table holds it.
+  // Copy on write: a value does not change while anyone outside the table holds it.
   using Value = std::shared_ptr<const std::string>;
 
   // Null if key is missing.

@@ -24,13 +24,13 @@ namespace store {
 namespace {
 
 constexpr size_t read_window = size_t{64} * 1024;
-// Stalls are counted in ticks that the thread has seen, so a job that was suspended loses nobody.
+// Stalls are counted in timer ticks, not by the clock, so that suspending the job drops no client.
 constexpr int ticks_to_stall = 10;
 // For a client that holds an overflow slot while others wait for one.
 constexpr int ticks_to_stall_in_a_slot = 1;
-// Less than this in all those ticks is a trickle, not progress.
+// A client that moves fewer bytes than this in all those ticks counts as stalled.
 constexpr size_t least_progress = 4096;
-// Then it is the other clients' turn.
+// After this many writes to one client, the server turns to the others.
 constexpr int most_writes_in_a_row = 16;
 
 struct Client : Session {
@@ -44,18 +44,21 @@ struct Client : Session {
   Slot slot = Slot::none;
   int ticks = 0;  // since it last made progress
   size_t moved = 0;
-  bool counted = false;  // among those whom linger waits for
+  bool counted = false;  // whether linger waits for this client to leave
 
-  bool owes() const { return stage != Stage::admitted || !input.empty() || !outbox.empty(); }
+  // Whether it is in the middle of its handshake, a request or a reply.
+  bool is_unfinished() const {
+    return stage != Stage::admitted || !input.empty() || !outbox.empty();
+  }
 
   void note_progress(size_t bytes) {
     moved += bytes;
-    if (moved < least_progress && owes()) return;
+    if (moved < least_progress && is_unfinished()) return;
     moved = 0;
     ticks = 0;
   }
 
-  // One write. False, with errno set, if it took nothing.
+  // Writes once. Returns false, with errno set, if the socket took nothing.
   bool flush() {
     const std::string_view bytes = outbox.next();
     const ssize_t put = send(socket.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
@@ -76,7 +79,7 @@ class Server final : public TcpServer {
         address_(local_address(listener_).numeric()),
         service_(token, limits.capacity) {
     if (!events_.valid() || !stop_.valid()) fail_with_errno("start the store's server");
-    // Or its own process would wait in vain to be accepted.
+    // Without them, this process's own client would never be accepted.
     require_free_descriptors(2, "a store's server and its first client");
     watch(EPOLL_CTL_ADD, listener_, EPOLLIN);
     watch(EPOLL_CTL_ADD, stop_, EPOLLIN);
@@ -101,14 +104,15 @@ class Server final : public TcpServer {
     const std::lock_guard hold(serving_);
     service_.seal(badge_names);
     for (const auto& [number, client] : clients_) {
-      // The thread then finds them gone.
-      if (client.counted && !service_.door().admits(client.greeting)) shutdown(number, SHUT_RDWR);
+      // The server's thread sees the hang-up and drops the client.
+      if (client.counted && !service_.access().admits(client.handshake))
+        shutdown(number, SHUT_RDWR);
     }
   }
 
   void announce_end() override {
     const std::lock_guard hold(serving_);
-    service_.door().announce_end();
+    service_.access().announce_end();
   }
 
  private:
@@ -150,9 +154,9 @@ class Server final : public TcpServer {
       } else if (event.data.fd == listener_.get()) {
         accept_clients();
       } else if (const auto found = clients_.find(event.data.fd); found != clients_.end()) {
-        attend(found->second, event.events);
+        serve_client(found->second, event.events);
       }
-      while (Session* woken = service_.take_woken()) attend(static_cast<Client&>(*woken), 0);
+      while (Session* woken = service_.take_woken()) serve_client(static_cast<Client&>(*woken), 0);
     }
     if (ticking_ && Clock::now() - last_tick_ >= tick()) count_tick();
     resume_queued_clients();
@@ -197,19 +201,19 @@ class Server final : public TcpServer {
     watch(EPOLL_CTL_MOD, listener_, accepting ? uint32_t{EPOLLIN} : 0);
   }
 
-  void attend(Client& client, uint32_t events) {
+  void serve_client(Client& client, uint32_t events) {
     try {
       const bool readable = events & EPOLLIN && client.watched == EPOLLIN;
       if (!readable && events & (EPOLLERR | EPOLLHUP)) return drop(client);
       if ((readable && !receive(client)) || !reply(client)) return drop(client);
-      settle(client);
+      update_events(client);
     } catch (...) {
       client.flush();  // a refusal, or the replies to its earlier requests
       drop(client);
     }
   }
 
-  // These two give false if the client has gone.
+  // receive and reply return false if the client has gone.
   bool receive(Client& client) {
     const ssize_t got = recv(client.socket.get(), buffer_.data(), buffer_.size(), 0);
     if (got <= 0) return got < 0 && must_try_later();
@@ -230,14 +234,14 @@ class Server final : public TcpServer {
   }
 
   // Decides what to wait for. A client that does not take its replies is not read from.
-  void settle(Client& client) {
+  void update_events(Client& client) {
     account_for_large_request(client);
     uint32_t wanted = client.slot == Client::Slot::queued ? 0 : uint32_t{EPOLLIN};
     if (!client.outbox.empty()) wanted = EPOLLOUT;
     if (std::exchange(client.watched, wanted) != wanted)
       watch(EPOLL_CTL_MOD, client.socket, wanted);
     client.note_progress(0);
-    if (client.owes()) start_ticking();
+    if (client.is_unfinished()) start_ticking();
   }
 
   // A client is charged for the bytes that it has sent, and needs a slot only to send more while
@@ -266,7 +270,7 @@ class Server final : public TcpServer {
       client.slot = memory_is_short() ? Client::Slot::held : Client::Slot::none;
       if (client.slot == Client::Slot::held) ++slots_held_;
       client.ticks = 0;
-      settle(client);
+      update_events(client);
     }
   }
 
@@ -286,9 +290,9 @@ class Server final : public TcpServer {
     set_accepting(true);
     for (auto entry = clients_.begin(); entry != clients_.end();) {
       Client& client = (entry++)->second;
-      if (!client.owes()) continue;
+      if (!client.is_unfinished()) continue;
       start_ticking();
-      if (client.watched == 0) continue;  // it is the server that keeps this one waiting
+      if (client.watched == 0) continue;  // it is queued for a slot, which is not its fault
       const bool blocks_others = client.slot == Client::Slot::held && !queued_.empty();
       if (++client.ticks > (blocks_others ? ticks_to_stall_in_a_slot : ticks_to_stall))
         drop(client);
@@ -319,11 +323,11 @@ class Server final : public TcpServer {
   const Descriptor events_{epoll_create1(EPOLL_CLOEXEC)};
   const Descriptor stop_{eventfd(0, EFD_CLOEXEC)};
 
-  std::mutex serving_;  // for the next two
+  std::mutex serving_;  // guards service_ and clients_
   Service service_;
   std::unordered_map<int, Client> clients_;
 
-  // The thread's own.
+  // Only the server's thread uses these.
   std::list<Client*> queued_;
   size_t large_bytes_ = 0;
   size_t slots_held_ = 0;

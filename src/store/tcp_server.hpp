@@ -5,7 +5,7 @@
 namespace ferry::store {
 
 struct ServerLimits {
-  // For a client that has not greeted, has sent half a request, or does not take its replies.
+  // How long a client may stop in the middle of its handshake, a request or a reply.
   Duration stall = 10s;
   // Requests of more than 64 KiB are all read at once, until together they hold this much memory.
   size_t large_request_bytes = size_t{256} << 20;

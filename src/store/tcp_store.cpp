@@ -13,7 +13,7 @@ constexpr std::string_view workers_key = "init/";
 constexpr size_t bytes_in_a_wait = size_t{60} * 1024;
 constexpr size_t bytes_in_a_list = size_t{4} << 20;
 
-// Unlike other failures, this leaves the connection in step.
+// Unlike other failures, this leaves the connection usable.
 struct StoreFull : Error {
   using Error::Error;
 };
@@ -33,9 +33,9 @@ Store::Keys take_batch(Store::Keys& keys, size_t room) {
 }  // namespace
 
 // A connection, for the length of one call.
-class TcpStore::Exchange {
+class TcpStore::RoundTrip {
  public:
-  Exchange(ConnectionPool& pool, const Deadline& deadline)
+  RoundTrip(ConnectionPool& pool, const Deadline& deadline)
       : deadline_(deadline), limit_(deadline.with_grace()), connection_(pool.take(limit_)) {}
 
   void finish(ConnectionPool& pool) {
@@ -43,20 +43,20 @@ class TcpStore::Exchange {
   }
 
   template <typename Plain>
-  Exchange& put(Plain plain) {
+  RoundTrip& put(Plain plain) {
     put_plain(connection_->output(), plain);
     return *this;
   }
-  Exchange& value(std::string_view bytes) {
+  RoundTrip& value(std::string_view bytes) {
     put_sized(connection_->output(), bytes);
     return *this;
   }
-  Exchange& key(std::string_view name) {
+  RoundTrip& key(std::string_view name) {
     put<uint64_t>(name.size() + 1).put('/');
     connection_->output().append(name);
     return *this;
   }
-  Exchange& keys(Keys names) {
+  RoundTrip& keys(Keys names) {
     put<uint64_t>(names.size());
     for (const std::string& name : names) key(name);
     return *this;
@@ -110,27 +110,27 @@ class TcpStore::Exchange {
     if (deadline_.stop().stop_requested()) return false;
     limit_ = deadline_.with_grace();
     if (put(Command::cancel_wait).ask<uint8_t>() == wait_cancelled) return false;
-    connection_->receive<uint8_t>(limit_);  // the keys came first
+    connection_->receive<uint8_t>(limit_);  // the keys arrived before the cancellation
     return true;
   }
 
  private:
   const Deadline& deadline_;
-  Deadline limit_;  // for a server that has no reason to delay
+  Deadline limit_;  // for replies that do not wait for keys
   std::unique_ptr<Connection> connection_;
 };
 
 // A server that refuses a request hangs up. `explain` throws if it can tell why.
-template <typename Talk, typename Explain>
-auto TcpStore::talk(const Deadline& deadline, Talk body, Explain explain) {
+template <typename Body, typename Explain>
+auto TcpStore::round_trip(const Deadline& deadline, Body body, Explain explain) {
   try {
-    Exchange exchange(pool_, deadline);
+    RoundTrip trip(pool_, deadline);
     try {
-      auto result = body(exchange);
-      exchange.finish(pool_);
+      auto result = body(trip);
+      trip.finish(pool_);
       return result;
     } catch (const StoreFull&) {
-      exchange.finish(pool_);
+      trip.finish(pool_);
       throw;
     }
   } catch (const Error& error) {
@@ -141,15 +141,15 @@ auto TcpStore::talk(const Deadline& deadline, Talk body, Explain explain) {
   }
 }
 
-template <typename Talk>
-auto TcpStore::talk(const Deadline& deadline, Talk body) {
-  return talk(deadline, body, [] {});
+template <typename Body>
+auto TcpStore::round_trip(const Deadline& deadline, Body body) {
+  return round_trip(deadline, body, [] {});
 }
 
 void TcpStore::set(std::string_view key, std::string_view value, const Deadline& deadline) {
   check_key(key);
   check_value(key, value.size());
-  talk(deadline, [&](Exchange& server) {
+  round_trip(deadline, [&](RoundTrip& server) {
     return server.put(Command::set).key(key).value(value).ask_for_count();
   });
 }
@@ -157,33 +157,34 @@ void TcpStore::set(std::string_view key, std::string_view value, const Deadline&
 void TcpStore::append(std::string_view key, std::string_view value, const Deadline& deadline) {
   check_key(key);
   check_value(key, value.size());
-  const auto request = [&](Exchange& server) {
+  const auto request = [&](RoundTrip& server) {
     return server.put(Command::append).key(key).value(value).ask_for_count();
   };
-  talk(deadline, request,
-       [&] { check_value(key, find(key, deadline).value_or("").size() + value.size()); });
+  round_trip(deadline, request,
+             [&] { check_value(key, find(key, deadline).value_or("").size() + value.size()); });
 }
 
 int64_t TcpStore::add(std::string_view key, int64_t amount, const Deadline& deadline) {
   check_key(key);
-  const auto request = [&](Exchange& server) {
+  const auto request = [&](RoundTrip& server) {
     return server.put(Command::add).key(key).put(amount).ask_for_number();
   };
-  return talk(deadline, request, [&] { sum_of(key, find(key, deadline).value_or(""), amount); });
+  return round_trip(deadline, request,
+                    [&] { sum_of(key, find(key, deadline).value_or(""), amount); });
 }
 
 std::string TcpStore::compare_set(std::string_view key, std::string_view expected,
                                   std::string_view desired, const Deadline& deadline) {
   check_key(key);
   check_value(key, std::max(expected.size(), desired.size()));
-  return talk(deadline, [&](Exchange& server) {
+  return round_trip(deadline, [&](RoundTrip& server) {
     return server.put(Command::compare_set).key(key).value(expected).value(desired).ask_for_value();
   });
 }
 
 bool TcpStore::erase(std::string_view key, const Deadline& deadline) {
   check_key(key);
-  return talk(deadline, [&](Exchange& server) {
+  return round_trip(deadline, [&](RoundTrip& server) {
     return server.put(Command::erase).key(key).ask<int64_t>() != 0;
   });
 }
@@ -191,7 +192,7 @@ bool TcpStore::erase(std::string_view key, const Deadline& deadline) {
 // As single sets, which have no limit on their number or their total size.
 void TcpStore::multi_set(Keys keys, Values values, const Deadline& deadline) {
   check_pairs(keys, values);
-  talk(deadline, [&](Exchange& server) {
+  round_trip(deadline, [&](RoundTrip& server) {
     for (size_t index = 0; index < keys.size(); ++index) {
       server.put(Command::set).key(keys[index]).value(values[index]);
     }
@@ -201,7 +202,7 @@ void TcpStore::multi_set(Keys keys, Values values, const Deadline& deadline) {
 
 std::optional<std::string> TcpStore::find(std::string_view key, const Deadline& deadline) {
   check_key(key);
-  return talk(deadline, [&](Exchange& server) {
+  return round_trip(deadline, [&](RoundTrip& server) {
     std::optional<std::string> found;
     server.put(Command::check).put<uint64_t>(1).key(key).put(Command::get).key(key);
     server.ask_for_checked_values(1, [&](std::string value) { found = std::move(value); });
@@ -211,7 +212,7 @@ std::optional<std::string> TcpStore::find(std::string_view key, const Deadline& 
 
 bool TcpStore::check(Keys keys, const Deadline& deadline) {
   check_keys(keys);
-  return talk(deadline, [&](Exchange& server) {
+  return round_trip(deadline, [&](RoundTrip& server) {
     while (!keys.empty()) {
       server.put(Command::check).keys(take_batch(keys, bytes_in_a_list));
       if (server.ask<uint8_t>() != keys_ready) return false;
@@ -221,7 +222,7 @@ bool TcpStore::check(Keys keys, const Deadline& deadline) {
 }
 
 size_t TcpStore::num_keys(const Deadline& deadline) {
-  return talk(deadline, [](Exchange& server) { return server.ask_for_count(); });
+  return round_trip(deadline, [](RoundTrip& server) { return server.ask_for_count(); });
 }
 
 bool TcpStore::await(Keys keys, const Deadline& deadline) {
@@ -234,15 +235,16 @@ bool TcpStore::await(Keys keys, const Deadline& deadline) {
   });
 }
 
-// Only a check is believed. When a compare_set names a missing key, PyTorch's libuv server ends the
-// waits for it even if nothing is written, and its older server ends none even if something is.
+// Only a check proves that the keys exist. When a compare_set names a missing key, PyTorch's libuv
+// server ends the waits for it even if nothing is written, and its older server ends none even if
+// something is.
 bool TcpStore::await_batch(Keys keys, const Deadline& deadline) {
   bool woken = false;
   for (Duration longest = 1s;; longest = std::min(2 * longest, longest_wait_)) {
     const bool last_try = deadline.passed();
     bool present = false;
     try {
-      woken = talk(deadline, [&](Exchange& server) {
+      woken = round_trip(deadline, [&](RoundTrip& server) {
         server.put(Command::check).keys(keys).put(Command::wait).keys(keys);
         woken = present = server.ask<uint8_t>() == keys_ready;
         return server.finish_wait(longest);
@@ -263,12 +265,12 @@ std::vector<std::string> TcpStore::multi_get(Keys keys, const Deadline& deadline
   const auto keep = [&](std::string value) { values.push_back(std::move(value)); };
   while (!keys.empty()) {
     const Keys batch = take_batch(keys, bytes_in_a_list);
-    const auto request = [&](Exchange& server) {
+    const auto request = [&](RoundTrip& server) {
       server.put(Command::check).keys(batch).put(Command::multi_get).keys(batch);
       return server.ask_for_checked_values(batch.size(), keep);
     };
     if (!check(batch, deadline)) wait(batch, deadline);
-    while (!talk(deadline, request)) wait(batch, deadline);
+    while (!round_trip(deadline, request)) wait(batch, deadline);
   }
   return values;
 }
@@ -284,7 +286,7 @@ void TcpStore::wait_for_workers(int workers, const Deadline& deadline) {
 }
 
 int64_t TcpStore::add_workers(int64_t arriving, const Deadline& deadline) {
-  return talk(deadline, [&](Exchange& server) {
+  return round_trip(deadline, [&](RoundTrip& server) {
     return server.put(Command::add).value(workers_key).put(arriving).ask<int64_t>();
   });
 }

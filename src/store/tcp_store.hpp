@@ -27,7 +27,7 @@ class TcpStore final : public Store {
   bool await(Keys keys, const Deadline& deadline) override;
   std::vector<std::string> multi_get(Keys keys, const Deadline& deadline) override;
 
-  // Workers count themselves in the key that PyTorch's do.
+  // Workers are counted in the same key as PyTorch uses.
   void join_workers(const Deadline& deadline);
   void wait_for_workers(int workers, const Deadline& deadline);
 
@@ -35,12 +35,12 @@ class TcpStore final : public Store {
   void close_idle_connections() { pool_.close_idle(); }
 
  private:
-  class Exchange;
+  class RoundTrip;
 
-  template <typename Talk, typename Explain>
-  auto talk(const Deadline& deadline, Talk body, Explain explain);
-  template <typename Talk>
-  auto talk(const Deadline& deadline, Talk body);
+  template <typename Body, typename Explain>
+  auto round_trip(const Deadline& deadline, Body body, Explain explain);
+  template <typename Body>
+  auto round_trip(const Deadline& deadline, Body body);
 
   int64_t add_workers(int64_t arriving, const Deadline& deadline);
   bool await_batch(Keys keys, const Deadline& deadline);

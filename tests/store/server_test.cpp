@@ -5,7 +5,7 @@
 #include <future>
 
 #include "raw_client.hpp"
-#include "store/door.hpp"
+#include "store/access_control.hpp"
 #include "store/tcp_server.hpp"
 
 namespace ferry::test {
@@ -50,11 +50,11 @@ TEST_F(Server, OnceSealedKnowsABadgeByItsProofAndNotItsName) {
   EXPECT_THROW(other->set("key", "", deadline), Error);
   EXPECT_EQ(first->num_keys(deadline), 0);
   EXPECT_EQ(open_tcp_store({loopback, port}, "", deadline, member)->add("key", 2, deadline), 2);
-  store::Door door("");
-  store::Greeting greeting;
+  store::AccessControl control("");
+  store::Handshake handshake;
   const std::string forged = member.name() + random_token();
-  EXPECT_FALSE(door.examine({store::Command::badge, {}, {member.text()}}, greeting));
-  EXPECT_TRUE(door.examine({store::Command::badge, {}, {forged}}, greeting));
+  EXPECT_FALSE(control.examine({store::Command::badge, {}, {member.text()}}, handshake));
+  EXPECT_TRUE(control.examine({store::Command::badge, {}, {forged}}, handshake));
 }
 
 TEST_F(Server, WhenFullRefusesEachKindOfWriteAndGoesOn) {

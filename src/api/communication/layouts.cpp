@@ -16,7 +16,8 @@ namespace {
 
 static_assert(FERRY_MAX_DIMS == View::most_axes);
 
-// Held in place, because Fortran makes a layout for each section in each call.
+// Layouts are stored without an allocation each, because Fortran makes one for every array section
+// in every call.
 using Layouts = HandleTable<ferry_layout*, Layout, std::optional<Layout>>;
 
 // The caller's dimensions, from the one that varies fastest.

@@ -12,7 +12,7 @@ struct Layout {
   ptrdiff_t start = 0;  // from the buffer's address to the first element
   size_t count = 0;
   ferry_dtype dtype = 0;
-  bool repeats = false;  // some bytes are in it twice, so that it cannot be written
+  bool repeats = false;  // it overlaps itself, so it cannot be written
   uint64_t digest = 0;   // of the view's shape
 
   std::byte* first_in(const void* buffer) const {
@@ -20,7 +20,7 @@ struct Layout {
   }
 };
 
-// Valid until the lock is next released. Throws INVALID.
+// The result is valid until the library's lock is next released. Throws INVALID.
 const Layout& layout_of(const ferry_layout* handle);
 void check_writable(const Layout& layout);
 

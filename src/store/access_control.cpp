@@ -1,4 +1,4 @@
-#include "store/door.hpp"
+#include "store/access_control.hpp"
 
 namespace ferry::store {
 namespace {
@@ -17,33 +17,33 @@ bool equal_in_constant_time(std::string_view offered, std::string_view secret) {
 
 }  // namespace
 
-std::optional<Refusal> Door::examine(const WireRequest& request, Greeting& greeting) {
+std::optional<Refusal> AccessControl::examine(const WireRequest& request, Handshake& handshake) {
   if (request.command == Command::token) {
-    if (token_.empty() || greeting.has_token) return token_unexpected;
+    if (token_.empty() || handshake.has_token) return token_unexpected;
     if (!equal_in_constant_time(request.values[0], token_)) return token_wrong;
-    greeting.has_token = true;
+    handshake.has_token = true;
     return std::nullopt;
   }
-  if (!token_.empty() && !greeting.has_token) return token_needed;
+  if (!token_.empty() && !handshake.has_token) return token_needed;
   if (request.command == Command::badge) {
-    if (!proves(request.values[0])) return closure_.value_or(token_wrong);
-    greeting.badge_name = request.values[0].substr(0, badge_name_bytes);
+    if (!proves(request.values[0])) return refusal_.value_or(token_wrong);
+    handshake.badge_name = request.values[0].substr(0, badge_name_bytes);
   }
-  return admits(greeting) ? std::nullopt : closure_;
+  return admits(handshake) ? std::nullopt : refusal_;
 }
 
-bool Door::proves(std::string_view badge) {
+bool AccessControl::proves(std::string_view badge) {
   const std::string_view name = badge.substr(0, badge_name_bytes);
-  if (!closure_ && badges_.size() < most_badges) badges_.try_emplace(std::string(name), badge);
+  if (!refusal_ && badges_.size() < most_badges) badges_.try_emplace(std::string(name), badge);
   const auto known = badges_.find(name);
   return known != badges_.end() && equal_in_constant_time(badge, known->second);
 }
 
-void Door::seal(std::span<const std::string> badge_names) {
+void AccessControl::seal(std::span<const std::string> badge_names) {
   TextMap<std::string> kept;
   for (const std::string& name : badge_names) kept.insert(badges_.extract(name));
   badges_ = std::move(kept);
-  closure_ = sealed;
+  refusal_ = sealed;
 }
 
 }  // namespace ferry::store
