@@ -11,9 +11,9 @@
 
 namespace ferry {
 
-Arrival Arrival::of_this_process(const Venue& venue, int64_t ends_ticket) {
-  return {venue.identity, join("process ", getpid(), " on ", host_name()),
-          JobMarks::of_this_process(venue.identity), venue.badge.name(), ends_ticket};
+Arrival Arrival::of_this_process(const StoreEndpoint& endpoint, int64_t ends_ticket) {
+  return {endpoint.identity, join("process ", getpid(), " on ", host_name()),
+          JobMarks::of_this_process(endpoint.identity), endpoint.badge.name(), ends_ticket};
 }
 
 Arrival Arrival::decode(const std::string& encoded) {

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/error.hpp"
-#include "bootstrap/venue.hpp"
+#include "bootstrap/store_endpoint.hpp"
 
 namespace ferry {
 
@@ -18,7 +18,7 @@ struct Arrival {
   // If not 0, this is no arrival: it asks the round that holds this ticket to end.
   int64_t ends_ticket = 0;
 
-  static Arrival of_this_process(const Venue& venue, int64_t ends_ticket = 0);
+  static Arrival of_this_process(const StoreEndpoint& endpoint, int64_t ends_ticket = 0);
   static Arrival decode(const std::string& encoded);
   // Gives its ticket.
   int64_t file(Store& store, const Deadline& deadline) const;

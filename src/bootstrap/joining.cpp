@@ -9,13 +9,13 @@ namespace {
 constexpr Duration joining_warning_time = 60s;
 // For rank 0 to say who is missing, once this rank has given up.
 constexpr Duration verdict_allowance = 2s;
-// For a job that is running at the venue to turn out to be ending.
+// For a job that is running at the endpoint to turn out to be ending.
 constexpr Duration vacating_allowance = 1s;
 
 class Joining {
  public:
-  Joining(const Venue& venue, const Deadline& deadline, bool returning)
-      : venue_(venue), deadline_(deadline), returning_(returning) {}
+  Joining(const StoreEndpoint& endpoint, const Deadline& deadline, bool returning)
+      : endpoint_(endpoint), deadline_(deadline), returning_(returning) {}
 
   Admission run() {
     Backoff backoff(1ms, 100ms);
@@ -24,11 +24,11 @@ class Joining {
       warn_if_due();
     } while (backoff.pause(deadline_));
     fail(FERRY_ERR_TIMEOUT, "the start timed out after ", to_seconds(deadline_.length()),
-         " s: rank 0 has not arrived at ", venue_.name, obstacle_);
+         " s: rank 0 has not arrived at ", endpoint_.name, obstacle_);
   }
 
  private:
-  int rank() const { return venue_.identity.rank; }
+  int rank() const { return endpoint_.identity.rank; }
 
   std::optional<Admission> attempt() {
     std::shared_ptr<Store> store = enter();
@@ -41,7 +41,7 @@ class Joining {
     } catch (const ShutOut&) {
       return std::nullopt;
     } catch (const Error& error) {
-      if (error.status() != FERRY_ERR_PEER_LOST || !venue_.serve) throw;
+      if (error.status() != FERRY_ERR_PEER_LOST || !endpoint_.serve) throw;
       if (is_shut_out()) return std::nullopt;
       fail(FERRY_ERR_PEER_LOST, "rank 0 has ended before all ranks had arrived: ", error.what());
     }
@@ -54,8 +54,8 @@ class Joining {
     bool running = false;
     try {
       const Deadline slice(next_pause(forever));
-      std::shared_ptr<Store> store = venue_.enter(slice);
-      const bool over = venue_.serve && store->find(queue::over_key, queue::promptly());
+      std::shared_ptr<Store> store = endpoint_.connect(slice);
+      const bool over = endpoint_.serve && store->find(queue::over_key, queue::promptly());
       obstacle_.clear();
       if (!over) return store;
     } catch (const ShutOut& refusal) {
@@ -73,7 +73,7 @@ class Joining {
   // A round that fills without this rank drops it.
   bool is_shut_out() const {
     try {
-      venue_.enter(Deadline(0s));
+      endpoint_.connect(Deadline(0s));
     } catch (const ShutOut&) {
       return true;
     } catch (const Error&) {
@@ -85,18 +85,18 @@ class Joining {
   void refuse_if_it_stays() {
     if (!occupied_since_) occupied_since_ = AwakeClock::now();
     if (AwakeClock::now() - *occupied_since_ < vacating_allowance) return;
-    fail(FERRY_ERR_MISMATCH, "a job is already running at ", venue_.name,
+    fail(FERRY_ERR_MISMATCH, "a job is already running at ", endpoint_.name,
          " without this process: ", "rank ", rank(),
          " is a duplicate or beyond its size, or the port is busy with another job");
   }
 
   // Gives the answer, if one comes.
   std::optional<std::string> queue_up(Store& store) {
-    const int64_t ticket = Arrival::of_this_process(venue_).file(store, queue::promptly());
+    const int64_t ticket = Arrival::of_this_process(endpoint_).file(store, queue::promptly());
     const std::string key = queue::answer_key(ticket);
     if (!await_answer(store, key)) {
       if (!deadline_.passed()) return std::nullopt;
-      Arrival::of_this_process(venue_, ticket).file(store, queue::promptly());
+      Arrival::of_this_process(endpoint_, ticket).file(store, queue::promptly());
       obstacle_ =
           join(", or has started without this process, as when rank ", rank(), " is a duplicate");
       if (!store.await({&key, 1}, Deadline(verdict_allowance))) return std::nullopt;
@@ -137,21 +137,21 @@ class Joining {
     if (!warning_due_ || AwakeClock::now() < *warning_due_) return;
     warning_due_.reset();
     warn(join("rank ", rank(), " has waited ", to_seconds(joining_warning_time),
-              " s for the other ranks at ", venue_.name, obstacle_, " and goes on waiting"));
+              " s for the other ranks at ", endpoint_.name, obstacle_, " and goes on waiting"));
   }
 
-  const Venue& venue_;
+  const StoreEndpoint& endpoint_;
   const Deadline& deadline_;
   bool returning_;
-  std::string obstacle_;  // the last one, to follow the venue's name
+  std::string obstacle_;  // the last one, to follow the endpoint's name
   std::optional<Instant> occupied_since_;
   std::optional<Instant> warning_due_ = AwakeClock::now() + joining_warning_time;
 };
 
 }  // namespace
 
-Admission join_round(const Venue& venue, const Deadline& deadline, bool returning) {
-  return Joining(venue, deadline, returning).run();
+Admission join_round(const StoreEndpoint& endpoint, const Deadline& deadline, bool returning) {
+  return Joining(endpoint, deadline, returning).run();
 }
 
 }  // namespace ferry

@@ -9,22 +9,22 @@ namespace {
 constexpr Duration handover_limit = 10s;
 
 // A rank 0 that is taking arrivals there may be unable to tell this job's ranks from its own.
-void tell_rival(const Venue& venue) {
+void tell_rival(const StoreEndpoint& endpoint) {
   try {
     const Deadline deadline(1s);
-    const std::shared_ptr<Store> store = venue.enter(Deadline(0s));
+    const std::shared_ptr<Store> store = endpoint.connect(Deadline(0s));
     if (store->find(queue::tickets_key, deadline))
-      Arrival::of_this_process(venue).file(*store, deadline);
+      Arrival::of_this_process(endpoint).file(*store, deadline);
   } catch (const Error&) {
     return;  // no job is starting there
   }
 }
 
-std::shared_ptr<TcpServer> serve_venue(const Venue& venue, Duration patience) {
+std::shared_ptr<TcpServer> serve_endpoint(const StoreEndpoint& endpoint, Duration patience) {
   try {
-    return venue.serve(patience);
+    return endpoint.serve(patience);
   } catch (const Error&) {
-    tell_rival(venue);
+    tell_rival(endpoint);
     throw;
   }
 }
@@ -34,11 +34,11 @@ std::shared_ptr<TcpServer> serve_venue(const Venue& venue, Duration patience) {
 void Rendezvous::meet(const Deadline& deadline, bool returning) {
   Admission admission;
   if (identity().rank == 0) {
-    if (venue_.serve) server_ = serve_venue(venue_, returning ? handover_limit : 0s);
-    queue_ = venue_.enter(deadline.with_grace());
-    admission = {queue_, receive_ranks(*queue_, venue_, server_.get(), deadline)};
+    if (endpoint_.serve) server_ = serve_endpoint(endpoint_, returning ? handover_limit : 0s);
+    queue_ = endpoint_.connect(deadline.with_grace());
+    admission = {queue_, receive_ranks(*queue_, endpoint_, server_.get(), deadline)};
   } else {
-    admission = join_round(venue_, deadline, returning);
+    admission = join_round(endpoint_, deadline, returning);
   }
   round_ = open_prefix_store(std::move(admission.store), "round/" + admission.round);
 }

@@ -98,7 +98,7 @@ void on_threads(int count, const std::function<void(int)>& body) {
 // As a start does.
 void meet_and_exchange(const std::shared_ptr<Store>& store, Identity identity, size_t bytes) {
   const auto part_of = [&](int rank) { return join(rank) + std::string(bytes, char('a' + rank)); };
-  Rendezvous rendezvous(Venue::in(store, identity), 0s);
+  Rendezvous rendezvous(StoreEndpoint::in(store, identity), 0s);
   rendezvous.meet(Deadline(60s), false);
   StoreBootstrap bootstrap(rendezvous.store(), identity, "answered");
   for (int round = 0; round < 2; ++round) {
@@ -134,9 +134,9 @@ TEST(Protocol, WhatTheDeadLeftInTheQueueIsIgnored) {
   const std::shared_ptr<Store> store = open_memory_store();
   const std::shared_ptr<Store> own = open_prefix_store(store, "ferry");
   for (const Identity dead : {Identity{0, 3}, {1, 3}, {1, 3}, {6, 7}}) {
-    Arrival::of_this_process(Venue::in(store, dead)).file(*own, Deadline(1s));
+    Arrival::of_this_process(StoreEndpoint::in(store, dead)).file(*own, Deadline(1s));
   }
-  Arrival::of_this_process(Venue::in(store, {1, 3}), 2).file(*own, Deadline(1s));
+  Arrival::of_this_process(StoreEndpoint::in(store, {1, 3}), 2).file(*own, Deadline(1s));
   own->add(queue::tickets_key, 1, Deadline(1s));
   on_threads(3, [&](int rank) { meet_and_exchange(store, {rank, 3}, 10); });
 }
@@ -163,7 +163,7 @@ TEST(Protocol, ARankThatDropsOutOfAnExchangeIsNamedToAll) {
 TEST(Protocol, BothOfTwoRanksZeroAreTold) {
   const std::shared_ptr<Store> store = open_memory_store();
   on_threads(2, [&](int) {
-    Rendezvous rendezvous(Venue::in(store, {0, 2}), 0s);
+    Rendezvous rendezvous(StoreEndpoint::in(store, {0, 2}), 0s);
     expect_text(error_of([&] { rendezvous.meet(Deadline(60s), false); }),
                 "MISMATCH rank 0 is a duplicate");
   });

@@ -8,22 +8,22 @@
 
 namespace ferry {
 
-struct Venue {
+struct StoreEndpoint {
   Identity identity;
   std::string name;
   // Gives the part of the store that is Ferry's.
-  std::function<std::shared_ptr<Store>(const Deadline&)> enter;
+  std::function<std::shared_ptr<Store>(const Deadline&)> connect;
   // If set, rank 0 serves the store, and for one round only: so the server that answers may still
   // be the last round's. It tries for as long as `patience`.
   std::function<std::shared_ptr<TcpServer>(Duration patience)> serve;
-  // What `enter` shows to that server.
+  // What `connect` shows to that server.
   Badge badge;
 
-  static Venue in(std::shared_ptr<Store> store, Identity identity);
+  static StoreEndpoint in(std::shared_ptr<Store> store, Identity identity);
   // Rank 0 serves there, unless torchrun's agent does.
-  static Venue at(const TcpAddress& address, Identity identity);
+  static StoreEndpoint at(const TcpAddress& address, Identity identity);
   // For env, tcp and file.
-  static Venue of(const Url& url, const PartialIdentity& given, const Deadline& deadline);
+  static StoreEndpoint of(const Url& url, const PartialIdentity& given, const Deadline& deadline);
 };
 
 // Adds the URL's rank and world_size. INVALID for one that is given twice.

@@ -1,4 +1,4 @@
-#include "bootstrap/venue.hpp"
+#include "bootstrap/store_endpoint.hpp"
 
 #include "base/error.hpp"
 #include "base/settings.hpp"
@@ -47,20 +47,20 @@ void refuse_unknown_query(const Url& url) {
 
 }  // namespace
 
-Venue Venue::in(std::shared_ptr<Store> store, Identity identity) {
-  Venue venue;
-  venue.identity = identity;
-  venue.name = store->name();
-  venue.enter = [own = open_prefix_store(std::move(store), own_prefix)](const Deadline&) {
+StoreEndpoint StoreEndpoint::in(std::shared_ptr<Store> store, Identity identity) {
+  StoreEndpoint endpoint;
+  endpoint.identity = identity;
+  endpoint.name = store->name();
+  endpoint.connect = [own = open_prefix_store(std::move(store), own_prefix)](const Deadline&) {
     return own;
   };
-  return venue;
+  return endpoint;
 }
 
-Venue Venue::at(const TcpAddress& address, Identity identity) {
-  Venue venue;
-  venue.identity = identity;
-  venue.name = join("the store at ", address.text());
+StoreEndpoint StoreEndpoint::at(const TcpAddress& address, Identity identity) {
+  StoreEndpoint endpoint;
+  endpoint.identity = identity;
+  endpoint.name = join("the store at ", address.text());
   // Not through read_settings: a rank with another, bad setting must get in to tell the others.
   std::string token = read_store_token();
   std::string prefix(own_prefix);
@@ -75,19 +75,20 @@ Venue Venue::at(const TcpAddress& address, Identity identity) {
   } else {
     const std::string chosen = canonical_setting("FERRY_STORE_HOST").value_or("auto");
     if (identity.rank == 0 && chosen != "auto") target.host = chosen;
-    venue.badge = Badge::random();
-    venue.serve = [=](Duration patience) {
+    endpoint.badge = Badge::random();
+    endpoint.serve = [=](Duration patience) {
       make_room_for_clients(identity.size);
       return serve_meeting(target, token, identity.size, patience);
     };
   }
-  venue.enter = [=, badge = venue.badge](const Deadline& deadline) {
+  endpoint.connect = [=, badge = endpoint.badge](const Deadline& deadline) {
     return open_prefix_store(open_tcp_store(target, token, deadline, badge), prefix);
   };
-  return venue;
+  return endpoint;
 }
 
-Venue Venue::of(const Url& url, const PartialIdentity& given, const Deadline& deadline) {
+StoreEndpoint StoreEndpoint::of(const Url& url, const PartialIdentity& given,
+                                const Deadline& deadline) {
   refuse_unknown_query(url);
   if (url.scheme == "file") {
     if (!url.place.starts_with('/')) {

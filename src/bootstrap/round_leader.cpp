@@ -13,11 +13,12 @@ constexpr Duration absence_warning_time = 10s;
 constexpr Duration latecomer_allowance = 2s;
 constexpr Duration reading_allowance = 2s;
 
-class Reception {
+class RoundLeader {
  public:
-  Reception(Store& store, const Venue& venue, TcpServer* server, const Deadline& deadline)
+  RoundLeader(Store& store, const StoreEndpoint& endpoint, TcpServer* server,
+              const Deadline& deadline)
       : store_(store),
-        venue_(venue),
+        endpoint_(endpoint),
         server_(server),
         start_(AwakeClock::now()),
         end_(deadline.end()),
@@ -51,7 +52,7 @@ class Reception {
   }
 
   void open() {
-    const Arrival own = Arrival::of_this_process(venue_);
+    const Arrival own = Arrival::of_this_process(endpoint_);
     processes_[0] = own.process;
     own_ticket_ = last_ticket_ = own.file(store_, queue::promptly());
     std::vector<int64_t> earlier;
@@ -105,15 +106,15 @@ class Reception {
     }
     if (rank == 0) {
       // It is taking arrivals too, and would wait for those that this one answers.
-      Arrival::of_this_process(venue_, ticket).file(store_, queue::promptly());
+      Arrival::of_this_process(endpoint_, ticket).file(store_, queue::promptly());
       cut_short_ = true;
       return find_duplicate(arrival);
     }
     tickets_.push_back(ticket);
     badge_names_.push_back(arrival.badge_name);
-    if (arrival.identity.size != venue_.identity.size) {
-      find_fault("rank 0 says that the size is ", venue_.identity.size, ", but rank ", rank, " (",
-                 arrival.process, ") says ", arrival.identity.size);
+    if (arrival.identity.size != endpoint_.identity.size) {
+      find_fault("rank 0 says that the size is ", endpoint_.identity.size, ", but rank ", rank,
+                 " (", arrival.process, ") says ", arrival.identity.size);
     }
     largest_size_ = std::max(largest_size_, arrival.identity.size);
     if (!processes_.try_emplace(rank, arrival.process).second) find_duplicate(arrival);
@@ -128,8 +129,9 @@ class Reception {
     if (rank == 0 || arrival.ends_ticket != 0) return true;
     const Failure refusal{
         FERRY_ERR_MISMATCH,
-        join("another job is starting at ", venue_.name, ": its rank 0 (", processes_[0], ") has ",
-             (*marks)[0], ", but rank ", rank, " (", arrival.process, ") has ", (*marks)[1],
+        join("another job is starting at ", endpoint_.name, ": its rank 0 (", processes_[0],
+             ") has ", (*marks)[0], ", but rank ", rank, " (", arrival.process, ") has ",
+             (*marks)[1],
              ". Give each job its own port or file; if they are one job, unset that variable")};
     store_.set(queue::answer_key(ticket), pack_outcome(refusal), queue::promptly());
     return true;
@@ -138,7 +140,7 @@ class Reception {
   void find_duplicate(const Arrival& arrival) {
     const int rank = arrival.identity.rank;
     find_fault("rank ", rank, " is a duplicate: both ", processes_[rank], " and ", arrival.process,
-               " claim it in ", venue_.name);
+               " claim it in ", endpoint_.name);
   }
 
   template <typename... Parts>
@@ -149,16 +151,17 @@ class Reception {
   }
 
   std::string absentees() const {
-    std::vector<bool> present(static_cast<size_t>(venue_.identity.size));
+    std::vector<bool> present(static_cast<size_t>(endpoint_.identity.size));
     for (const auto& [rank, process] : processes_) present[static_cast<size_t>(rank)] = true;
-    return name_absentees(present, "arrived at " + venue_.name);
+    return name_absentees(present, "arrived at " + endpoint_.name);
   }
 
   // Many systems give their own name a loopback address.
   std::string hint_on_loopback() const {
     if (server_ == nullptr) return "";
     const TcpAddress bound = server_->address();
-    const bool surprising = bound.host.starts_with("127.") && !venue_.name.ends_with(bound.text());
+    const bool surprising =
+        bound.host.starts_with("127.") && !endpoint_.name.ends_with(bound.text());
     return surprising ? join(", which listens on ", bound.host, " only (see FERRY_STORE_HOST)")
                       : "";
   }
@@ -193,17 +196,17 @@ class Reception {
   }
 
   Store& store_;
-  const Venue& venue_;
+  const StoreEndpoint& endpoint_;
   TcpServer* server_;  // if this rank serves the store
   Instant start_;
   Instant end_;
   Duration limit_;
-  JobMarks job_ = JobMarks::of_this_process(venue_.identity);
-  int largest_size_ = venue_.identity.size;
+  JobMarks job_ = JobMarks::of_this_process(endpoint_.identity);
+  int largest_size_ = endpoint_.identity.size;
   int64_t own_ticket_ = 0;
   int64_t last_ticket_ = 0;  // that has been read
   std::vector<int64_t> tickets_;
-  std::vector<std::string> badge_names_{venue_.badge.name()};
+  std::vector<std::string> badge_names_{endpoint_.badge.name()};
   std::unordered_map<int, std::string> processes_;  // by rank
   Failure fault_;
   bool cut_short_ = false;
@@ -211,9 +214,9 @@ class Reception {
 
 }  // namespace
 
-std::string receive_ranks(Store& store, const Venue& venue, TcpServer* server,
+std::string receive_ranks(Store& store, const StoreEndpoint& endpoint, TcpServer* server,
                           const Deadline& deadline) {
-  return Reception(store, venue, server, deadline).run();
+  return RoundLeader(store, endpoint, server, deadline).run();
 }
 
 }  // namespace ferry
