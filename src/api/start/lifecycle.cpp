@@ -21,7 +21,7 @@ namespace {
 // Processes do not start at the same moment, so a short FERRY_TIMEOUT is stretched.
 constexpr Duration shortest_arrival_limit = 5s;
 // For a client of the program's own: all ranks have left that store by then.
-constexpr Duration venue_linger_limit = 2s;
+constexpr Duration endpoint_linger_limit = 2s;
 // For threads that an abort has just released.
 constexpr Duration leaving_limit = 3s;
 
@@ -166,8 +166,8 @@ void Start::on_mpi(MPI_Comm comm) {
   finish(std::move(runtime), "mpi");
 }
 
-void Start::at(Venue venue, const char* method) {
-  auto rendezvous = std::make_unique<Rendezvous>(std::move(venue), venue_linger_limit);
+void Start::at(StoreEndpoint endpoint, const char* method) {
+  auto rendezvous = std::make_unique<Rendezvous>(std::move(endpoint), endpoint_linger_limit);
   meet(*rendezvous, deadline_);
   phases_.end("arrival");
   std::unique_ptr<Runtime> runtime;

@@ -41,7 +41,7 @@ class Start {
   // Starts MPI unless the program has.
   void on_mpi_world();
   void on_mpi(MPI_Comm comm);
-  void at(Venue venue, const char* method);
+  void at(StoreEndpoint endpoint, const char* method);
 
  private:
   std::unique_ptr<Runtime> new_runtime(Bootstrap& bootstrap);
@@ -58,7 +58,7 @@ class Start {
 
 // ---- schemes.cpp. Needs no lock, and must not hold it: a scheme's handler may call Ferry.
 struct Destination {
-  Venue venue;
+  StoreEndpoint endpoint;
   const char* scheme;
 };
 Destination resolve_url(const char* url, const PartialIdentity& given, const Deadline& deadline);

@@ -50,8 +50,8 @@ class Schemes {
   std::map<std::string, SchemeHandler> table_{{"env", {}}, {"file", {}}, {"tcp", {}}};
 };
 
-Venue ask_handler(const Schemes::Entry& scheme, const char* url, const PartialIdentity& given,
-                  const Deadline& deadline) {
+StoreEndpoint ask_handler(const Schemes::Entry& scheme, const char* url,
+                          const PartialIdentity& given, const Deadline& deadline) {
   int rank = given.rank.value_or(FERRY_DETECT);
   int size = given.size.value_or(FERRY_DETECT);
   const double seconds = deadline.length() < forever ? to_seconds(deadline.length()) : -1;
@@ -66,8 +66,8 @@ Venue ask_handler(const Schemes::Entry& scheme, const char* url, const PartialId
   }
   std::shared_ptr<Store> store = store_of(handle, "the handler's store");
   ferry_store_close(handle);
-  return Venue::in(std::move(store), complete({given_count(rank, "the handler's rank"),
-                                               given_count(size, "the handler's size")}));
+  return StoreEndpoint::in(std::move(store), complete({given_count(rank, "the handler's rank"),
+                                                       given_count(size, "the handler's size")}));
 }
 
 }  // namespace
@@ -84,7 +84,7 @@ Destination api::resolve_url(const char* url, const PartialIdentity& given,
   const Schemes::Entry& scheme = Schemes::of_process().find(parsed.scheme);
   const PartialIdentity known = with_query_of(parsed, given);
   return {scheme.second.open != nullptr ? ask_handler(scheme, url, known, deadline)
-                                        : Venue::of(parsed, known, deadline),
+                                        : StoreEndpoint::of(parsed, known, deadline),
           scheme.first.c_str()};
 }
 
@@ -108,7 +108,7 @@ ferry_status ferry_rendezvous(const char* url, int* rank, int* size, double seco
                                 given_count(required(size, "size"), "*size")};
     const Deadline deadline(chosen_limit(seconds, "seconds").value_or(default_store_timeout));
     const auto rendezvous =
-        std::make_shared<Rendezvous>(resolve_url(url, given, deadline).venue,
+        std::make_shared<Rendezvous>(resolve_url(url, given, deadline).endpoint,
                                      std::min(deadline.length(), rendezvous_linger_limit));
     meet(*rendezvous, deadline);
     // The handle owns the rendezvous, and with it any server.

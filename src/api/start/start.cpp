@@ -41,7 +41,7 @@ void start_as_launched(Start& start) {
     return start.alone();
   }
   const TcpAddress address = master_address();
-  start.at(Venue::at(address, complete({})), method_of(launcher));
+  start.at(StoreEndpoint::at(address, complete({})), method_of(launcher));
 }
 
 // An MPI launcher tells no address, but MPI itself can stand in for the coordinator.
@@ -87,7 +87,7 @@ ferry_status ferry_init_url(const char* url, int rank, int size, const ferry_opt
                          start.deadline());
     }();
     start.check_not_running();
-    start.at(std::move(destination.venue), destination.scheme);
+    start.at(std::move(destination.endpoint), destination.scheme);
   });
 }
 
@@ -95,7 +95,7 @@ ferry_status ferry_init_store(ferry_store store, int rank, int size, const ferry
                               ferry_comm* world) {
   return starting(__func__, options, world, [&](Start& start) {
     const Identity identity = complete({given_count(rank, "rank"), given_count(size, "size")});
-    start.at(Venue::in(store_of(store), identity), "store");
+    start.at(StoreEndpoint::in(store_of(store), identity), "store");
   });
 }
 
@@ -107,7 +107,7 @@ ferry_status ferry_init_coordinator(const char* address, int num_processes, int 
     const std::optional<TcpAddress> coordinator =
         address != nullptr ? parse_address(address, "address") : detect_coordinator();
     if (!coordinator) return start_without_coordinator(start, given);
-    start.at(Venue::at(*coordinator, complete(given)), "coordinator");
+    start.at(StoreEndpoint::at(*coordinator, complete(given)), "coordinator");
   });
 }
 
