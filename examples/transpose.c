@@ -54,8 +54,8 @@ static size_t agree_on_order(ferry_comm comm, int argc, char **argv) {
   return (size_t)order;
 }
 
-/* The root makes the matrix and deals out a slab to each rank. */
-static void deal_matrix(const Grid *grid, double *slab) {
+/* The root makes the matrix and scatters a slab to each rank. */
+static void scatter_matrix(const Grid *grid, double *slab) {
   double *matrix = NULL;
   if (grid->rank == ROOT) {
     matrix = zeros(grid->width * grid->width);
@@ -143,7 +143,7 @@ static int run(ferry_comm comm, size_t order) {
   double *with_ghost_rows = zeros((grid.rows + 2) * grid.width);
   double *slab = with_ghost_rows + grid.width;
 
-  deal_matrix(&grid, slab);
+  scatter_matrix(&grid, slab);
   transpose(&grid, slab);
   exchange_ghost_rows(&grid, slab);
   int64_t errors = count_broken_stencils(&grid, slab) + count_misplaced_elements(&grid, slab);

@@ -62,22 +62,22 @@ void barrier(Plan& plan, const Team& team) {
 
 void all_reduce(Plan& plan, const Team& team, Slice target, Slice source, size_t count,
                 bool in_place) {
-  const Seating seating(team.size);
-  if (!seating.is_seated(team.me)) {
+  const PowerOfTwoFold fold(team.size);
+  if (!fold.is_seated(team.me)) {
     return sit_out(plan, team.rank(team.me - 1), source, count, target, count);
   }
   Alternating sums(plan, count);
   Spare landing(plan, count);
   Slice sum = source;
-  if (seating.is_paired(team.me)) {
+  if (fold.is_paired(team.me)) {
     sum = sums.next(Form::partial);
     plan.receive_reduce(team.rank(team.me + 1), sum, source, landing.as(source.form), count);
     plan.end_round();
   }
-  for (int distance = 1; distance < seating.seats(); distance *= 2) {
-    const int peer = seating.member_at(seating.seat_of(team.me) ^ distance);
-    const Form form = distance == 1 && !seating.is_paired(peer) ? source.form : Form::partial;
-    const bool last = 2 * distance == seating.seats();
+  for (int distance = 1; distance < fold.seats(); distance *= 2) {
+    const int peer = fold.member_at(fold.seat_of(team.me) ^ distance);
+    const Form form = distance == 1 && !fold.is_paired(peer) ? source.form : Form::partial;
+    const bool last = 2 * distance == fold.seats();
     const bool sending_target = in_place && sum == source;
     const Slice next =
         last && !sending_target ? target : sums.next(last ? target.form : Form::partial);
@@ -86,7 +86,7 @@ void all_reduce(Plan& plan, const Team& team, Slice target, Slice source, size_t
     plan.end_round();
     sum = next;
   }
-  if (seating.is_paired(team.me)) plan.send(team.rank(team.me + 1), sum, count);
+  if (fold.is_paired(team.me)) plan.send(team.rank(team.me + 1), sum, count);
   place(plan, target, sum, count);
   plan.end_round();
 }
@@ -101,21 +101,21 @@ bool build_all_gather(const Pass& pass) {
   Plan& plan = pass.plan;
   const Blocks blocks = pass.out_blocks();
   const Block all = blocks[Run{0, call.size}];
-  const Seating seating(call.size);
-  if (!seating.is_seated(call.rank)) {
+  const PowerOfTwoFold fold(call.size);
+  if (!fold.is_seated(call.rank)) {
     sit_out(plan, call.rank - 1, pass.contribution(), call.count, plan.out(), all.count);
     return false;
   }
-  const bool paired = seating.is_paired(call.rank);
+  const bool paired = fold.is_paired(call.rank);
   if (paired) receive_block(plan, call.rank + 1, plan.out(), blocks[call.rank + 1]);
   place(plan, plan.out(blocks[call.rank].offset), pass.contribution(), call.count);
   plan.end_round();
 
-  const int seat = seating.seat_of(call.rank);
-  for (int width = 1; width < seating.seats(); width *= 2) {
-    const int peer = seating.member_at(seat ^ width);
-    send_block(plan, peer, plan.out(), blocks[seating.members_around(seat, width)]);
-    receive_block(plan, peer, plan.out(), blocks[seating.members_around(seat ^ width, width)]);
+  const int seat = fold.seat_of(call.rank);
+  for (int width = 1; width < fold.seats(); width *= 2) {
+    const int peer = fold.member_at(seat ^ width);
+    send_block(plan, peer, plan.out(), blocks[fold.members_around(seat, width)]);
+    receive_block(plan, peer, plan.out(), blocks[fold.members_around(seat ^ width, width)]);
     plan.end_round();
   }
   if (paired) send_block(plan, call.rank + 1, plan.out(), all);

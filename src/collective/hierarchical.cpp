@@ -1,6 +1,6 @@
 // Several nodes: one rank of each speaks for it, and publishes to the others what it learns.
 //
-// Only these speakers talk between nodes, each to O(log N) of the N others. A broadcast enters a
+// Only these leaders talk between nodes, each to O(log N) of the N others. A broadcast enters a
 // node once, and an all_gather's blocks do too. A long all_reduce enters it less than twice; a
 // short one once in each of its log2(N) rounds, where latency counts and bytes do not.
 #include "collective/choice.hpp"
@@ -24,16 +24,16 @@ struct Levels {
     const std::span<const int> neighbours = nodes.ranks_on(here);
     const auto member = [&](int rank) { return nodes.position_of(rank) - nodes.start_of(here); };
     node = {static_cast<int>(neighbours.size()), member(call.rank), neighbours};
-    speakers = {nodes.count(), here, nodes.leaders(), root_node, root};
-    speaker = here == root_node ? member(root) : 0;
+    leaders = {nodes.count(), here, nodes.leaders(), root_node, root};
+    leader = here == root_node ? member(root) : 0;
   }
 
-  bool speaks() const { return node.me == speaker; }
+  bool is_leader() const { return node.me == leader; }
 
   Team node;
-  Team speakers;
-  int speaker = 0;  // a member of `node`
-  int root_node;    // a member of `speakers`
+  Team leaders;
+  int leader = 0;  // a member of `node`
+  int root_node;   // a member of `leaders`
 };
 
 // A chain uses each link once, but the data has to be long enough to fill it.
@@ -65,11 +65,10 @@ void reduce_within(const Pass& pass, const Team& team, int root, Slice target, S
   }
 }
 
-// Returns where the speaker has its node's partial sum.
+// Returns where the leader has its node's partial sum.
 Slice reduce_on_node(const Pass& pass, const Levels& levels, Block segment) {
   const Slice sum = pass.plan.scratch(Form::partial, segment.count);
-  reduce_within(pass, levels.node, levels.speaker, sum, pass.plan.in(segment.offset),
-                segment.count);
+  reduce_within(pass, levels.node, levels.leader, sum, pass.plan.in(segment.offset), segment.count);
   return sum;
 }
 
@@ -83,10 +82,10 @@ void gather_lined_up(const Pass& pass, Slice line, Slice own, size_t count) {
 
   place(plan, plan.after(line, by_rank[nodes.position_of(pass.call.rank)].offset), own, count);
   plan.end_round();
-  tree::gather(plan, levels.node, levels.speaker,
-               plan.after(line, by_node[levels.speakers.me].offset), by_rank);
-  if (levels.speaks()) bruck::all_gather(plan, levels.speakers, line, by_node);
-  publish::broadcast(plan, levels.node, levels.speaker, line, by_rank.total(pass.call.size));
+  tree::gather(plan, levels.node, levels.leader,
+               plan.after(line, by_node[levels.leaders.me].offset), by_rank);
+  if (levels.is_leader()) bruck::all_gather(plan, levels.leaders, line, by_node);
+  publish::broadcast(plan, levels.node, levels.leader, line, by_rank.total(pass.call.size));
 }
 
 }  // namespace
@@ -94,38 +93,38 @@ void gather_lined_up(const Pass& pass, Slice line, Slice own, size_t count) {
 bool build_barrier(const Pass& pass) {
   Plan& plan = pass.plan;
   const Levels levels(pass.call, 0);
-  tree::gather(plan, levels.node, levels.speaker, plan.out(), Blocks({}, 0));
-  if (levels.speaks()) doubling::barrier(plan, levels.speakers);
-  publish::broadcast(plan, levels.node, levels.speaker, plan.out(), 0);
+  tree::gather(plan, levels.node, levels.leader, plan.out(), Blocks({}, 0));
+  if (levels.is_leader()) doubling::barrier(plan, levels.leaders);
+  publish::broadcast(plan, levels.node, levels.leader, plan.out(), 0);
   return false;
 }
 
-// A speaker takes in one chunk while it passes on the one before.
+// A leader takes in one chunk while it passes on the one before.
 bool build_broadcast(const Pass& pass) {
   Plan& plan = pass.plan;
   const Levels levels(pass.call, pass.call.root);
-  const Team& speakers = levels.speakers;
+  const Team& leaders = levels.leaders;
   const size_t bytes = plan.bytes(Form::input, pass.call.count);
   const size_t wanted = pass.call.all_on_device ? device_chunk_bytes : chunk_bytes;
   const size_t chunks =
       std::clamp<size_t>(bytes / std::min(wanted, pass.segment_bytes), 1, most_chunks);
   const Blocks chunk = Blocks::cut(pass.call.count, static_cast<int>(chunks));
-  const HeapTree tree(speakers, levels.root_node, fan_out(bytes, chunks, speakers.size));
+  const HeapTree tree(leaders, levels.root_node, fan_out(bytes, chunks, leaders.size));
 
   const auto take_in = [&](int number) {
-    if (!levels.speaks() || tree.is_root() || number == static_cast<int>(chunks)) return;
-    receive_block(plan, speakers.rank(tree.parent()), plan.out(), chunk[number]);
+    if (!levels.is_leader() || tree.is_root() || number == static_cast<int>(chunks)) return;
+    receive_block(plan, leaders.rank(tree.parent()), plan.out(), chunk[number]);
   };
   take_in(0);
   plan.end_round();
   for (int number = 0; number < static_cast<int>(chunks); ++number) {
     const Block block = chunk[number];
-    if (levels.speaks()) {
+    if (levels.is_leader()) {
       tree.for_each_child(
-          [&](int child) { send_block(plan, speakers.rank(child), plan.out(), block); });
+          [&](int child) { send_block(plan, leaders.rank(child), plan.out(), block); });
     }
     take_in(number + 1);
-    publish::broadcast(plan, levels.node, levels.speaker, plan.out(block.offset), block.count);
+    publish::broadcast(plan, levels.node, levels.leader, plan.out(block.offset), block.count);
   }
   return false;
 }
@@ -136,10 +135,10 @@ bool build_reduce(const Pass& pass) {
   const Levels levels(call, call.root);
   const Segment segment = half_segment(pass);
   const Slice sum = reduce_on_node(pass, levels, segment);
-  if (levels.speaks()) {
+  if (levels.is_leader()) {
     const Slice target = call.rank == call.root ? plan.out(segment.offset)
                                                 : plan.scratch(Form::result, segment.count);
-    reduce_within(pass, levels.speakers, levels.root_node, target, sum, segment.count);
+    reduce_within(pass, levels.leaders, levels.root_node, target, sum, segment.count);
   }
   return segment.more;
 }
@@ -150,14 +149,14 @@ bool build_all_reduce(const Pass& pass) {
   const Segment segment = half_segment(pass);
   const Slice sum = reduce_on_node(pass, levels, segment);
   const Slice result = plan.out(segment.offset);
-  if (levels.speaks()) {
+  if (levels.is_leader()) {
     if (plan.bytes(Form::input, pass.call.count) <= limit::short_vector_bytes) {
-      doubling::all_reduce(plan, levels.speakers, result, sum, segment.count, false);
+      doubling::all_reduce(plan, levels.leaders, result, sum, segment.count, false);
     } else {
-      halving::all_reduce(plan, levels.speakers, result, sum, segment.count);
+      halving::all_reduce(plan, levels.leaders, result, sum, segment.count);
     }
   }
-  publish::broadcast(plan, levels.node, levels.speaker, result, segment.count);
+  publish::broadcast(plan, levels.node, levels.leader, result, segment.count);
   return segment.more;
 }
 

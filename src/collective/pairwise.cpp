@@ -17,15 +17,15 @@ constexpr size_t turns_a_pass = 256;
 // scratch until what it replaces has left.
 class Round {
  public:
-  Round(const Pass& pass, size_t staging_capacity)
+  Round(const Pass& pass, size_t scratch_capacity)
       : plan_(pass.plan),
         in_place_(pass.call.in_place),
-        capacity_(staging_capacity),
-        staging_(in_place_ ? plan_.scratch(Form::input, capacity_) : Slice{}) {}
+        capacity_(scratch_capacity),
+        scratch_(in_place_ ? plan_.scratch(Form::input, capacity_) : Slice{}) {}
 
   void exchange(int peer, std::optional<Block> outgoing, std::optional<Block> incoming) {
     if (!outgoing && !incoming) return;
-    const bool overflows = in_place_ && incoming && staged_ + incoming->count > capacity_;
+    const bool overflows = in_place_ && incoming && buffered_ + incoming->count > capacity_;
     if (overflows || exchanges_ == peer_window) {
       post_receives();
       close();
@@ -34,25 +34,25 @@ class Round {
     if (outgoing) send_block(plan_, peer, plan_.in(), *outgoing);
     if (incoming) {
       arrivals_[arriving_++] = {peer, incoming->offset, incoming->count};
-      staged_ += incoming->count;
+      buffered_ += incoming->count;
     }
   }
 
   void post_receives() {
-    for_each_arrival([&](const Arrival& arrival, Slice staged) {
-      plan_.receive(arrival.peer, in_place_ ? staged : plan_.out(arrival.offset), arrival.count);
+    for_each_arrival([&](const Arrival& arrival, Slice buffered) {
+      plan_.receive(arrival.peer, in_place_ ? buffered : plan_.out(arrival.offset), arrival.count);
     });
   }
 
   void close() {
     plan_.end_round();
     if (in_place_) {
-      for_each_arrival([&](const Arrival& arrival, Slice staged) {
-        place(plan_, plan_.out(arrival.offset), staged, arrival.count);
+      for_each_arrival([&](const Arrival& arrival, Slice buffered) {
+        place(plan_, plan_.out(arrival.offset), buffered, arrival.count);
       });
       plan_.end_round();
     }
-    arriving_ = staged_ = 0;
+    arriving_ = buffered_ = 0;
     exchanges_ = 0;
   }
 
@@ -65,20 +65,20 @@ class Round {
 
   template <typename Visit>
   void for_each_arrival(Visit visit) const {
-    Slice staged = staging_;
+    Slice buffered = scratch_;
     for (size_t i = 0; i < arriving_; ++i) {
-      visit(arrivals_[i], staged);
-      staged = plan_.after(staged, arrivals_[i].count);
+      visit(arrivals_[i], buffered);
+      buffered = plan_.after(buffered, arrivals_[i].count);
     }
   }
 
   Plan& plan_;
   bool in_place_;
   size_t capacity_;
-  Slice staging_;
+  Slice scratch_;
   std::array<Arrival, peer_window> arrivals_;
   size_t arriving_ = 0;
-  size_t staged_ = 0;
+  size_t buffered_ = 0;
   int exchanges_ = 0;
 };
 

@@ -125,9 +125,9 @@ class HeapTree {
 
 // Cuts a team down to a power of two. Its first members pair up, and the even one of each pair
 // takes a seat for both; each later member has a seat of its own.
-class Seating {
+class PowerOfTwoFold {
  public:
-  explicit Seating(int size)
+  explicit PowerOfTwoFold(int size)
       : seats_(static_cast<int>(std::bit_floor(static_cast<unsigned>(size)))),
         pairs_(size - seats_) {}
 

@@ -16,10 +16,10 @@ const Loops& loops_of(const Reduction& reduction) {
       *table)[static_cast<size_t>(reduction.dtype)][static_cast<size_t>(reduction.op - FERRY_SUM)];
 }
 
-// Changes of form pass through blocks that stay in the first-level cache.
-constexpr size_t block_lanes = 256;
-struct alignas(64) Block {
-  std::byte data[block_lanes * sizeof(double)];
+// Changes of form pass through tiles that stay in the first-level cache.
+constexpr size_t tile_lanes = 256;
+struct alignas(64) Tile {
+  std::byte data[tile_lanes * sizeof(double)];
 };
 
 bool needs_lift(const Loops& loops, Source source) {
@@ -36,29 +36,29 @@ auto* lane_at(const Loops& loops, Buffer buffer, size_t lane) {
          lane * (buffer.form == Form::partial ? loops.partial_bytes : loops.stored_bytes);
 }
 
-// Lanes [first, first + count) of source as partials, in block if they had to be lifted.
+// Lanes [first, first + count) of source as partials, in tile if they had to be lifted.
 const std::byte* partials(const Reduction& reduction, const Loops& loops, Source source,
-                          size_t first, size_t count, Block& block) {
+                          size_t first, size_t count, Tile& tile) {
   if (!needs_lift(loops, source)) return lane_at(loops, source, first);
-  loops.lift(block.data, lane_at(loops, source, first), count, reduction);
-  return block.data;
+  loops.lift(tile.data, lane_at(loops, source, first), count, reduction);
+  return tile.data;
 }
 
-[[gnu::noinline]] void reduce_in_blocks(const Reduction& reduction, Target target, Source left,
-                                        Source right, size_t count) {
+[[gnu::noinline]] void reduce_in_tiles(const Reduction& reduction, Target target, Source left,
+                                       Source right, size_t count) {
   const StandardArithmetic arithmetic;
   const Loops& loops = loops_of(reduction);
   const size_t lanes = count * loops.lanes;
   const bool finishes = needs_finish(loops, target);
-  Block first_block;
-  Block second_block;
-  for (size_t first = 0; first < lanes; first += block_lanes) {
-    const size_t n = std::min(block_lanes, lanes - first);
+  Tile first_tile;
+  Tile second_tile;
+  for (size_t first = 0; first < lanes; first += tile_lanes) {
+    const size_t n = std::min(tile_lanes, lanes - first);
     std::byte* out = lane_at(loops, target, first);
-    loops.combine(finishes ? first_block.data : out,
-                  partials(reduction, loops, left, first, n, first_block),
-                  partials(reduction, loops, right, first, n, second_block), n);
-    if (finishes) loops.finish(out, first_block.data, n, reduction);
+    loops.combine(finishes ? first_tile.data : out,
+                  partials(reduction, loops, left, first, n, first_tile),
+                  partials(reduction, loops, right, first, n, second_tile), n);
+    if (finishes) loops.finish(out, first_tile.data, n, reduction);
   }
 }
 
@@ -77,10 +77,10 @@ void convert_lanes(const Reduction& reduction, const Loops& loops, Target target
                                                           reduction);
     return;
   }
-  Block block;
-  for (size_t first = 0; first < lanes; first += block_lanes) {
-    const size_t n = std::min(block_lanes, lanes - first);
-    loops.finish(lane_at(loops, target, first), partials(reduction, loops, source, first, n, block),
+  Tile tile;
+  for (size_t first = 0; first < lanes; first += tile_lanes) {
+    const size_t n = std::min(tile_lanes, lanes - first);
+    loops.finish(lane_at(loops, target, first), partials(reduction, loops, source, first, n, tile),
                  n, reduction);
   }
 }
@@ -92,7 +92,7 @@ void use_instruction_set(const InstructionSet& set) { table = set.loops; }
 void reduce(const Reduction& reduction, Target target, Source left, Source right, size_t count) {
   const Loops& loops = loops_of(reduction);
   if (loops.lift != nullptr || needs_finish(loops, target)) {
-    reduce_in_blocks(reduction, target, left, right, count);
+    reduce_in_tiles(reduction, target, left, right, count);
   } else if (loops.floating) {
     combine_floats(target.data, left.data, right.data, count * loops.lanes, loops.combine);
   } else {

@@ -151,8 +151,8 @@ Shape subarray_shape(Contents& contents) {
 }
 
 // One owner's part of `size` elements that are dealt out in blocks.
-Shape dealt_shape(const Element& element, ptrdiff_t size, ptrdiff_t block, ptrdiff_t owner,
-                  ptrdiff_t owners) {
+Shape block_cyclic_shape(const Element& element, ptrdiff_t size, ptrdiff_t block, ptrdiff_t owner,
+                         ptrdiff_t owners) {
   const ptrdiff_t first = owner * block;
   const ptrdiff_t period = owners * block;
   const ptrdiff_t whole_blocks = (size - first - block + period) / period;
@@ -181,8 +181,8 @@ Shape darray_shape(Contents& contents) {
     ptrdiff_t position = rank;  // the grid of ranks is always in C's order
     for (const ptrdiff_t owners : grid.subspan(axis + 1)) position /= owners;
     const ptrdiff_t block = block_length(distributions[axis], asked[axis], sizes[axis], grid[axis]);
-    return dealt_shape(e, sizes[axis], std::max<ptrdiff_t>(block, 1), position % grid[axis],
-                       grid[axis]);
+    return block_cyclic_shape(e, sizes[axis], std::max<ptrdiff_t>(block, 1), position % grid[axis],
+                              grid[axis]);
   });
 }
 

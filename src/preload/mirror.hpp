@@ -8,7 +8,7 @@
 
 #include "preload/handle_table.hpp"
 #include "preload/mpi_api.hpp"
-#include "preload/staging.hpp"
+#include "preload/pack_buffer.hpp"
 
 namespace ferry::preload {
 
@@ -36,7 +36,7 @@ class Mirror {
   ferry_comm comm;
   size_t rank;
   size_t size;
-  Staging input, output;
+  PackBuffer input, output;
   Scratch unconverted;
 
  private:

@@ -40,9 +40,9 @@ template <typename All, typename Collective>
 
 // Runs `collective` on an output block, which gets this rank's part of `all`.
 template <typename All, typename Collective>
-[[gnu::always_inline]] inline Route deal(Mirror& m, const All& all, void* recvbuf,
-                                         MPI_Count recvcount, MPI_Datatype recvtype,
-                                         Collective collective) {
+[[gnu::always_inline]] inline Route scatter_with(Mirror& m, const All& all, void* recvbuf,
+                                                 MPI_Count recvcount, MPI_Datatype recvtype,
+                                                 Collective collective) {
   const size_t bytes = all.bytes(m.rank);
   all.pack();
   if (recvbuf == MPI_IN_PLACE) {
@@ -76,7 +76,7 @@ Route barrier(Mirror& m) {
                                             MPI_Count recvcount, MPI_Datatype recvtype, int root) {
   if (m.check_root(root)) {
     const Blocks all(m, sent, sendbuf, sendcount, sendtype, m.size);
-    return deal(m, all, recvbuf, recvcount, recvtype, [&](void* out, size_t bytes) {
+    return scatter_with(m, all, recvbuf, recvcount, recvtype, [&](void* out, size_t bytes) {
       return ferry_scatter(m.comm, all.data(), out, bytes, FERRY_BYTE, root, nullptr);
     });
   }
@@ -92,7 +92,7 @@ Route scatterv(Mirror& m, const void* sendbuf, const Count* sendcounts, const Di
                int root) {
   if (m.check_root(root)) {
     const ListedBlocks all(m, sent, sendbuf, sendcounts, displs, sendtype);
-    return deal(m, all, recvbuf, recvcount, recvtype, [&](void* out, size_t bytes) {
+    return scatter_with(m, all, recvbuf, recvcount, recvtype, [&](void* out, size_t bytes) {
       return ferry_scatterv(m.comm, all.data(), all.counts(), all.offsets(), out, bytes, FERRY_BYTE,
                             root, nullptr);
     });
@@ -197,122 +197,123 @@ Route alltoallv(Mirror& m, const void* sendbuf, const Count* sendcounts,
 
 using namespace ferry::preload;
 
-int MPI_Barrier(MPI_Comm comm) { return serve<barrier>(Call::barrier, PMPI_Barrier, comm); }
+int MPI_Barrier(MPI_Comm comm) { return serve<barrier>(MpiFunction::barrier, PMPI_Barrier, comm); }
 
 int MPI_Bcast(void* buffer, int count, MPI_Datatype datatype, int root, MPI_Comm comm) {
-  return serve<bcast>(Call::bcast, PMPI_Bcast, comm, buffer, count, datatype, root);
+  return serve<bcast>(MpiFunction::bcast, PMPI_Bcast, comm, buffer, count, datatype, root);
 }
 
 int MPI_Scatter(const void* sendbuf, int sendcount, MPI_Datatype sendtype, void* recvbuf,
                 int recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm) {
-  return serve<scatter>(Call::scatter, PMPI_Scatter, comm, sendbuf, sendcount, sendtype, recvbuf,
-                        recvcount, recvtype, root);
+  return serve<scatter>(MpiFunction::scatter, PMPI_Scatter, comm, sendbuf, sendcount, sendtype,
+                        recvbuf, recvcount, recvtype, root);
 }
 
 int MPI_Scatterv(const void* sendbuf, const int* sendcounts, const int* displs,
                  MPI_Datatype sendtype, void* recvbuf, int recvcount, MPI_Datatype recvtype,
                  int root, MPI_Comm comm) {
-  return serve<scatterv<int, int>>(Call::scatterv, PMPI_Scatterv, comm, sendbuf, sendcounts, displs,
-                                   sendtype, recvbuf, recvcount, recvtype, root);
+  return serve<scatterv<int, int>>(MpiFunction::scatterv, PMPI_Scatterv, comm, sendbuf, sendcounts,
+                                   displs, sendtype, recvbuf, recvcount, recvtype, root);
 }
 
 int MPI_Gather(const void* sendbuf, int sendcount, MPI_Datatype sendtype, void* recvbuf,
                int recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm) {
-  return serve<gather>(Call::gather, PMPI_Gather, comm, sendbuf, sendcount, sendtype, recvbuf,
-                       recvcount, recvtype, root);
+  return serve<gather>(MpiFunction::gather, PMPI_Gather, comm, sendbuf, sendcount, sendtype,
+                       recvbuf, recvcount, recvtype, root);
 }
 
 int MPI_Gatherv(const void* sendbuf, int sendcount, MPI_Datatype sendtype, void* recvbuf,
                 const int* recvcounts, const int* displs, MPI_Datatype recvtype, int root,
                 MPI_Comm comm) {
-  return serve<gatherv<int, int>>(Call::gatherv, PMPI_Gatherv, comm, sendbuf, sendcount, sendtype,
-                                  recvbuf, recvcounts, displs, recvtype, root);
+  return serve<gatherv<int, int>>(MpiFunction::gatherv, PMPI_Gatherv, comm, sendbuf, sendcount,
+                                  sendtype, recvbuf, recvcounts, displs, recvtype, root);
 }
 
 int MPI_Allgather(const void* sendbuf, int sendcount, MPI_Datatype sendtype, void* recvbuf,
                   int recvcount, MPI_Datatype recvtype, MPI_Comm comm) {
-  return serve<allgather>(Call::allgather, PMPI_Allgather, comm, sendbuf, sendcount, sendtype,
-                          recvbuf, recvcount, recvtype);
+  return serve<allgather>(MpiFunction::allgather, PMPI_Allgather, comm, sendbuf, sendcount,
+                          sendtype, recvbuf, recvcount, recvtype);
 }
 
 int MPI_Allgatherv(const void* sendbuf, int sendcount, MPI_Datatype sendtype, void* recvbuf,
                    const int* recvcounts, const int* displs, MPI_Datatype recvtype, MPI_Comm comm) {
-  return serve<allgatherv<int, int>>(Call::allgatherv, PMPI_Allgatherv, comm, sendbuf, sendcount,
-                                     sendtype, recvbuf, recvcounts, displs, recvtype);
+  return serve<allgatherv<int, int>>(MpiFunction::allgatherv, PMPI_Allgatherv, comm, sendbuf,
+                                     sendcount, sendtype, recvbuf, recvcounts, displs, recvtype);
 }
 
 int MPI_Alltoall(const void* sendbuf, int sendcount, MPI_Datatype sendtype, void* recvbuf,
                  int recvcount, MPI_Datatype recvtype, MPI_Comm comm) {
-  return serve<alltoall>(Call::alltoall, PMPI_Alltoall, comm, sendbuf, sendcount, sendtype, recvbuf,
-                         recvcount, recvtype);
+  return serve<alltoall>(MpiFunction::alltoall, PMPI_Alltoall, comm, sendbuf, sendcount, sendtype,
+                         recvbuf, recvcount, recvtype);
 }
 
 int MPI_Alltoallv(const void* sendbuf, const int* sendcounts, const int* sdispls,
                   MPI_Datatype sendtype, void* recvbuf, const int* recvcounts, const int* rdispls,
                   MPI_Datatype recvtype, MPI_Comm comm) {
-  return serve<alltoallv<int, int>>(Call::alltoallv, PMPI_Alltoallv, comm, sendbuf, sendcounts,
-                                    sdispls, sendtype, recvbuf, recvcounts, rdispls, recvtype);
+  return serve<alltoallv<int, int>>(MpiFunction::alltoallv, PMPI_Alltoallv, comm, sendbuf,
+                                    sendcounts, sdispls, sendtype, recvbuf, recvcounts, rdispls,
+                                    recvtype);
 }
 
 // One rank's call with large counts may meet another's without, so both forms must be served.
 #if MPI_VERSION >= 4
 int MPI_Bcast_c(void* buffer, MPI_Count count, MPI_Datatype datatype, int root, MPI_Comm comm) {
-  return serve<bcast>(Call::bcast, PMPI_Bcast_c, comm, buffer, count, datatype, root);
+  return serve<bcast>(MpiFunction::bcast, PMPI_Bcast_c, comm, buffer, count, datatype, root);
 }
 
 int MPI_Scatter_c(const void* sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void* recvbuf,
                   MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm) {
-  return serve<scatter>(Call::scatter, PMPI_Scatter_c, comm, sendbuf, sendcount, sendtype, recvbuf,
-                        recvcount, recvtype, root);
+  return serve<scatter>(MpiFunction::scatter, PMPI_Scatter_c, comm, sendbuf, sendcount, sendtype,
+                        recvbuf, recvcount, recvtype, root);
 }
 
 int MPI_Scatterv_c(const void* sendbuf, const MPI_Count* sendcounts, const MPI_Aint* displs,
                    MPI_Datatype sendtype, void* recvbuf, MPI_Count recvcount, MPI_Datatype recvtype,
                    int root, MPI_Comm comm) {
-  return serve<scatterv<MPI_Count, MPI_Aint>>(Call::scatterv, PMPI_Scatterv_c, comm, sendbuf,
+  return serve<scatterv<MPI_Count, MPI_Aint>>(MpiFunction::scatterv, PMPI_Scatterv_c, comm, sendbuf,
                                               sendcounts, displs, sendtype, recvbuf, recvcount,
                                               recvtype, root);
 }
 
 int MPI_Gather_c(const void* sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void* recvbuf,
                  MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm) {
-  return serve<gather>(Call::gather, PMPI_Gather_c, comm, sendbuf, sendcount, sendtype, recvbuf,
-                       recvcount, recvtype, root);
+  return serve<gather>(MpiFunction::gather, PMPI_Gather_c, comm, sendbuf, sendcount, sendtype,
+                       recvbuf, recvcount, recvtype, root);
 }
 
 int MPI_Gatherv_c(const void* sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void* recvbuf,
                   const MPI_Count* recvcounts, const MPI_Aint* displs, MPI_Datatype recvtype,
                   int root, MPI_Comm comm) {
-  return serve<gatherv<MPI_Count, MPI_Aint>>(Call::gatherv, PMPI_Gatherv_c, comm, sendbuf,
+  return serve<gatherv<MPI_Count, MPI_Aint>>(MpiFunction::gatherv, PMPI_Gatherv_c, comm, sendbuf,
                                              sendcount, sendtype, recvbuf, recvcounts, displs,
                                              recvtype, root);
 }
 
 int MPI_Allgather_c(const void* sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void* recvbuf,
                     MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm) {
-  return serve<allgather>(Call::allgather, PMPI_Allgather_c, comm, sendbuf, sendcount, sendtype,
-                          recvbuf, recvcount, recvtype);
+  return serve<allgather>(MpiFunction::allgather, PMPI_Allgather_c, comm, sendbuf, sendcount,
+                          sendtype, recvbuf, recvcount, recvtype);
 }
 
 int MPI_Allgatherv_c(const void* sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void* recvbuf,
                      const MPI_Count* recvcounts, const MPI_Aint* displs, MPI_Datatype recvtype,
                      MPI_Comm comm) {
-  return serve<allgatherv<MPI_Count, MPI_Aint>>(Call::allgatherv, PMPI_Allgatherv_c, comm, sendbuf,
-                                                sendcount, sendtype, recvbuf, recvcounts, displs,
-                                                recvtype);
+  return serve<allgatherv<MPI_Count, MPI_Aint>>(MpiFunction::allgatherv, PMPI_Allgatherv_c, comm,
+                                                sendbuf, sendcount, sendtype, recvbuf, recvcounts,
+                                                displs, recvtype);
 }
 
 int MPI_Alltoall_c(const void* sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void* recvbuf,
                    MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm) {
-  return serve<alltoall>(Call::alltoall, PMPI_Alltoall_c, comm, sendbuf, sendcount, sendtype,
+  return serve<alltoall>(MpiFunction::alltoall, PMPI_Alltoall_c, comm, sendbuf, sendcount, sendtype,
                          recvbuf, recvcount, recvtype);
 }
 
 int MPI_Alltoallv_c(const void* sendbuf, const MPI_Count* sendcounts, const MPI_Aint* sdispls,
                     MPI_Datatype sendtype, void* recvbuf, const MPI_Count* recvcounts,
                     const MPI_Aint* rdispls, MPI_Datatype recvtype, MPI_Comm comm) {
-  return serve<alltoallv<MPI_Count, MPI_Aint>>(Call::alltoallv, PMPI_Alltoallv_c, comm, sendbuf,
-                                               sendcounts, sdispls, sendtype, recvbuf, recvcounts,
-                                               rdispls, recvtype);
+  return serve<alltoallv<MPI_Count, MPI_Aint>>(MpiFunction::alltoallv, PMPI_Alltoallv_c, comm,
+                                               sendbuf, sendcounts, sdispls, sendtype, recvbuf,
+                                               recvcounts, rdispls, recvtype);
 }
 #endif

@@ -16,8 +16,8 @@ Blocks::Arranged Blocks::arrange(Mirror& mirror, const Role& role, const void* b
   if (type.dense || (total == type.size() && type.shape.is_one_run())) {
     return {shifted(buffer, type.start), bytes};
   }
-  Staging& staging = mirror.*role.staging;
-  return {staging.begin(type, buffer, total), bytes, &staging};
+  PackBuffer& pack_buffer = mirror.*role.pack_buffer;
+  return {pack_buffer.begin(type, buffer, total), bytes, &pack_buffer};
 }
 
 void ListedBlocks::arrange(Mirror& mirror, const Role& role, const void* buffer, size_t elements,
@@ -40,7 +40,7 @@ void ListedBlocks::arrange(Mirror& mirror, const Role& role, const void* buffer,
     std::exclusive_scan(lists_.counts.begin(), lists_.counts.end(), lists_.offsets.begin(),
                         size_t{0});
     data_ = lists_.begin(type, buffer, total);
-    staged_ = &lists_;
+    pack_buffer_ = &lists_;
     return;
   }
   // MPI's displacements may be negative, but not Ferry's.

@@ -16,7 +16,7 @@ struct Role {
   const char* counts;
   const char* displacements;
   const char* type;
-  Staging Mirror::*staging;
+  PackBuffer Mirror::*pack_buffer;
 };
 
 inline constexpr Role sent{"sendbuf", "sendcount", "sendcounts",
@@ -55,8 +55,8 @@ class Operand {
  public:
   Operand() = default;
   [[gnu::always_inline]] ~Operand() {
-    if (staged_ != nullptr) [[unlikely]]
-      staged_->end();
+    if (pack_buffer_ != nullptr) [[unlikely]]
+      pack_buffer_->end();
   }
   Operand(const Operand&) = delete;
   Operand& operator=(const Operand&) = delete;
@@ -65,7 +65,7 @@ class Operand {
 
  protected:
   std::byte* data_ = nullptr;
-  Staging* staged_ = nullptr;
+  PackBuffer* pack_buffer_ = nullptr;
 };
 
 // Blocks of one size, end to end.
@@ -82,7 +82,7 @@ class Blocks : public Operand {
     } else {
       const Arranged arranged = arrange(mirror, role, buffer, count, handle, blocks);
       data_ = arranged.data;
-      staged_ = arranged.staged;
+      pack_buffer_ = arranged.pack_buffer;
       bytes_ = arranged.bytes;
     }
   }
@@ -98,15 +98,15 @@ class Blocks : public Operand {
   struct Arranged {
     std::byte* data = nullptr;
     size_t bytes = 0;
-    Staging* staged = nullptr;
+    PackBuffer* pack_buffer = nullptr;
   };
 
   [[gnu::noinline]] static Arranged arrange(Mirror& mirror, const Role& role, const void* buffer,
                                             MPI_Count count, MPI_Datatype handle, size_t blocks);
 
   [[gnu::always_inline]] void copy(Direction direction, size_t first, size_t blocks) const {
-    if (staged_ != nullptr) [[unlikely]]
-      staged_->copy(direction, first * bytes_, blocks * bytes_);
+    if (pack_buffer_ != nullptr) [[unlikely]]
+      pack_buffer_->copy(direction, first * bytes_, blocks * bytes_);
   }
 
   size_t blocks_;
@@ -136,7 +136,7 @@ class ListedBlocks : public Operand {
   template <typename Count, typename Displacement>
   ListedBlocks(Mirror& mirror, const Role& role, const void* buffer, const Count* counts,
                const Displacement* displacements, MPI_Datatype type)
-      : lists_(mirror.*role.staging) {
+      : lists_(mirror.*role.pack_buffer) {
     const size_t elements = read_counts(mirror, counts, role.counts, lists_.counts);
     if (displacements == nullptr) refuse(MPI_ERR_ARG, role.displacements, "is NULL");
     lists_.places.assign(displacements, displacements + mirror.size);
@@ -160,12 +160,12 @@ class ListedBlocks : public Operand {
   void arrange(Mirror& mirror, const Role& role, const void* buffer, size_t elements,
                MPI_Datatype handle);
   void copy(Direction direction, size_t first, size_t end) const {
-    for (size_t rank = first; staged_ != nullptr && rank < end; ++rank) {
-      staged_->copy_listed(direction, rank);
+    for (size_t rank = first; pack_buffer_ != nullptr && rank < end; ++rank) {
+      pack_buffer_->copy_listed(direction, rank);
     }
   }
 
-  Staging& lists_;
+  PackBuffer& lists_;
 };
 
 }  // namespace ferry::preload

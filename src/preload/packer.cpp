@@ -11,7 +11,7 @@
 namespace ferry::preload {
 namespace {
 
-using Dimensions = std::span<const Piece::Dimension>;
+using Dimensions = std::span<const StridedRun::Dimension>;
 using Layout = std::unique_ptr<ferry_layout, decltype(&ferry_layout_destroy)>;
 
 // Fewer runs in host memory do not repay the making of a layout.
@@ -19,7 +19,7 @@ constexpr size_t runs_worth_a_layout = 128;
 
 size_t runs_in(Dimensions dimensions) {
   size_t runs = 1;
-  for (const Piece::Dimension& dimension : dimensions) runs *= dimension.count;
+  for (const StridedRun::Dimension& dimension : dimensions) runs *= dimension.count;
   return runs;
 }
 
@@ -30,7 +30,7 @@ bool is_interleaved(size_t run, Dimensions dimensions) {
 }
 
 template <typename Stride>
-Layout layout_of(size_t run, Dimensions dimensions, Stride Piece::Dimension::*stride) {
+Layout layout_of(size_t run, Dimensions dimensions, Stride StridedRun::Dimension::*stride) {
   std::array<size_t, FERRY_MAX_DIMS> extents{run};
   std::array<ptrdiff_t, FERRY_MAX_DIMS> strides{1};
   for (size_t i = 0; i < dimensions.size(); ++i) {
@@ -50,7 +50,7 @@ void Packer::copy(Direction direction, const Datatype& type, const void* buffer,
   if (count == 0) return;
   direction_ = direction;
   GpuProbe probe;
-  for (const Piece& piece : type.shape.pieces) {
+  for (const StridedRun& piece : type.shape.pieces) {
     piece_ = piece;
     piece_.repeat({count, type.extent, type.size()});
     std::byte* place = shifted(buffer, piece.offset);
@@ -65,7 +65,7 @@ void Packer::copy_part(size_t depth, std::byte* place, std::byte* packed) {
       (on_gpu_ || runs_in({piece_.dimensions.data(), depth}) >= runs_worth_a_layout)) {
     copy_by_layout(depth, place, packed);
   } else if (depth > 0) {
-    const Piece::Dimension& outer = piece_.dimensions[depth - 1];
+    const StridedRun::Dimension& outer = piece_.dimensions[depth - 1];
     for (size_t i = 0; i < outer.count; ++i) {
       copy_part(depth - 1, shifted(place, static_cast<ptrdiff_t>(i) * outer.stride),
                 packed + i * outer.packed_stride);
@@ -79,13 +79,13 @@ void Packer::copy_part(size_t depth, std::byte* place, std::byte* packed) {
 
 void Packer::copy_by_layout(size_t depth, std::byte* place, std::byte* packed) {
   const Dimensions dimensions(piece_.dimensions.data(), depth);
-  const Layout in_buffer = layout_of(piece_.run, dimensions, &Piece::Dimension::stride);
+  const Layout in_buffer = layout_of(piece_.run, dimensions, &StridedRun::Dimension::stride);
   const bool packing = direction_ == Direction::pack;
   if (!is_interleaved(piece_.run, dimensions)) {
     return check(packing ? ferry_pack(comm_, place, in_buffer.get(), packed)
                          : ferry_unpack(comm_, packed, place, in_buffer.get()));
   }
-  const Layout in_packed = layout_of(piece_.run, dimensions, &Piece::Dimension::packed_stride);
+  const Layout in_packed = layout_of(piece_.run, dimensions, &StridedRun::Dimension::packed_stride);
   std::byte* interim = interim_.at_least(piece_.run * runs_in(dimensions));
   if (packing) {
     check(ferry_pack(comm_, place, in_buffer.get(), interim));

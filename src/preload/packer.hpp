@@ -27,7 +27,7 @@ class Packer {
   Scratch interim_;
   // The copy in progress.
   Direction direction_ = Direction::pack;
-  Piece piece_;
+  StridedRun piece_;
   bool on_gpu_ = false;
 };
 

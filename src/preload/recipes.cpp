@@ -176,7 +176,7 @@ ferry_dtype signed_dtype(size_t size) {
   return sized(size, {FERRY_INT8, FERRY_INT16, FERRY_INT32, FERRY_INT64});
 }
 
-class Cookbook {
+class RecipeBuilder {
  public:
   const Recipes& recipes() const { return recipes_; }
 
@@ -223,7 +223,7 @@ class Cookbook {
 }  // namespace
 
 Recipes recipes_for(MPI_Datatype type, int combiner, size_t size) {
-  Cookbook book;
+  RecipeBuilder book;
   switch (family_of(type, combiner)) {
     case Family::signed_integer: book.add_integer(signed_dtype(size)); break;
     case Family::unsigned_integer:

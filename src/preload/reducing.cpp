@@ -8,7 +8,7 @@ namespace ferry::preload {
 namespace {
 
 // The way through host memory, for elements that must be converted or a result that must be moved.
-struct Detour {
+struct HostCopy {
   [[gnu::noinline]] const void* input(const void* in, size_t count) const {
     if (recipe.conversion == nullptr) return in;
     std::byte* packed = mirror.unconverted.at_least(count * type.size());
@@ -63,12 +63,12 @@ class Reduction {
     }
     checked_bytes(inputs, sizeof(ferry_float64_int64), "count");
 
-    const bool staged = recipe_->conversion != nullptr || (in == recvbuf && first > 0);
-    if (staged) [[unlikely]] {
-      const Detour detour{mirror_, *type_, *recipe_};
-      std::byte* out = detour.output(outputs);
-      mirror_.conclude(collective(detour.input(in, inputs), out, recipe_->dtype, recipe_->op));
-      detour.deliver(out, recvbuf, outputs);
+    const bool needs_copy = recipe_->conversion != nullptr || (in == recvbuf && first > 0);
+    if (needs_copy) [[unlikely]] {
+      const HostCopy host_copy{mirror_, *type_, *recipe_};
+      std::byte* out = host_copy.output(outputs);
+      mirror_.conclude(collective(host_copy.input(in, inputs), out, recipe_->dtype, recipe_->op));
+      host_copy.deliver(out, recvbuf, outputs);
     } else {
       mirror_.conclude(collective(in, recvbuf, recipe_->dtype, recipe_->op));
     }
@@ -139,25 +139,25 @@ using namespace ferry::preload;
 
 int MPI_Reduce(const void* sendbuf, void* recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
                int root, MPI_Comm comm) {
-  return serve<reduce>(Call::reduce, PMPI_Reduce, comm, sendbuf, recvbuf, count, datatype, op,
-                       root);
+  return serve<reduce>(MpiFunction::reduce, PMPI_Reduce, comm, sendbuf, recvbuf, count, datatype,
+                       op, root);
 }
 
 int MPI_Allreduce(const void* sendbuf, void* recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
                   MPI_Comm comm) {
-  return serve<allreduce>(Call::allreduce, PMPI_Allreduce, comm, sendbuf, recvbuf, count, datatype,
-                          op);
+  return serve<allreduce>(MpiFunction::allreduce, PMPI_Allreduce, comm, sendbuf, recvbuf, count,
+                          datatype, op);
 }
 
 int MPI_Reduce_scatter_block(const void* sendbuf, void* recvbuf, int recvcount,
                              MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) {
-  return serve<reduce_scatter_block>(Call::reduce_scatter_block, PMPI_Reduce_scatter_block, comm,
-                                     sendbuf, recvbuf, recvcount, datatype, op);
+  return serve<reduce_scatter_block>(MpiFunction::reduce_scatter_block, PMPI_Reduce_scatter_block,
+                                     comm, sendbuf, recvbuf, recvcount, datatype, op);
 }
 
 int MPI_Reduce_scatter(const void* sendbuf, void* recvbuf, const int* recvcounts,
                        MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) {
-  return serve<reduce_scatter<int>>(Call::reduce_scatter, PMPI_Reduce_scatter, comm, sendbuf,
+  return serve<reduce_scatter<int>>(MpiFunction::reduce_scatter, PMPI_Reduce_scatter, comm, sendbuf,
                                     recvbuf, recvcounts, datatype, op);
 }
 
@@ -165,25 +165,25 @@ int MPI_Reduce_scatter(const void* sendbuf, void* recvbuf, const int* recvcounts
 #if MPI_VERSION >= 4
 int MPI_Reduce_c(const void* sendbuf, void* recvbuf, MPI_Count count, MPI_Datatype datatype,
                  MPI_Op op, int root, MPI_Comm comm) {
-  return serve<reduce>(Call::reduce, PMPI_Reduce_c, comm, sendbuf, recvbuf, count, datatype, op,
-                       root);
+  return serve<reduce>(MpiFunction::reduce, PMPI_Reduce_c, comm, sendbuf, recvbuf, count, datatype,
+                       op, root);
 }
 
 int MPI_Allreduce_c(const void* sendbuf, void* recvbuf, MPI_Count count, MPI_Datatype datatype,
                     MPI_Op op, MPI_Comm comm) {
-  return serve<allreduce>(Call::allreduce, PMPI_Allreduce_c, comm, sendbuf, recvbuf, count,
+  return serve<allreduce>(MpiFunction::allreduce, PMPI_Allreduce_c, comm, sendbuf, recvbuf, count,
                           datatype, op);
 }
 
 int MPI_Reduce_scatter_block_c(const void* sendbuf, void* recvbuf, MPI_Count recvcount,
                                MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) {
-  return serve<reduce_scatter_block>(Call::reduce_scatter_block, PMPI_Reduce_scatter_block_c, comm,
-                                     sendbuf, recvbuf, recvcount, datatype, op);
+  return serve<reduce_scatter_block>(MpiFunction::reduce_scatter_block, PMPI_Reduce_scatter_block_c,
+                                     comm, sendbuf, recvbuf, recvcount, datatype, op);
 }
 
 int MPI_Reduce_scatter_c(const void* sendbuf, void* recvbuf, const MPI_Count* recvcounts,
                          MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) {
-  return serve<reduce_scatter<MPI_Count>>(Call::reduce_scatter, PMPI_Reduce_scatter_c, comm,
+  return serve<reduce_scatter<MPI_Count>>(MpiFunction::reduce_scatter, PMPI_Reduce_scatter_c, comm,
                                           sendbuf, recvbuf, recvcounts, datatype, op);
 }
 #endif

@@ -40,14 +40,14 @@ std::string summary_of(const Tally& tally) {
 
 bool reporting = false;
 
-const char* name_of(Call call) { return call_names[static_cast<size_t>(call)]; }
+const char* name_of(MpiFunction call) { return call_names[static_cast<size_t>(call)]; }
 
 void start_report() {
   const char* value = ferry_setting("FERRY_MPI_REPORT");
   reporting = value != nullptr && value == std::string_view("on");
 }
 
-void count_call(Call call, Route route) {
+void count_call(MpiFunction call, Route route) {
   ++(route == Route::ferry ? served_calls : passed_calls)[static_cast<size_t>(call)];
 }
 

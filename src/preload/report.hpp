@@ -5,7 +5,7 @@
 
 namespace ferry::preload {
 
-enum class Call : uint8_t {
+enum class MpiFunction : uint8_t {
   barrier,
   bcast,
   scatter,
@@ -25,12 +25,12 @@ enum class Call : uint8_t {
 enum class Route : bool { mpi, ferry };
 
 // Without "MPI_".
-const char* name_of(Call call);
+const char* name_of(MpiFunction call);
 
 extern bool reporting;
 
 void start_report();
-[[gnu::cold]] void count_call(Call call, Route route);
+[[gnu::cold]] void count_call(MpiFunction call, Route route);
 void print_report();
 
 }  // namespace ferry::preload

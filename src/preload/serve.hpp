@@ -9,7 +9,7 @@ namespace ferry::preload {
 
 // `body` gets comm's mirror and the arguments. It may decline them, if it does on every rank.
 template <auto body, typename Native, typename... Arguments>
-[[gnu::always_inline]] inline int serve(Call call, Native native, MPI_Comm comm,
+[[gnu::always_inline]] inline int serve(MpiFunction call, Native native, MPI_Comm comm,
                                         Arguments... arguments) {
   Route route = Route::mpi;
   int error = MPI_SUCCESS;

@@ -7,12 +7,12 @@ bool follows(size_t length, ptrdiff_t distance, size_t packed_distance) {
   return distance == static_cast<ptrdiff_t>(length) && packed_distance == length;
 }
 
-bool continues(const Piece::Dimension& inner, const Piece::Dimension& outer) {
+bool continues(const StridedRun::Dimension& inner, const StridedRun::Dimension& outer) {
   return outer.stride == inner.stride * static_cast<ptrdiff_t>(inner.count) &&
          outer.packed_stride == inner.packed_stride * inner.count;
 }
 
-bool continues(const Piece& first, const Piece& second) {
+bool continues(const StridedRun& first, const StridedRun& second) {
   return first.dimensions.empty() && second.dimensions.empty() &&
          follows(first.run, second.offset - first.offset,
                  second.packed_offset - first.packed_offset);
@@ -20,7 +20,7 @@ bool continues(const Piece& first, const Piece& second) {
 
 }  // namespace
 
-void Piece::repeat(Dimension dimension) {
+void StridedRun::repeat(Dimension dimension) {
   if (dimension.count == 1) return;
   if (dimensions.empty() && follows(run, dimension.stride, dimension.packed_stride)) {
     run *= dimension.count;
@@ -33,18 +33,18 @@ void Piece::repeat(Dimension dimension) {
 
 Shape Shape::of_run(size_t bytes) {
   if (bytes == 0) return {};
-  return {{Piece{0, 0, bytes, {}}}, bytes};
+  return {{StridedRun{0, 0, bytes, {}}}, bytes};
 }
 
 Shape Shape::repeated(size_t count, ptrdiff_t stride) const {
   if (count == 0) return {};
   Shape result{pieces, size * count};
-  for (Piece& piece : result.pieces) piece.repeat({count, stride, size});
+  for (StridedRun& piece : result.pieces) piece.repeat({count, stride, size});
   return result;
 }
 
 void Shape::append(Shape other, ptrdiff_t offset) {
-  for (Piece& piece : other.pieces) {
+  for (StridedRun& piece : other.pieces) {
     piece.offset += offset;
     piece.packed_offset += size;
     if (!pieces.empty() && continues(pieces.back(), piece)) {

@@ -14,7 +14,7 @@ inline std::byte* shifted(const void* address, ptrdiff_t offset) {
 }
 
 // Each has a place in the program's buffer and another among the packed bytes.
-struct Piece {
+struct StridedRun {
   struct Dimension {
     size_t count;
     ptrdiff_t stride;
@@ -31,7 +31,7 @@ struct Piece {
 };
 
 struct Shape {
-  std::vector<Piece> pieces;
+  std::vector<StridedRun> pieces;
   size_t size = 0;
 
   static Shape of_run(size_t bytes);

@@ -4,8 +4,8 @@
 
 #include "base/error.hpp"
 #include "topology/assignment.hpp"
-#include "topology/deal.hpp"
 #include "topology/fields.hpp"
+#include "topology/partition.hpp"
 
 namespace ferry {
 namespace {

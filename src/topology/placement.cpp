@@ -6,7 +6,7 @@
 #include <set>
 
 #include "topology/assignment.hpp"
-#include "topology/deal.hpp"
+#include "topology/partition.hpp"
 
 namespace ferry {
 namespace {
@@ -86,14 +86,14 @@ void pick_gpus(Assignment& assignment) {
   assignment.gpus = spread(options, gpus.size());
 }
 
-void deal_to(Assignment& assignment, const Indices& ranks, const Cpus& cpus) {
-  const std::vector<Cpus> parts = deal(assignment.machine, cpus, ranks.size());
+void assign_cpus(Assignment& assignment, const Indices& ranks, const Cpus& cpus) {
+  const std::vector<Cpus> parts = partition_cpus(assignment.machine, cpus, ranks.size());
   for (size_t i = 0; i < ranks.size(); ++i) assignment.cpus[ranks[i]] = parts[i];
 }
 
 // `ranks` have the same binding. They gather around their GPUs, unless that would crowd the cores
 // there, or leave cores unused while GPUs are shared.
-void deal_cores(Assignment& assignment, Indices ranks) {
+void assign_cores(Assignment& assignment, Indices ranks) {
   const Machine& machine = assignment.machine;
   const Cpus binding = assignment.claims[ranks[0]].cpus;
   const auto home = [&](size_t rank) {
@@ -110,12 +110,12 @@ void deal_cores(Assignment& assignment, Indices ranks) {
   }
   const auto gpu_of = [&](size_t rank) { return assignment.gpus[rank]; };
   if (fit && (used == binding || group_by(ranks, gpu_of).size() == ranks.size())) {
-    for (const Indices& group : neighbours) deal_to(assignment, group, home(group[0]));
+    for (const Indices& group : neighbours) assign_cpus(assignment, group, home(group[0]));
     return;
   }
   std::stable_sort(ranks.begin(), ranks.end(),
                    [&](size_t a, size_t b) { return gpu_of(a) < gpu_of(b); });
-  deal_to(assignment, ranks, binding);
+  assign_cpus(assignment, ranks, binding);
 }
 
 // Each rank opens one port and must reach all the others, so all take theirs from one fabric:
@@ -213,7 +213,7 @@ Assignment assign(Machine& machine, std::span<const Claim> claims) {
   // The first picks guide the dealing of cores; the second follow the cores that were dealt.
   pick_gpus(assignment);
   const auto binding = [&](size_t rank) -> const Cpus& { return claims[rank].cpus; };
-  for (const Indices& alike : group_by(ranks, binding)) deal_cores(assignment, alike);
+  for (const Indices& alike : group_by(ranks, binding)) assign_cores(assignment, alike);
   pick_gpus(assignment);
   pick_nics(assignment);
   return assignment;

@@ -45,8 +45,8 @@ uint64_t digest_of_list(Tensors list) {
   return digest;
 }
 
-// `copies` is how many times a parcel's elements must fit in its packing_buffer. Returns whether
-// the list has any elements.
+// `copies` is how many times a parcel's elements must fit in its staging. Returns whether the list
+// has any elements.
 template <typename Alone, typename Packed>
 bool divide_list(const Ranks& ranks, Tensors list, size_t copies, Alone alone, Packed packed) {
   const size_t large_bytes = ranks.large_bytes();
@@ -84,12 +84,12 @@ Request& coalesce_in_place(const Ranks& ranks, Tensors list, bool gives, bool ta
   Batch batch(ranks, digest_of_list(list));
   const auto alone = [&](size_t i) { batch.post(stage_for(list[i])); };
   const auto packed = [&](const Parcel& parcel) {
-    const Tensor staged = batch.packing_buffer(list[parcel.begin], parcel.count, parcel.dtype);
-    parcel.for_each(staged, [&](size_t i, const Tensor& part) {
+    const Tensor flat = batch.packing_buffer(list[parcel.begin], parcel.count, parcel.dtype);
+    parcel.for_each(flat, [&](size_t i, const Tensor& part) {
       if (gives) batch.pack(part, list[i]);
       if (takes) batch.unpack(list[i], part);
     });
-    batch.post(stage_for(staged));
+    batch.post(stage_for(flat));
   };
   // Even with nothing to move, the lists are compared.
   if (!divide_list(ranks, list, 1, alone, packed))
@@ -126,16 +126,16 @@ Request& all_gather_coalesced(const Ranks& ranks, Tensors in, Tensors out) {
                 .out_blocks = outputs.blocks});
   };
   const auto packed = [&](const Parcel& parcel) {
-    const Tensor staged =
+    const Tensor flat =
         batch.packing_buffer(in[parcel.begin], ranks.size() * parcel.count, parcel.dtype);
     for (size_t rank = 0; rank < ranks.size(); ++rank) {
-      const Tensor block = staged.part(rank * parcel.count, parcel.count);
+      const Tensor block = flat.part(rank * parcel.count, parcel.count);
       parcel.for_each(block, [&](size_t i, const Tensor& part) {
         if (rank == ranks.own()) batch.pack(part, in[i]);
         batch.unpack(out[rank * n + i], part);
       });
     }
-    batch.post(all_gather_stage(ranks, staged));
+    batch.post(all_gather_stage(ranks, flat));
   };
   if (!divide_list(ranks, in, ranks.size(), alone, packed)) batch.post(all_gather_stage(ranks, {}));
   return batch.close();

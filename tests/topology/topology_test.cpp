@@ -9,8 +9,8 @@
 
 #include "base/error.hpp"
 #include "node_xml.hpp"
-#include "topology/deal.hpp"
 #include "topology/fields.hpp"
+#include "topology/partition.hpp"
 #include "topology/placement.hpp"
 #include "topology/spread.hpp"
 
@@ -320,26 +320,29 @@ Machine machine_of(const std::vector<Sizes>& sockets, size_t threads = 1) {
 
 Sizes shares_of(const Machine& machine, size_t ranks) {
   Sizes shares;
-  for (const Cpus& part : deal(machine, machine.allowed, ranks)) shares.push_back(part.count());
+  for (const Cpus& part : partition_cpus(machine, machine.allowed, ranks))
+    shares.push_back(part.count());
   return shares;
 }
 
-TEST(Deal, UnequalNumaNodesGoToARankEach) {
+TEST(Partition, UnequalNumaNodesGoToARankEach) {
   const Machine machine = machine_of({{18, 18, 16, 16}});
   EXPECT_EQ(shares_of(machine, 4), Sizes({18, 18, 16, 16}));
   EXPECT_EQ(shares_of(machine, 3), Sizes({18, 18, 32}));
   EXPECT_EQ(shares_of(machine, 6), Sizes({9, 9, 9, 9, 16, 16}));
 }
 
-TEST(Deal, ExtraRanksAreSpreadOverTheSockets) {
+TEST(Partition, ExtraRanksAreSpreadOverTheSockets) {
   const Machine machine = machine_of({{4, 4}, {4, 4}}, 2);
   for (const size_t ranks : {6U, 10U, 18U, 34U}) {
-    EXPECT_TRUE(contains(machine.sockets[0], deal(machine, machine.allowed, ranks)[ranks / 2 - 1]));
-    EXPECT_TRUE(contains(machine.sockets[1], deal(machine, machine.allowed, ranks)[ranks / 2]));
+    EXPECT_TRUE(contains(machine.sockets[0],
+                         partition_cpus(machine, machine.allowed, ranks)[ranks / 2 - 1]));
+    EXPECT_TRUE(
+        contains(machine.sockets[1], partition_cpus(machine, machine.allowed, ranks)[ranks / 2]));
   }
 }
 
-TEST(Deal, AStrayCoreIsNotAllThatARankGets) {
+TEST(Partition, AStrayCoreIsNotAllThatARankGets) {
   EXPECT_EQ(shares_of(machine_of({{1}, {7}}), 2), Sizes({4, 4}));
   EXPECT_EQ(shares_of(machine_of({{7}, {1}}), 2), Sizes({4, 4}));
 }
@@ -401,7 +404,7 @@ TEST(Property, NoCutAlongTheBoundariesIsMoreEven) {
         continue;
       }
       EXPECT_EQ(unevenness(shares), unevenness(best[ranks])) << ranks;
-      for (const Cpus& part : deal(machine, machine.allowed, ranks)) {
+      for (const Cpus& part : partition_cpus(machine, machine.allowed, ranks)) {
         EXPECT_TRUE(respects_boundaries(machine, part)) << ranks;
       }
     }
@@ -418,7 +421,7 @@ TEST(Property, AnyBindingIsDealtWholeAndFairly) {
     for (size_t holes = random() % threads; holes > 0; --holes) binding.reset(random() % threads);
     const size_t cores = count_cores(machine, binding);
     const size_t ranks = 1 + random() % (2 * cores + 2);
-    const std::vector<Cpus> parts = deal(machine, binding, ranks);
+    const std::vector<Cpus> parts = partition_cpus(machine, binding, ranks);
     ASSERT_EQ(parts.size(), ranks);
     Cpus taken;
     for (const Cpus& part : parts) {

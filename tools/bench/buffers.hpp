@@ -70,8 +70,8 @@ class Operands {
   }
 
   // Around a call that reads and writes this much input.
-  template <typename Call>
-  void update(size_t bytes, Call call) const {
+  template <typename Function>
+  void update(size_t bytes, Function call) const {
     if (staged_) device()->copy(in(), buffers_.input.data(), bytes);
     call();
     if (staged_) device()->copy(buffers_.input.data(), in(), bytes);

@@ -91,7 +91,7 @@ class CollectiveCalls final : public Workload {
     return {case_.bytes_of(moved.input_count), case_.bytes_of(moved.output_count())};
   }
 
-  std::vector<Piece> block_from_each_rank() const;
+  std::vector<PatternRange> block_from_each_rank() const;
   void run_ferry(const Loop& loop) const;
   void run_ferry_v(const Loop& loop) const;
   void run_mpi(const Loop& loop) const;
@@ -106,8 +106,8 @@ class CollectiveCalls final : public Workload {
   Extent as_root_, as_other_;
 };
 
-std::vector<Piece> CollectiveCalls::block_from_each_rank() const {
-  std::vector<Piece> pieces;
+std::vector<PatternRange> CollectiveCalls::block_from_each_rank() const {
+  std::vector<PatternRange> pieces;
   for (int from = 0; from < ranks_; ++from) {
     size_t offset = 0;
     for (int to = 0; collective_ == Collective::all_to_all && to < rank_; ++to) {

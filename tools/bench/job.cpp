@@ -109,16 +109,16 @@ double Job::maximum(double value) const { return combine(value, FERRY_FLOAT64, F
 uint64_t Job::bitwise_or(uint64_t bits) const { return combine(bits, FERRY_INT64, FERRY_BOR); }
 
 Remark Job::first_text(const std::string& text) const {
-  const int speaker = -static_cast<int>(maximum(text.empty() ? -ranks_ : -rank_));
-  if (speaker == ranks_) return {};
+  const int sender = -static_cast<int>(maximum(text.empty() ? -ranks_ : -rank_));
+  if (sender == ranks_) return {};
   std::string shared = text;
-  shared.resize(bitwise_or(rank_ == speaker ? text.size() : 0));
+  shared.resize(bitwise_or(rank_ == sender ? text.size() : 0));
   if (has_mpi_) {
-    MPI_Bcast(shared.data(), static_cast<int>(shared.size()), MPI_CHAR, speaker, MPI_COMM_WORLD);
+    MPI_Bcast(shared.data(), static_cast<int>(shared.size()), MPI_CHAR, sender, MPI_COMM_WORLD);
   } else {
-    require(ferry_broadcast(comm_, shared.data(), shared.size(), FERRY_BYTE, speaker, nullptr));
+    require(ferry_broadcast(comm_, shared.data(), shared.size(), FERRY_BYTE, sender, nullptr));
   }
-  return {speaker, shared};
+  return {sender, shared};
 }
 
 void Job::attempt(const std::function<void()>& step) const {

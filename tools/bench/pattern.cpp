@@ -77,7 +77,7 @@ void encode(ferry_dtype dtype, double value, double imaginary, int index, std::b
 
 }  // namespace
 
-void Pattern::generate(const Piece& piece, std::byte* to) const {
+void Pattern::generate(const PatternRange& piece, std::byte* to) const {
   const size_t element = case_.bytes_of(1);
   for (size_t i = 0; i < std::min(piece.count, period); ++i) {
     const size_t position = (piece.input_offset + i) % period;
@@ -116,7 +116,7 @@ void Pattern::write_opaque(int rank, size_t position, std::byte* to) const {
   std::memcpy(to, bits.data(), case_.bytes_of(1));
 }
 
-void Pattern::write_reduced(const Piece& piece, size_t position, std::byte* to) const {
+void Pattern::write_reduced(const PatternRange& piece, size_t position, std::byte* to) const {
   const ferry_op op = case_.op->ferry;
   int total = contribution(piece.first_rank, position);
   int decided_by = piece.first_rank;

@@ -15,13 +15,13 @@ class Pattern {
   Pattern(const Case& c, int seed) : case_(c), seed_(seed) {}
 
   // Writes piece.count elements. A rank's input is the piece that starts at 0 with that rank alone.
-  void generate(const Piece& piece, std::byte* to) const;
+  void generate(const PatternRange& piece, std::byte* to) const;
 
  private:
   uint64_t hash(int rank, size_t position) const;
   int contribution(int rank, size_t position) const;
   void write_opaque(int rank, size_t position, std::byte* to) const;
-  void write_reduced(const Piece& piece, size_t position, std::byte* to) const;
+  void write_reduced(const PatternRange& piece, size_t position, std::byte* to) const;
 
   Case case_;
   int seed_;

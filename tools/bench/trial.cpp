@@ -34,7 +34,7 @@ std::string compare_bytes(const std::vector<std::byte>& expected,
 std::string first_difference(const Case& c, const Shape& shape, const Pattern& pattern,
                              const std::vector<std::byte>& output) {
   size_t offset = 0;
-  for (const Piece& piece : shape.output) {
+  for (const PatternRange& piece : shape.output) {
     // A reduction of no ranks, exscan's first, is undefined in MPI.
     std::vector<std::byte> expected(piece.ranks > 0 ? c.bytes_of(piece.count) : 0);
     if (!expected.empty()) pattern.generate(piece, expected.data());

@@ -26,7 +26,7 @@ struct Case {
 };
 
 // A run of output elements: a copy of one rank's input, or the reduction of several ranks'.
-struct Piece {
+struct PatternRange {
   size_t count;
   size_t input_offset;
   int first_rank;
@@ -36,18 +36,18 @@ struct Piece {
 // Elements that a call writes into its own input.
 struct Patch {
   size_t offset;
-  Piece piece;
+  PatternRange piece;
 };
 
 // What a call reads and writes on this rank.
 struct Shape {
   size_t input_count = 0;
-  std::vector<Piece> output;  // end to end
+  std::vector<PatternRange> output;  // end to end
   std::vector<Patch> patches = {};
 
   size_t output_count() const {
     size_t total = 0;
-    for (const Piece& piece : output) total += piece.count;
+    for (const PatternRange& piece : output) total += piece.count;
     return total;
   }
 };

@@ -1,6 +1,6 @@
 // The collectives of collectives.f90.
-#include "call.hpp"
 #include "collective_types.hpp"
+#include "invocation.hpp"
 
 namespace ferry::fortran {
 namespace {
@@ -37,13 +37,13 @@ Array output_for(Descriptor out, size_t blocks, const Array& in) {
 using ReduceForAll = decltype(ferry_all_reduce);
 
 // For the reductions in which every rank gets as much as it gave.
-void reduce_for_all(const Call& call, ReduceForAll* reduce, Descriptor in, Descriptor out,
+void reduce_for_all(const Invocation& call, ReduceForAll* reduce, Descriptor in, Descriptor out,
                     ferry_op op) {
-  call.run([&](Staging& staging) {
+  call.run([&](PackedSections& packing) {
     const Array from = array_of(in, "in");
     const Array to = output_for(out, 1, from);
     const Reduction how = reduction_of(in, from, op);
-    return reduce(call.comm, staging.input(from), staging.output(to), how.count(from.count),
+    return reduce(call.comm, packing.input(from), packing.output(to), how.count(from.count),
                   how.dtype, how.op, call.request);
   });
 }
@@ -58,74 +58,74 @@ FERRY_FORTRAN void ferry_f_barrier(const ferry_comm& comm, ferry_request* reques
 
 FERRY_FORTRAN void ferry_f_broadcast(const ferry_comm& comm, Descriptor buffer, int root,
                                      ferry_request* request, int* ierr) {
-  const Call call{"ferry_broadcast", comm, request, ierr};
-  call.run([&](Staging& staging) {
+  const Invocation call{"ferry_broadcast", comm, request, ierr};
+  call.run([&](PackedSections& packing) {
     const Array array = array_of(buffer, "buffer");
-    void* data = array.section && call.is_root(root) ? staging.input(array) : staging.output(array);
+    void* data = array.section && call.is_root(root) ? packing.input(array) : packing.output(array);
     return ferry_broadcast(comm, data, array.count, array.dtype, root, request);
   });
 }
 
 FERRY_FORTRAN void ferry_f_scatter(const ferry_comm& comm, Descriptor in, Descriptor out, int root,
                                    ferry_request* request, int* ierr) {
-  const Call call{"ferry_scatter", comm, request, ierr};
-  call.run([&](Staging& staging) {
+  const Invocation call{"ferry_scatter", comm, request, ierr};
+  call.run([&](PackedSections& packing) {
     const Array to = array_of(out, "out");
     Array from;
     if (call.is_root(root)) {
       from = array_of(in, "in");
       check_sizes(from, "in", call.size(), to, "out");
     }
-    return ferry_scatter(comm, staging.input(from), staging.output(to), to.count, to.dtype, root,
+    return ferry_scatter(comm, packing.input(from), packing.output(to), to.count, to.dtype, root,
                          request);
   });
 }
 
 FERRY_FORTRAN void ferry_f_gather(const ferry_comm& comm, Descriptor in, Descriptor out, int root,
                                   ferry_request* request, int* ierr) {
-  const Call call{"ferry_gather", comm, request, ierr};
-  call.run([&](Staging& staging) {
+  const Invocation call{"ferry_gather", comm, request, ierr};
+  call.run([&](PackedSections& packing) {
     const Array from = array_of(in, "in");
     const Array to = call.is_root(root) ? output_for(out, call.size(), from) : Array{};
-    return ferry_gather(comm, staging.input(from), staging.output(to), from.count, from.dtype, root,
+    return ferry_gather(comm, packing.input(from), packing.output(to), from.count, from.dtype, root,
                         request);
   });
 }
 
 FERRY_FORTRAN void ferry_f_all_gather(const ferry_comm& comm, Descriptor in, Descriptor out,
                                       ferry_request* request, int* ierr) {
-  const Call call{"ferry_all_gather", comm, request, ierr};
-  call.run([&](Staging& staging) {
+  const Invocation call{"ferry_all_gather", comm, request, ierr};
+  call.run([&](PackedSections& packing) {
     const Array from = array_of(in, "in");
     const Array to = output_for(out, call.size(), from);
-    return ferry_all_gather(comm, staging.input(from), staging.output(to), from.count, from.dtype,
+    return ferry_all_gather(comm, packing.input(from), packing.output(to), from.count, from.dtype,
                             request);
   });
 }
 
 FERRY_FORTRAN void ferry_f_all_to_all(const ferry_comm& comm, Descriptor in, Descriptor out,
                                       ferry_request* request, int* ierr) {
-  const Call call{"ferry_all_to_all", comm, request, ierr};
-  call.run([&](Staging& staging) {
+  const Invocation call{"ferry_all_to_all", comm, request, ierr};
+  call.run([&](PackedSections& packing) {
     const Array from = array_of(in, "in");
     const Array to = output_for(out, 1, from);
     const size_t ranks = call.size();
     if (from.elements() % ranks != 0) {
       refuse("in has ", from.elements(), " elements, which ", ranks, " ranks cannot share evenly");
     }
-    return ferry_all_to_all(comm, staging.input(from), staging.output(to), from.count / ranks,
+    return ferry_all_to_all(comm, packing.input(from), packing.output(to), from.count / ranks,
                             from.dtype, request);
   });
 }
 
 FERRY_FORTRAN void ferry_f_reduce(const ferry_comm& comm, Descriptor in, Descriptor out,
                                   const ferry_op& op, int root, ferry_request* request, int* ierr) {
-  const Call call{"ferry_reduce", comm, request, ierr};
-  call.run([&](Staging& staging) {
+  const Invocation call{"ferry_reduce", comm, request, ierr};
+  call.run([&](PackedSections& packing) {
     const Array from = array_of(in, "in");
     const Array to = call.is_root(root) ? output_for(out, 1, from) : Array{};
     const Reduction how = reduction_of(in, from, op);
-    return ferry_reduce(comm, staging.input(from), staging.output(to), how.count(from.count),
+    return ferry_reduce(comm, packing.input(from), packing.output(to), how.count(from.count),
                         how.dtype, how.op, root, request);
   });
 }
@@ -137,13 +137,13 @@ FERRY_FORTRAN void ferry_f_all_reduce(const ferry_comm& comm, Descriptor in, Des
 
 FERRY_FORTRAN void ferry_f_reduce_scatter(const ferry_comm& comm, Descriptor in, Descriptor out,
                                           const ferry_op& op, ferry_request* request, int* ierr) {
-  const Call call{"ferry_reduce_scatter", comm, request, ierr};
-  call.run([&](Staging& staging) {
+  const Invocation call{"ferry_reduce_scatter", comm, request, ierr};
+  call.run([&](PackedSections& packing) {
     const Array from = array_of(in, "in");
     const Array to = array_of(out, "out");
     check_sizes(from, "in", call.size(), to, "out");
     const Reduction how = reduction_of(in, from, op);
-    return ferry_reduce_scatter(comm, staging.input(from), staging.output(to), how.count(to.count),
+    return ferry_reduce_scatter(comm, packing.input(from), packing.output(to), how.count(to.count),
                                 how.dtype, how.op, request);
   });
 }
@@ -215,7 +215,7 @@ FERRY_FORTRAN void ferry_f_exscan_blocking(const ferry_comm& comm, Descriptor in
 FERRY_FORTRAN void ferry_f_broadcast_at(const ferry_comm& comm, void* buffer, Descriptor count,
                                         const ferry_dtype& dtype, int root, ferry_request* request,
                                         int* ierr) {
-  Call{"ferry_broadcast", comm, request, ierr}.run([&](Staging&) {
+  Invocation{"ferry_broadcast", comm, request, ierr}.run([&](PackedSections&) {
     return ferry_broadcast(comm, buffer, count_of(count, "count"), dtype, root, request);
   });
 }
@@ -223,7 +223,7 @@ FERRY_FORTRAN void ferry_f_broadcast_at(const ferry_comm& comm, void* buffer, De
 FERRY_FORTRAN void ferry_f_scatter_at(const ferry_comm& comm, const void* in, void* out,
                                       Descriptor count, const ferry_dtype& dtype, int root,
                                       ferry_request* request, int* ierr) {
-  Call{"ferry_scatter", comm, request, ierr}.run([&](Staging&) {
+  Invocation{"ferry_scatter", comm, request, ierr}.run([&](PackedSections&) {
     return ferry_scatter(comm, in, out, count_of(count, "count"), dtype, root, request);
   });
 }
@@ -231,7 +231,7 @@ FERRY_FORTRAN void ferry_f_scatter_at(const ferry_comm& comm, const void* in, vo
 FERRY_FORTRAN void ferry_f_gather_at(const ferry_comm& comm, const void* in, void* out,
                                      Descriptor count, const ferry_dtype& dtype, int root,
                                      ferry_request* request, int* ierr) {
-  Call{"ferry_gather", comm, request, ierr}.run([&](Staging&) {
+  Invocation{"ferry_gather", comm, request, ierr}.run([&](PackedSections&) {
     return ferry_gather(comm, in, out, count_of(count, "count"), dtype, root, request);
   });
 }
@@ -239,7 +239,7 @@ FERRY_FORTRAN void ferry_f_gather_at(const ferry_comm& comm, const void* in, voi
 FERRY_FORTRAN void ferry_f_all_gather_at(const ferry_comm& comm, const void* in, void* out,
                                          Descriptor count, const ferry_dtype& dtype,
                                          ferry_request* request, int* ierr) {
-  Call{"ferry_all_gather", comm, request, ierr}.run([&](Staging&) {
+  Invocation{"ferry_all_gather", comm, request, ierr}.run([&](PackedSections&) {
     return ferry_all_gather(comm, in, out, count_of(count, "count"), dtype, request);
   });
 }
@@ -247,7 +247,7 @@ FERRY_FORTRAN void ferry_f_all_gather_at(const ferry_comm& comm, const void* in,
 FERRY_FORTRAN void ferry_f_all_to_all_at(const ferry_comm& comm, const void* in, void* out,
                                          Descriptor count, const ferry_dtype& dtype,
                                          ferry_request* request, int* ierr) {
-  Call{"ferry_all_to_all", comm, request, ierr}.run([&](Staging&) {
+  Invocation{"ferry_all_to_all", comm, request, ierr}.run([&](PackedSections&) {
     return ferry_all_to_all(comm, in, out, count_of(count, "count"), dtype, request);
   });
 }
@@ -255,7 +255,7 @@ FERRY_FORTRAN void ferry_f_all_to_all_at(const ferry_comm& comm, const void* in,
 FERRY_FORTRAN void ferry_f_reduce_at(const ferry_comm& comm, const void* in, void* out,
                                      Descriptor count, const ferry_dtype& dtype, const ferry_op& op,
                                      int root, ferry_request* request, int* ierr) {
-  Call{"ferry_reduce", comm, request, ierr}.run([&](Staging&) {
+  Invocation{"ferry_reduce", comm, request, ierr}.run([&](PackedSections&) {
     return ferry_reduce(comm, in, out, count_of(count, "count"), dtype, op, root, request);
   });
 }
@@ -263,7 +263,7 @@ FERRY_FORTRAN void ferry_f_reduce_at(const ferry_comm& comm, const void* in, voi
 FERRY_FORTRAN void ferry_f_all_reduce_at(const ferry_comm& comm, const void* in, void* out,
                                          Descriptor count, const ferry_dtype& dtype,
                                          const ferry_op& op, ferry_request* request, int* ierr) {
-  Call{"ferry_all_reduce", comm, request, ierr}.run([&](Staging&) {
+  Invocation{"ferry_all_reduce", comm, request, ierr}.run([&](PackedSections&) {
     return ferry_all_reduce(comm, in, out, count_of(count, "count"), dtype, op, request);
   });
 }
@@ -272,7 +272,7 @@ FERRY_FORTRAN void ferry_f_reduce_scatter_at(const ferry_comm& comm, const void*
                                              Descriptor count, const ferry_dtype& dtype,
                                              const ferry_op& op, ferry_request* request,
                                              int* ierr) {
-  Call{"ferry_reduce_scatter", comm, request, ierr}.run([&](Staging&) {
+  Invocation{"ferry_reduce_scatter", comm, request, ierr}.run([&](PackedSections&) {
     return ferry_reduce_scatter(comm, in, out, count_of(count, "count"), dtype, op, request);
   });
 }
@@ -280,7 +280,7 @@ FERRY_FORTRAN void ferry_f_reduce_scatter_at(const ferry_comm& comm, const void*
 FERRY_FORTRAN void ferry_f_scan_at(const ferry_comm& comm, const void* in, void* out,
                                    Descriptor count, const ferry_dtype& dtype, const ferry_op& op,
                                    ferry_request* request, int* ierr) {
-  Call{"ferry_scan", comm, request, ierr}.run([&](Staging&) {
+  Invocation{"ferry_scan", comm, request, ierr}.run([&](PackedSections&) {
     return ferry_scan(comm, in, out, count_of(count, "count"), dtype, op, request);
   });
 }
@@ -288,7 +288,7 @@ FERRY_FORTRAN void ferry_f_scan_at(const ferry_comm& comm, const void* in, void*
 FERRY_FORTRAN void ferry_f_exscan_at(const ferry_comm& comm, const void* in, void* out,
                                      Descriptor count, const ferry_dtype& dtype, const ferry_op& op,
                                      ferry_request* request, int* ierr) {
-  Call{"ferry_exscan", comm, request, ierr}.run([&](Staging&) {
+  Invocation{"ferry_exscan", comm, request, ierr}.run([&](PackedSections&) {
     return ferry_exscan(comm, in, out, count_of(count, "count"), dtype, op, request);
   });
 }

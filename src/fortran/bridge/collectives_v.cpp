@@ -1,8 +1,8 @@
 // The collectives of collectives_v.f90.
 #include <numeric>
 
-#include "call.hpp"
 #include "collective_types.hpp"
+#include "invocation.hpp"
 
 namespace ferry::fortran {
 namespace {
@@ -13,7 +13,7 @@ class Blocks {
   Blocks(const char* buffer, const char* counts, const char* offsets)
       : buffer_name_(buffer), counts_name_(counts), offsets_name_(offsets) {}
 
-  void read(const Call& call, Descriptor counts, Descriptor offsets) {
+  void read(const Invocation& call, Descriptor counts, Descriptor offsets) {
     const size_t ranks = call.size();
     read_list(Integers(counts, counts_name_), ranks, counts_);
     offsets_.clear();
@@ -22,7 +22,7 @@ class Blocks {
   }
 
   // Gives the array that the blocks lie in, and from then on counts in its dtype.
-  Array read(const Call& call, Descriptor buffer, Descriptor counts, Descriptor offsets) {
+  Array read(const Invocation& call, Descriptor buffer, Descriptor counts, Descriptor offsets) {
     const Array array = array_of(buffer, buffer_name_);
     read(call, counts, offsets);
     check_within(array.elements());
@@ -40,9 +40,9 @@ class Blocks {
   const size_t* offsets() const { return offsets_.empty() ? nullptr : offsets_.data(); }
 
   // Blocks of an output cannot overlap, so they fill it if their counts add up to it.
-  void* output(Staging& staging, const Array& array) const {
+  void* output(PackedSections& packing, const Array& array) const {
     const bool filled = std::reduce(counts_.begin(), counts_.end()) == array.count;
-    return filled ? staging.output(array) : staging.partial_output(array);
+    return filled ? packing.output(array) : packing.partial_output(array);
   }
 
  private:
@@ -77,27 +77,27 @@ thread_local Blocks out_blocks("out", "out_counts", "out_offsets");
 FERRY_FORTRAN void ferry_f_scatterv(const ferry_comm& comm, Descriptor in, Descriptor in_counts,
                                     Descriptor out, int root, ferry_request* request,
                                     Descriptor in_offsets, int* ierr) {
-  const Call call{"ferry_scatterv", comm, request, ierr};
-  call.run([&](Staging& staging) {
+  const Invocation call{"ferry_scatterv", comm, request, ierr};
+  call.run([&](PackedSections& packing) {
     const Array to = array_of(out, "out");
     const Array from = call.is_root(root) ? in_blocks.read(call, in, in_counts, in_offsets)
                                           : Array{.dtype = to.dtype};
     check_same_type(from, to);
-    return ferry_scatterv(comm, staging.input(from), in_blocks.counts(), in_blocks.offsets(),
-                          staging.output(to), to.count, to.dtype, root, request);
+    return ferry_scatterv(comm, packing.input(from), in_blocks.counts(), in_blocks.offsets(),
+                          packing.output(to), to.count, to.dtype, root, request);
   });
 }
 
 FERRY_FORTRAN void ferry_f_gatherv(const ferry_comm& comm, Descriptor in, Descriptor out,
                                    Descriptor out_counts, int root, ferry_request* request,
                                    Descriptor out_offsets, int* ierr) {
-  const Call call{"ferry_gatherv", comm, request, ierr};
-  call.run([&](Staging& staging) {
+  const Invocation call{"ferry_gatherv", comm, request, ierr};
+  call.run([&](PackedSections& packing) {
     const Array from = array_of(in, "in");
     const Array to = call.is_root(root) ? out_blocks.read(call, out, out_counts, out_offsets)
                                         : Array{.dtype = from.dtype};
     check_same_type(from, to);
-    return ferry_gatherv(comm, staging.input(from), from.count, out_blocks.output(staging, to),
+    return ferry_gatherv(comm, packing.input(from), from.count, out_blocks.output(packing, to),
                          out_blocks.counts(), out_blocks.offsets(), from.dtype, root, request);
   });
 }
@@ -105,12 +105,12 @@ FERRY_FORTRAN void ferry_f_gatherv(const ferry_comm& comm, Descriptor in, Descri
 FERRY_FORTRAN void ferry_f_all_gatherv(const ferry_comm& comm, Descriptor in, Descriptor out,
                                        Descriptor out_counts, ferry_request* request,
                                        Descriptor out_offsets, int* ierr) {
-  const Call call{"ferry_all_gatherv", comm, request, ierr};
-  call.run([&](Staging& staging) {
+  const Invocation call{"ferry_all_gatherv", comm, request, ierr};
+  call.run([&](PackedSections& packing) {
     const Array from = array_of(in, "in");
     const Array to = out_blocks.read(call, out, out_counts, out_offsets);
     check_same_type(from, to);
-    return ferry_all_gatherv(comm, staging.input(from), from.count, out_blocks.output(staging, to),
+    return ferry_all_gatherv(comm, packing.input(from), from.count, out_blocks.output(packing, to),
                              out_blocks.counts(), out_blocks.offsets(), from.dtype, request);
   });
 }
@@ -119,13 +119,13 @@ FERRY_FORTRAN void ferry_f_all_to_allv(const ferry_comm& comm, Descriptor in, De
                                        Descriptor out, Descriptor out_counts,
                                        ferry_request* request, Descriptor in_offsets,
                                        Descriptor out_offsets, int* ierr) {
-  const Call call{"ferry_all_to_allv", comm, request, ierr};
-  call.run([&](Staging& staging) {
+  const Invocation call{"ferry_all_to_allv", comm, request, ierr};
+  call.run([&](PackedSections& packing) {
     const Array from = in_blocks.read(call, in, in_counts, in_offsets);
     const Array to = out_blocks.read(call, out, out_counts, out_offsets);
     check_same_type(from, to);
-    return ferry_all_to_allv(comm, staging.input(from), in_blocks.counts(), in_blocks.offsets(),
-                             out_blocks.output(staging, to), out_blocks.counts(),
+    return ferry_all_to_allv(comm, packing.input(from), in_blocks.counts(), in_blocks.offsets(),
+                             out_blocks.output(packing, to), out_blocks.counts(),
                              out_blocks.offsets(), from.dtype, request);
   });
 }
@@ -134,16 +134,16 @@ FERRY_FORTRAN void ferry_f_reduce_scatterv(const ferry_comm& comm, Descriptor in
                                            Descriptor in_counts, Descriptor out, const ferry_op& op,
                                            ferry_request* request, Descriptor in_offsets,
                                            int* ierr) {
-  const Call call{"ferry_reduce_scatterv", comm, request, ierr};
-  call.run([&](Staging& staging) {
+  const Invocation call{"ferry_reduce_scatterv", comm, request, ierr};
+  call.run([&](PackedSections& packing) {
     const Array from = in_blocks.read(call, in, in_counts, in_offsets);
     const Array to = array_of(out, "out");
     check_same_type(from, to);
     const Reduction how = reduction_of(in, from, op);
     if (to.unit != from.unit) refuse("in and out have elements of different sizes");
     in_blocks.change_each([&](size_t own) { return how.count(own); });
-    return ferry_reduce_scatterv(comm, staging.input(from), in_blocks.counts(), in_blocks.offsets(),
-                                 staging.output(to), how.count(to.count), how.dtype, how.op,
+    return ferry_reduce_scatterv(comm, packing.input(from), in_blocks.counts(), in_blocks.offsets(),
+                                 packing.output(to), how.count(to.count), how.dtype, how.op,
                                  request);
   });
 }
@@ -188,8 +188,8 @@ FERRY_FORTRAN void ferry_f_scatterv_at(const ferry_comm& comm, const void* in, D
                                        void* out, Descriptor out_count, const ferry_dtype& dtype,
                                        int root, ferry_request* request, Descriptor in_offsets,
                                        int* ierr) {
-  const Call call{"ferry_scatterv", comm, request, ierr};
-  call.run([&](Staging&) {
+  const Invocation call{"ferry_scatterv", comm, request, ierr};
+  call.run([&](PackedSections&) {
     if (call.is_root(root)) in_blocks.read(call, in_counts, in_offsets);
     return ferry_scatterv(comm, in, in_blocks.counts(), in_blocks.offsets(), out,
                           count_of(out_count, "out_count"), dtype, root, request);
@@ -200,8 +200,8 @@ FERRY_FORTRAN void ferry_f_gatherv_at(const ferry_comm& comm, const void* in, De
                                       void* out, Descriptor out_counts, const ferry_dtype& dtype,
                                       int root, ferry_request* request, Descriptor out_offsets,
                                       int* ierr) {
-  const Call call{"ferry_gatherv", comm, request, ierr};
-  call.run([&](Staging&) {
+  const Invocation call{"ferry_gatherv", comm, request, ierr};
+  call.run([&](PackedSections&) {
     if (call.is_root(root)) out_blocks.read(call, out_counts, out_offsets);
     return ferry_gatherv(comm, in, count_of(in_count, "in_count"), out, out_blocks.counts(),
                          out_blocks.offsets(), dtype, root, request);
@@ -212,8 +212,8 @@ FERRY_FORTRAN void ferry_f_all_gatherv_at(const ferry_comm& comm, const void* in
                                           Descriptor in_count, void* out, Descriptor out_counts,
                                           const ferry_dtype& dtype, ferry_request* request,
                                           Descriptor out_offsets, int* ierr) {
-  const Call call{"ferry_all_gatherv", comm, request, ierr};
-  call.run([&](Staging&) {
+  const Invocation call{"ferry_all_gatherv", comm, request, ierr};
+  call.run([&](PackedSections&) {
     out_blocks.read(call, out_counts, out_offsets);
     return ferry_all_gatherv(comm, in, count_of(in_count, "in_count"), out, out_blocks.counts(),
                              out_blocks.offsets(), dtype, request);
@@ -225,8 +225,8 @@ FERRY_FORTRAN void ferry_f_all_to_allv_at(const ferry_comm& comm, const void* in
                                           const ferry_dtype& dtype, ferry_request* request,
                                           Descriptor in_offsets, Descriptor out_offsets,
                                           int* ierr) {
-  const Call call{"ferry_all_to_allv", comm, request, ierr};
-  call.run([&](Staging&) {
+  const Invocation call{"ferry_all_to_allv", comm, request, ierr};
+  call.run([&](PackedSections&) {
     in_blocks.read(call, in_counts, in_offsets);
     out_blocks.read(call, out_counts, out_offsets);
     return ferry_all_to_allv(comm, in, in_blocks.counts(), in_blocks.offsets(), out,
@@ -239,8 +239,8 @@ FERRY_FORTRAN void ferry_f_reduce_scatterv_at(const ferry_comm& comm, const void
                                               const ferry_dtype& dtype, const ferry_op& op,
                                               ferry_request* request, Descriptor in_offsets,
                                               int* ierr) {
-  const Call call{"ferry_reduce_scatterv", comm, request, ierr};
-  call.run([&](Staging&) {
+  const Invocation call{"ferry_reduce_scatterv", comm, request, ierr};
+  call.run([&](PackedSections&) {
     in_blocks.read(call, in_counts, in_offsets);
     return ferry_reduce_scatterv(comm, in, in_blocks.counts(), in_blocks.offsets(), out,
                                  count_of(out_count, "out_count"), dtype, op, request);

@@ -1,5 +1,5 @@
 // The calls of communicators.f90.
-#include "staging.hpp"
+#include "packed_sections.hpp"
 
 namespace ferry::fortran {
 
@@ -37,7 +37,7 @@ FERRY_FORTRAN void ferry_f_comm_destroy(ferry_comm& comm, int* ierr) {
     }
     ferry_comm destroyed = comm;
     check(destroy(ferry_comm_destroy, comm));
-    free_staging_of(destroyed);
+    free_packed_copies_of(destroyed);
   });
 }
 

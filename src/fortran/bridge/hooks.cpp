@@ -2,12 +2,12 @@
 
 #include <utility>
 
-#include "staging.hpp"
+#include "packed_sections.hpp"
 
 namespace ferry::fortran {
 
 Hooks::~Hooks() {
-  for (ferry_request request : left_) Staging::abandon(request);
+  for (ferry_request request : left_) PackedSections::abandon(request);
 }
 
 ferry_reducer_options Hooks::options() {
@@ -38,7 +38,8 @@ ferry_status Hooks::end(void* context, ferry_bucket* bucket) {
   auto& hooks = *static_cast<Hooks*>(context);
   ferry_request request = std::exchange(hooks.left_[bucket->index], nullptr);
   try {
-    if (request != nullptr && any_request_is_staged()) Staging::released(request, FERRY_OK);
+    if (request != nullptr && any_request_is_unfinished())
+      PackedSections::released(request, FERRY_OK);
   } catch (...) {
     return note_exception("end_hook");
   }

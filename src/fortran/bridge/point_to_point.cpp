@@ -1,5 +1,5 @@
 // The calls of point_to_point.f90. A section travels by its layout, with no copy made here.
-#include "call.hpp"
+#include "invocation.hpp"
 
 namespace ferry::fortran {
 
@@ -52,10 +52,10 @@ auto array_in(Descriptor buffer) {
 }
 
 template <typename Describe>
-void transfer(const Call& call, const Route& route, Describe describe) {
-  call.run([&](Staging& staging) {
+void transfer(const Invocation& call, const Route& route, Describe describe) {
+  call.run([&](PackedSections& packing) {
     const Array array = describe();
-    staging.count_in_elements(route.got, array.unit);
+    packing.count_in_elements(route.got, array.unit);
     return post_one(call.comm, route, array, call.request);
   });
 }
@@ -198,13 +198,13 @@ FERRY_FORTRAN Entry ferry_f_p2p_recv_at(void* buffer, Descriptor count, const fe
 
 FERRY_FORTRAN void ferry_f_batch_isend_irecv(const ferry_comm& comm, Descriptor ops,
                                              ferry_request* request, int* ierr) {
-  Call{"ferry_batch_isend_irecv", comm, request, ierr}.run([&](Staging& staging) {
+  Invocation{"ferry_batch_isend_irecv", comm, request, ierr}.run([&](PackedSections& packing) {
     Batch batch;
     const size_t n = elements_of(ops, "ops");
     for (size_t i = 0; i < n; ++i) {
       const auto& entry = *static_cast<const Entry*>(element_at(ops, i));
       batch.add(entry);
-      staging.count_in_elements(entry.operation.got, entry.unit);
+      packing.count_in_elements(entry.operation.got, entry.unit);
     }
     return batch.post(comm, request);
   });

@@ -1,13 +1,13 @@
 // The calls of requests.f90.
-#include "staging.hpp"
+#include "packed_sections.hpp"
 
 namespace ferry::fortran {
 namespace {
 
 // After a C call that may have released a request: `before` is what `request` held.
 void settle(ferry_request before, ferry_request request, ferry_status status) {
-  if (before == request || !any_request_is_staged()) return check(status);
-  Staging::released(before, status);
+  if (before == request || !any_request_is_unfinished()) return check(status);
+  PackedSections::released(before, status);
 }
 
 // `attempt` makes the C call on an int that says whether it succeeded.
@@ -59,7 +59,7 @@ FERRY_FORTRAN bool ferry_f_cancel(ferry_request& request, int* ierr) {
 }
 
 FERRY_FORTRAN void ferry_f_wait_all(ferry_request* requests, size_t n, int* ierr) {
-  if (!any_request_is_staged()) return conclude(ferry_wait_all(requests, n), ierr);
+  if (!any_request_is_unfinished()) return conclude(ferry_wait_all(requests, n), ierr);
   guarded("ferry_wait_all", ierr, [&] { wait_one_by_one({requests, n}); });
 }
 

@@ -1,7 +1,7 @@
 // The calls of start.f90 and mpi.f90.
 #include <ferry/mpi.h>
 
-#include "staging.hpp"
+#include "packed_sections.hpp"
 
 namespace ferry::fortran {
 
@@ -28,7 +28,7 @@ FERRY_FORTRAN void ferry_f_init_mpi(int mpi_comm, const ferry_options* options, 
 FERRY_FORTRAN void ferry_f_finalize(int* ierr) {
   guarded("ferry_finalize", ierr, [] {
     const ferry_status status = ferry_finalize();
-    if (status != FERRY_ERR_INVALID) end_staging(status != FERRY_ERR_TIMEOUT);
+    if (status != FERRY_ERR_INVALID) end_packing(status != FERRY_ERR_TIMEOUT);
     check(status);
   });
 }

@@ -10,7 +10,8 @@ namespace ferry::cuda {
 namespace {
 
 template <typename Function>
-bool find(PFN_cuGetProcAddress_v12000 lookup, const char* name, int version, Call<Function>& call) {
+bool find(PFN_cuGetProcAddress_v12000 lookup, const char* name, int version,
+          DriverFunction<Function>& call) {
   void* function = nullptr;
   const CUresult result =
       lookup(name, &function, version, CU_GET_PROC_ADDRESS_LEGACY_STREAM, nullptr);

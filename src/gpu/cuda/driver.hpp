@@ -13,10 +13,10 @@ namespace ferry::cuda {
 [[noreturn]] void fail_call(const char* name, CUresult result);
 
 template <typename Function>
-struct Call;
+struct DriverFunction;
 
 template <typename... Parameters>
-struct Call<CUresult (*)(Parameters...)> {
+struct DriverFunction<CUresult (*)(Parameters...)> {
   // Throws if the call fails.
   void operator()(Parameters... arguments) const {
     if (const CUresult result = unchecked(arguments...)) fail_call(name, result);
@@ -75,7 +75,7 @@ struct Call<CUresult (*)(Parameters...)> {
 
 struct Driver {
 // NOLINTNEXTLINE(bugprone-macro-parentheses): member is a name being declared
-#define FERRY_DECLARE(member, name, version) Call<PFN_##name##_v##version> member;
+#define FERRY_DECLARE(member, name, version) DriverFunction<PFN_##name##_v##version> member;
   FERRY_CUDA_CALLS(FERRY_DECLARE)
 #undef FERRY_DECLARE
 };

@@ -31,25 +31,25 @@ enum class Purpose : uint64_t { envelope, offer, fetch, decline };
 struct Header {
   Envelope envelope;
   Purpose purpose;
-  uint64_t offer;  // the offering rank's Flight
+  uint64_t offer;  // the offering rank's MpiTransfer
 };
 
 // An offer of ours, or a fetch.
-struct Flight : Linked<> {
+struct MpiTransfer : Linked<> {
   NetworkBuffer buffer{};
   void* token = nullptr;
   size_t open_requests = 0;
 };
 
 // An offer from another rank.
-struct Claim {
+struct RemoteOffer {
   int rank = 0;
   uint64_t offer = 0;
 };
 
 // What an MPI request is for.
-struct Errand {
-  Flight* flight = nullptr;
+struct RequestOwner {
+  MpiTransfer* transfer = nullptr;
   BytePool::Allocation* copy = nullptr;
   int rank = 0;
 };
@@ -108,22 +108,23 @@ class MpiNetwork final : public Network {
 
   void offer(int rank, const Envelope& envelope, NetworkBuffer buffer, void* token) override {
     const Shield shield;
-    send(rank, {envelope, Purpose::offer, reinterpret_cast<uint64_t>(&take_flight(buffer, token))});
+    send(rank,
+         {envelope, Purpose::offer, reinterpret_cast<uint64_t>(&take_transfer(buffer, token))});
     ++open_offers_;
   }
 
   // Payloads share a tag: their receives are posted in the order in which they are asked for.
   void fetch(Offer* offer, NetworkBuffer buffer, void* token) override {
     const Shield shield;
-    const Claim claim = redeem(offer);
-    move_payload(take_flight(buffer, token), claim.rank, MPI_Irecv);
-    send(claim.rank, {{}, Purpose::fetch, claim.offer});
+    const RemoteOffer remote = redeem(offer);
+    move_payload(take_transfer(buffer, token), remote.rank, MPI_Irecv);
+    send(remote.rank, {{}, Purpose::fetch, remote.offer});
   }
 
   void decline(Offer* offer) override {
     const Shield shield;
-    const Claim claim = redeem(offer);
-    send(claim.rank, {{}, Purpose::decline, claim.offer});
+    const RemoteOffer remote = redeem(offer);
+    send(remote.rank, {{}, Purpose::decline, remote.offer});
   }
 
   bool poll(Listener& listener) override {
@@ -136,11 +137,11 @@ class MpiNetwork final : public Network {
       moved = true;
     }
     moved |= finish_requests();
-    while (!landed_.empty()) {
-      Flight& flight = landed_.front();
-      flight.unlink();
-      flights_.give_back(flight);
-      listener.on_completion(flight.token, nullptr);
+    while (!completed_.empty()) {
+      MpiTransfer& transfer = completed_.front();
+      transfer.unlink();
+      transfers_.give_back(transfer);
+      listener.on_completion(transfer.token, nullptr);
     }
     return moved;
   }
@@ -215,31 +216,31 @@ class MpiNetwork final : public Network {
                                  arrival.bytes.subspan(sizeof header), nullptr);
     }
     if (header.purpose == Purpose::offer) {
-      Claim& claim = claims_.take() = {arrival.rank, header.offer};
+      RemoteOffer& remote = remote_offers_.take() = {arrival.rank, header.offer};
       return listener.on_arrival(arrival.rank, header.envelope, {},
-                                 reinterpret_cast<Offer*>(&claim));
+                                 reinterpret_cast<Offer*>(&remote));
     }
-    auto& flight = *reinterpret_cast<Flight*>(header.offer);
+    auto& transfer = *reinterpret_cast<MpiTransfer*>(header.offer);
     --open_offers_;
-    if (header.purpose == Purpose::decline) return landed_.push_back(flight);
-    move_payload(flight, arrival.rank, MPI_Isend);
+    if (header.purpose == Purpose::decline) return completed_.push_back(transfer);
+    move_payload(transfer, arrival.rank, MPI_Isend);
   }
 
-  Claim redeem(Offer* offer) {
-    auto& claim = *reinterpret_cast<Claim*>(offer);
-    claims_.give_back(claim);
-    return claim;
+  RemoteOffer redeem(Offer* offer) {
+    auto& remote = *reinterpret_cast<RemoteOffer*>(offer);
+    remote_offers_.give_back(remote);
+    return remote;
   }
 
-  Flight& take_flight(NetworkBuffer buffer, void* token) {
-    Flight& flight = flights_.take();
-    flight.buffer = buffer;
-    flight.token = token;
-    return flight;
+  MpiTransfer& take_transfer(NetworkBuffer buffer, void* token) {
+    MpiTransfer& transfer = transfers_.take();
+    transfer.buffer = buffer;
+    transfer.token = token;
+    return transfer;
   }
 
-  MPI_Request* new_request(const Errand& errand) {
-    errands_.push_back(errand);
+  MPI_Request* new_request(const RequestOwner& owner) {
+    owners_.push_back(owner);
     return &requests_.emplace_back(MPI_REQUEST_NULL);
   }
 
@@ -257,12 +258,12 @@ class MpiNetwork final : public Network {
   }
 
   template <typename Post>
-  void move_payload(Flight& flight, int rank, Post post) {
-    for (size_t at = 0; at < flight.buffer.bytes; at += largest_piece) {
-      const auto bytes = static_cast<int>(std::min(flight.buffer.bytes - at, largest_piece));
-      ++flight.open_requests;
-      check_mpi(post(flight.buffer.data + at, bytes, MPI_BYTE, rank, payload_tag, comm_,
-                     new_request({&flight, nullptr, rank})),
+  void move_payload(MpiTransfer& transfer, int rank, Post post) {
+    for (size_t at = 0; at < transfer.buffer.bytes; at += largest_piece) {
+      const auto bytes = static_cast<int>(std::min(transfer.buffer.bytes - at, largest_piece));
+      ++transfer.open_requests;
+      check_mpi(post(transfer.buffer.data + at, bytes, MPI_BYTE, rank, payload_tag, comm_,
+                     new_request({&transfer, nullptr, rank})),
                 "posting a payload to MPI");
     }
   }
@@ -277,19 +278,19 @@ class MpiNetwork final : public Network {
     if (count == 0) return false;
     size_t kept = 0;
     for (size_t i = 0; i < requests_.size(); ++i) {
-      const Errand errand = errands_[i];
+      const RequestOwner owner = owners_[i];
       if (requests_[i] != MPI_REQUEST_NULL) {
         requests_[kept] = requests_[i];
-        errands_[kept++] = errand;
-      } else if (errand.copy != nullptr) {
-        buffers_->copies.give_back(*errand.copy);
-        --copies_in_flight_[static_cast<size_t>(errand.rank)];
-      } else if (--errand.flight->open_requests == 0) {
-        landed_.push_back(*errand.flight);
+        owners_[kept++] = owner;
+      } else if (owner.copy != nullptr) {
+        buffers_->copies.give_back(*owner.copy);
+        --copies_in_flight_[static_cast<size_t>(owner.rank)];
+      } else if (--owner.transfer->open_requests == 0) {
+        completed_.push_back(*owner.transfer);
       }
     }
     requests_.resize(kept);
-    errands_.resize(kept);
+    owners_.resize(kept);
     return true;
   }
 
@@ -298,12 +299,12 @@ class MpiNetwork final : public Network {
   std::array<MPI_Request, ring_length> ring_{};
   uint64_t received_ = 0;
   std::vector<MPI_Request> requests_;
-  std::vector<Errand> errands_;
+  std::vector<RequestOwner> owners_;
   std::vector<int> finished_;
   std::vector<size_t> copies_in_flight_;  // by rank
-  Pool<Flight> flights_;
-  Pool<Claim> claims_;
-  List<Flight> landed_;
+  Pool<MpiTransfer> transfers_;
+  Pool<RemoteOffer> remote_offers_;
+  List<MpiTransfer> completed_;
   size_t open_offers_ = 0;
   bool abandoned_ = false;
 };

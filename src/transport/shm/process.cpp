@@ -44,8 +44,8 @@ bool Process::allows_copies() {
   return access_ == Access::allowed;
 }
 
-template <typename Call>
-bool Process::copy(Call call, std::byte* local, uint64_t remote, size_t bytes) {
+template <typename SystemCall>
+bool Process::copy(SystemCall call, std::byte* local, uint64_t remote, size_t bytes) {
   for (size_t done = 0; done < bytes;) {
     const iovec here{local + done, bytes - done};
     const iovec there{reinterpret_cast<void*>(remote + done), bytes - done};

@@ -32,8 +32,8 @@ class Process {
  private:
   enum class Access : uint8_t { unknown, allowed, refused };
 
-  template <typename Call>
-  bool copy(Call call, std::byte* local, uint64_t remote, size_t bytes);
+  template <typename SystemCall>
+  bool copy(SystemCall call, std::byte* local, uint64_t remote, size_t bytes);
 
   const Card::Facts* facts_;
   Descriptor watch_;

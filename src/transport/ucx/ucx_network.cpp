@@ -33,7 +33,7 @@ size_t fragment_for(size_t segment_bytes) {
   return std::max(segment_bytes, 64 + round_up(whole_payload_limit, 64)) / 64 * 64 - 64;
 }
 
-using Station = UcxWorkers::Station;
+using Worker = UcxWorkers::Worker;
 
 NetworkError error_for(ucs_status_t status) {
   const char* const text = ucs_status_string(status);
@@ -52,7 +52,7 @@ class UcxNetwork;
 
 struct Incoming : Linked<> {
   Header header{};
-  Station* station = nullptr;
+  Worker* worker = nullptr;
   void* descriptor = nullptr;            // the payload, or UCX's handle on an offer
   BytePool::Allocation* copy = nullptr;  // the payload, where UCX cannot keep it for us
   size_t bytes = 0;
@@ -66,7 +66,7 @@ struct Incoming : Linked<> {
 struct Connection {
   UcxNetwork* network = nullptr;
   int rank = 0;
-  Station* station = nullptr;
+  Worker* worker = nullptr;
   ucp_ep_h endpoint = nullptr;
   ucs_status_t error = UCS_OK;
   bool error_reported = false;
@@ -79,7 +79,7 @@ struct Connection {
 };
 
 // A send or fetch that UCX is working on.
-struct Flight : Linked<> {
+struct UcxTransfer : Linked<> {
   UcxNetwork* network = nullptr;
   Connection* connection = nullptr;  // of a send
   Header header{};
@@ -97,10 +97,10 @@ class UcxNetwork final : public Network {
     handler.id = active_message_id;
     handler.flags = UCP_AM_FLAG_WHOLE_MSG;
     handler.cb = on_message;
-    for (Station& station : workers_.all()) {
-      station.owner = this;
-      handler.arg = &station;
-      check_ucx(ucp_worker_set_am_recv_handler(station.worker.get(), &handler),
+    for (Worker& worker : workers_.all()) {
+      worker.owner = this;
+      handler.arg = &worker;
+      check_ucx(ucp_worker_set_am_recv_handler(worker.ucp.get(), &handler),
                 "setting UCX's handler");
     }
   }
@@ -114,9 +114,9 @@ class UcxNetwork final : public Network {
 
   DeviceReach device_reach(int rank, std::span<std::byte> sample) override {
     Connection& to = connection(rank);
-    if (to.station == nullptr) return {};
-    std::optional<uint64_t>& domains = to.station->device_domains;
-    if (!domains) domains = to.station->context.domains_that_register(sample);
+    if (to.worker == nullptr) return {};
+    std::optional<uint64_t>& domains = to.worker->device_domains;
+    if (!domains) domains = to.worker->context.domains_that_register(sample);
     return device_reach_of(lanes(to), *domains);
   }
 
@@ -132,29 +132,29 @@ class UcxNetwork final : public Network {
     if (to.is_stuck) return payload.size();
     const Shield shield;
     const size_t bytes = leading_part(to, payload.size());
-    Flight& flight = take_flight(nullptr);
-    flight.copy = &copies_.take(bytes);
-    copy_bytes(flight.copy->data(), payload.data(), bytes);
+    UcxTransfer& transfer = take_transfer(nullptr);
+    transfer.copy = &copies_.take(bytes);
+    copy_bytes(transfer.copy->data(), payload.data(), bytes);
     ++to.copies_in_flight;
-    send(to, flight, envelope, {flight.copy->data(), bytes, false}, UCP_AM_SEND_FLAG_EAGER);
+    send(to, transfer, envelope, {transfer.copy->data(), bytes, false}, UCP_AM_SEND_FLAG_EAGER);
     return bytes;
   }
 
   void offer(int rank, const Envelope& envelope, NetworkBuffer buffer, void* token) override {
     const Shield shield;
-    send(connection(rank), take_flight(token), envelope, buffer, UCP_AM_SEND_FLAG_RNDV);
+    send(connection(rank), take_transfer(token), envelope, buffer, UCP_AM_SEND_FLAG_RNDV);
   }
 
   void fetch(Offer* offer, NetworkBuffer buffer, void* token) override {
     const Shield shield;
-    Flight& flight = take_flight(token);
-    ucp_request_param_t options = options_for(flight, buffer);
+    UcxTransfer& transfer = take_transfer(token);
+    ucp_request_param_t options = options_for(transfer, buffer);
     options.cb.recv_am = [](void* request, ucs_status_t status, size_t /*bytes*/, void* argument) {
       on_landed(request, status, argument);
     };
     Incoming& incoming = *reinterpret_cast<Incoming*>(offer);
-    track(flight, ucp_am_recv_data_nbx(incoming.station->worker.get(), incoming.descriptor,
-                                       buffer.data, buffer.bytes, &options));
+    track(transfer, ucp_am_recv_data_nbx(incoming.worker->ucp.get(), incoming.descriptor,
+                                         buffer.data, buffer.bytes, &options));
     incoming_.give_back(incoming);
   }
 
@@ -177,7 +177,7 @@ class UcxNetwork final : public Network {
       gone.error = UCS_ERR_NOT_CONNECTED;
       // An old UCX crashes if the peer resets a TCP connection that was closed with data unsent, as
       // when a cut link returns.
-      if (ucx_is_before_1_15() && !workers_.way_to(rank).listener.empty())
+      if (ucx_is_before_1_15() && !workers_.route_to(rank).listener.empty())
         return give_up_on_copies(gone);
     }
     const Shield shield;
@@ -186,7 +186,7 @@ class UcxNetwork final : public Network {
   }
 
   void check_for_death(int rank) override {
-    const std::string& listener = workers_.way_to(rank).listener;
+    const std::string& listener = workers_.route_to(rank).listener;
     if (!listener.empty()) death_checks_.emplace_back(rank, listener);
   }
 
@@ -201,12 +201,12 @@ class UcxNetwork final : public Network {
     }
     if (out_of_memory_) throw std::bad_alloc();
     for (; !arrived_.empty(); moved = true) deliver_in_order(arrived_.front(), listener);
-    for (; !landed_.empty(); moved = true) {
-      Flight& flight = landed_.front();
-      void* token = flight.token;
-      const ucs_status_t status = flight.status;
-      flight.unlink();
-      retire(flight);
+    for (; !completed_.empty(); moved = true) {
+      UcxTransfer& transfer = completed_.front();
+      void* token = transfer.token;
+      const ucs_status_t status = transfer.status;
+      transfer.unlink();
+      retire(transfer);
       if (status == UCS_OK) {
         listener.on_completion(token, nullptr);
       } else {
@@ -220,7 +220,7 @@ class UcxNetwork final : public Network {
   }
 
   int arm() override {
-    if (!arrived_.empty() || !landed_.empty()) return -1;
+    if (!arrived_.empty() || !completed_.empty()) return -1;
     return workers_.arm();
   }
 
@@ -241,14 +241,14 @@ class UcxNetwork final : public Network {
  private:
   static ucs_status_t on_message(void* argument, const void* header, size_t header_bytes,
                                  void* data, size_t bytes, const ucp_am_recv_param_t* about) {
-    auto* const station = static_cast<Station*>(argument);
-    auto& self = *static_cast<UcxNetwork*>(station->owner);
+    auto* const worker = static_cast<Worker*>(argument);
+    auto& self = *static_cast<UcxNetwork*>(worker->owner);
     if (header_bytes != sizeof(Header)) return UCS_OK;
     try {
       Incoming& incoming = self.incoming_.take();
       std::memcpy(&incoming.header, header, sizeof(Header));
       incoming.offered = (about->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV) != 0;
-      incoming.station = station;
+      incoming.worker = worker;
       incoming.bytes = bytes;
       const bool kept = incoming.offered || (about->recv_attr & UCP_AM_RECV_ATTR_FLAG_DATA) != 0;
       incoming.descriptor = kept ? data : nullptr;
@@ -264,8 +264,8 @@ class UcxNetwork final : public Network {
 
   static void on_landed(void* request, ucs_status_t status, void* argument) {
     ucp_request_free(request);
-    auto& flight = *static_cast<Flight*>(argument);
-    flight.network->land(flight, status);
+    auto& transfer = *static_cast<UcxTransfer*>(argument);
+    transfer.network->complete(transfer, status);
   }
 
   static void on_endpoint_error(void* argument, ucp_ep_h /*endpoint*/, ucs_status_t status) {
@@ -279,7 +279,7 @@ class UcxNetwork final : public Network {
       known = std::make_unique<Connection>();
       known->network = this;
       known->rank = rank;
-      known->station = workers_.way_to(rank).station;
+      known->worker = workers_.route_to(rank).worker;
     }
     return *known;
   }
@@ -290,7 +290,7 @@ class UcxNetwork final : public Network {
   }
 
   size_t leading_part(Connection& to, size_t bytes) {
-    const size_t smallest = to.station != nullptr ? to.station->smallest_segment : 0;
+    const size_t smallest = to.worker != nullptr ? to.worker->smallest_segment : 0;
     if (bytes <= fragment_for(smallest)) return bytes;
     if (to.fragment_bytes == 0)
       to.fragment_bytes = fragment_for(segment_bytes_of(lanes(to), smallest));
@@ -298,15 +298,15 @@ class UcxNetwork final : public Network {
   }
 
   ucs_status_t open_endpoint(Connection& to) {
-    const UcxWorkers::Way& way = workers_.way_to(to.rank);
-    if (way.station == nullptr) return UCS_ERR_UNREACHABLE;
+    const UcxWorkers::PeerRoute& route = workers_.route_to(to.rank);
+    if (route.worker == nullptr) return UCS_ERR_UNREACHABLE;
     ucp_ep_params_t options{};
     options.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE |
                          UCP_EP_PARAM_FIELD_ERR_HANDLER;
-    options.address = reinterpret_cast<const ucp_address_t*>(way.address.data());
+    options.address = reinterpret_cast<const ucp_address_t*>(route.address.data());
     options.err_mode = UCP_ERR_HANDLING_MODE_PEER;
     options.err_handler = {on_endpoint_error, &to};
-    const ucs_status_t status = ucp_ep_create(way.station->worker.get(), &options, &to.endpoint);
+    const ucs_status_t status = ucp_ep_create(route.worker->ucp.get(), &options, &to.endpoint);
     if (status != UCS_OK) to.endpoint = nullptr;
     return status;
   }
@@ -333,20 +333,20 @@ class UcxNetwork final : public Network {
     });
   }
 
-  Flight& take_flight(void* token) {
-    Flight& flight = flights_.take();
-    flight.network = this;
-    flight.connection = nullptr;
-    flight.copy = nullptr;
-    flight.token = token;
+  UcxTransfer& take_transfer(void* token) {
+    UcxTransfer& transfer = transfers_.take();
+    transfer.network = this;
+    transfer.connection = nullptr;
+    transfer.copy = nullptr;
+    transfer.token = token;
     ++in_flight_;
-    return flight;
+    return transfer;
   }
 
-  static ucp_request_param_t options_for(Flight& flight, NetworkBuffer buffer) {
+  static ucp_request_param_t options_for(UcxTransfer& transfer, NetworkBuffer buffer) {
     ucp_request_param_t options{};
     options.op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA;
-    options.user_data = &flight;
+    options.user_data = &transfer;
     // UCX looks device memory up for itself, to learn which GPU holds it.
     if (!buffer.on_device) {
       options.op_attr_mask |= UCP_OP_ATTR_FIELD_MEMORY_TYPE;
@@ -355,38 +355,39 @@ class UcxNetwork final : public Network {
     return options;
   }
 
-  void send(Connection& to, Flight& flight, const Envelope& envelope, NetworkBuffer buffer,
+  void send(Connection& to, UcxTransfer& transfer, const Envelope& envelope, NetworkBuffer buffer,
             uint32_t protocol) {
-    flight.connection = &to;
+    transfer.connection = &to;
     connect(to.rank);
-    if (to.error != UCS_OK) return land(flight, to.error);
-    flight.header = {envelope, rank_, to.sent++};
-    ucp_request_param_t options = options_for(flight, buffer);
+    if (to.error != UCS_OK) return complete(transfer, to.error);
+    transfer.header = {envelope, rank_, to.sent++};
+    ucp_request_param_t options = options_for(transfer, buffer);
     options.op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS;
     options.flags = protocol;
     options.cb.send = on_landed;
-    track(flight, ucp_am_send_nbx(to.endpoint, active_message_id, &flight.header, sizeof(Header),
-                                  buffer.data, buffer.bytes, &options));
+    track(transfer, ucp_am_send_nbx(to.endpoint, active_message_id, &transfer.header,
+                                    sizeof(Header), buffer.data, buffer.bytes, &options));
   }
 
-  void track(Flight& flight, ucs_status_ptr_t result) {
-    if (!UCS_PTR_IS_PTR(result)) land(flight, UCS_PTR_STATUS(result));
+  void track(UcxTransfer& transfer, ucs_status_ptr_t result) {
+    if (!UCS_PTR_IS_PTR(result)) complete(transfer, UCS_PTR_STATUS(result));
   }
 
-  void land(Flight& flight, ucs_status_t status) {
-    if (status != UCS_OK && flight.connection != nullptr) note_error(*flight.connection, status);
-    if (flight.token == nullptr) return retire(flight);
-    flight.status = status;
-    landed_.push_back(flight);
+  void complete(UcxTransfer& transfer, ucs_status_t status) {
+    if (status != UCS_OK && transfer.connection != nullptr)
+      note_error(*transfer.connection, status);
+    if (transfer.token == nullptr) return retire(transfer);
+    transfer.status = status;
+    completed_.push_back(transfer);
   }
 
-  void retire(Flight& flight) {
-    if (flight.copy == nullptr || !flight.connection->is_stuck) --in_flight_;
-    if (flight.copy != nullptr) {
-      copies_.give_back(*flight.copy);
-      --flight.connection->copies_in_flight;
+  void retire(UcxTransfer& transfer) {
+    if (transfer.copy == nullptr || !transfer.connection->is_stuck) --in_flight_;
+    if (transfer.copy != nullptr) {
+      copies_.give_back(*transfer.copy);
+      --transfer.connection->copies_in_flight;
     }
-    flights_.give_back(flight);
+    transfers_.give_back(transfer);
   }
 
   void note_error(Connection& broken, ucs_status_t status) {
@@ -424,7 +425,7 @@ class UcxNetwork final : public Network {
 
   void discard(Incoming& incoming) {
     if (incoming.descriptor != nullptr)
-      ucp_am_data_release(incoming.station->worker.get(), incoming.descriptor);
+      ucp_am_data_release(incoming.worker->ucp.get(), incoming.descriptor);
     if (incoming.copy != nullptr) copies_.give_back(*incoming.copy);
     if (incoming.linked()) incoming.unlink();
     incoming_.give_back(incoming);
@@ -432,8 +433,8 @@ class UcxNetwork final : public Network {
 
   void flush(Instant deadline) {
     const ucp_request_param_t plain{};
-    for (Station& station : workers_.all())
-      await(ucp_worker_flush_nbx(station.worker.get(), &plain), deadline);
+    for (Worker& worker : workers_.all())
+      await(ucp_worker_flush_nbx(worker.ucp.get(), &plain), deadline);
   }
 
   void await(ucs_status_ptr_t request, Instant deadline) {
@@ -447,10 +448,10 @@ class UcxNetwork final : public Network {
   int rank_ = 0;
   std::vector<std::unique_ptr<Connection>> connections_;
   Pool<Incoming> incoming_;
-  Pool<Flight> flights_;
+  Pool<UcxTransfer> transfers_;
   BytePool copies_;
   List<Incoming> arrived_;
-  List<Flight> landed_;
+  List<UcxTransfer> completed_;
   size_t in_flight_ = 0;
   size_t busy_polls_ = 0;
   std::list<DeathCheck> death_checks_;

@@ -14,7 +14,7 @@ UcxWorkers::UcxWorkers(const UcxJob& job)
   const size_t on_node = job.ranks_on_node.size();
   const auto open_nics = [&] {
     const std::set<std::string> earlier = listening_addresses();
-    for_nics_ = &open_station(of_nics_.emplace(config_for_nics(job.devices), job.ranks, on_node));
+    for_nics_ = &open_worker(of_nics_.emplace(config_for_nics(job.devices), job.ranks, on_node));
     std::set<std::string> opened = listening_addresses();
     std::erase_if(opened, [&](const std::string& address) { return earlier.contains(address); });
     // Of several, one may be on a network that each host has to itself, where any host would
@@ -38,48 +38,48 @@ UcxWorkers::UcxWorkers(const UcxJob& job)
   }
   for (size_t place = 0; place < on_node; ++place) {
     if (job.ranks_on_node[place] != job.rank)
-      for_neighbours_[place] = &open_station(open_neighbours());
+      for_neighbours_[place] = &open_worker(open_neighbours());
   }
 }
 
-UcxWorkers::Station& UcxWorkers::open_station(const UcxContext& context) {
-  Station& station = stations_.emplace_back(context);
+UcxWorkers::Worker& UcxWorkers::open_worker(const UcxContext& context) {
+  Worker& worker = workers_.emplace_back(context);
   epoll_event readable{EPOLLIN, {}};
-  if (epoll_ctl(events_.get(), EPOLL_CTL_ADD, station.worker.event_descriptor(), &readable) != 0) {
+  if (epoll_ctl(events_.get(), EPOLL_CTL_ADD, worker.ucp.event_descriptor(), &readable) != 0) {
     fail_with_errno("watch UCX's events");
   }
-  return station;
+  return worker;
 }
 
 std::string UcxWorkers::addresses() const {
-  const auto address_of = [](const Station* station) {
-    return station != nullptr ? station->worker.address() : "";
+  const auto address_of = [](const Worker* worker) {
+    return worker != nullptr ? worker->ucp.address() : "";
   };
   std::vector<std::string> near(for_neighbours_.size());
   std::transform(for_neighbours_.begin(), for_neighbours_.end(), near.begin(), address_of);
-  const bool has_any = stations_.size() > (for_nics_ != nullptr ? 1 : 0);
+  const bool has_any = workers_.size() > (for_nics_ != nullptr ? 1 : 0);
   return pack_strings({address_of(for_nics_), has_any ? pack_strings(near) : "", listener_});
 }
 
 void UcxWorkers::meet(std::vector<std::string> addresses) {
   const std::vector<int>& on_node = job_.ranks_on_node;
   const size_t own_place = position_in(on_node, job_.rank);
-  ways_.resize(addresses.size());
+  routes_.resize(addresses.size());
   for (size_t rank = 0, place = 0; rank < addresses.size(); ++rank) {
     std::vector<std::string> theirs = unpack_strings(std::exchange(addresses[rank], {}), 3);
     const bool is_neighbour = place < on_node.size() && on_node[place] == static_cast<int>(rank);
-    Station* const own = is_neighbour ? for_neighbours_[place++] : nullptr;
+    Worker* const own = is_neighbour ? for_neighbours_[place++] : nullptr;
     if (own != nullptr && !theirs[1].empty()) {
-      ways_[rank] = {own, unpack_strings(theirs[1], on_node.size())[own_place], ""};
+      routes_[rank] = {own, unpack_strings(theirs[1], on_node.size())[own_place], ""};
     } else if (!theirs[0].empty()) {
-      ways_[rank] = {for_nics_, std::move(theirs[0]), std::move(theirs[2])};
+      routes_[rank] = {for_nics_, std::move(theirs[0]), std::move(theirs[2])};
     }
   }
 }
 
 int UcxWorkers::arm() {
-  for (Station& station : stations_) {
-    if (ucp_worker_arm(station.worker.get()) != UCS_OK) return -1;
+  for (Worker& worker : workers_) {
+    if (ucp_worker_arm(worker.ucp.get()) != UCS_OK) return -1;
   }
   return events_.get();
 }

@@ -16,51 +16,51 @@ namespace ferry {
 
 class UcxWorkers {
  public:
-  struct Station {
-    explicit Station(const UcxContext& its_context)
-        : context(its_context), worker(its_context), smallest_segment(worker.smallest_segment()) {}
+  struct Worker {
+    explicit Worker(const UcxContext& its_context)
+        : context(its_context), ucp(its_context), smallest_segment(ucp.smallest_segment()) {}
 
     const UcxContext& context;
-    UcxWorker worker;
+    UcxWorker ucp;
     size_t smallest_segment;
     std::optional<uint64_t> device_domains;
     void* owner = nullptr;  // for UCX's callbacks
   };
-  struct Way {
-    Station* station = nullptr;  // null if UCX does not link the two
+  struct PeerRoute {
+    Worker* worker = nullptr;  // null if UCX does not link the two
     std::string address;
     std::string listener;  // for a DeathCheck; empty without TCP
   };
 
   explicit UcxWorkers(const UcxJob& job);
 
-  std::deque<Station>& all() { return stations_; }
+  std::deque<Worker>& all() { return workers_; }
   bool has_cuda() const { return has_cuda_; }
   std::string addresses() const;
   void meet(std::vector<std::string> addresses);
-  const Way& way_to(int rank) const { return ways_[static_cast<size_t>(rank)]; }
+  const PeerRoute& route_to(int rank) const { return routes_[static_cast<size_t>(rank)]; }
 
   bool progress() {
     unsigned events = 0;
-    for (Station& station : stations_) events += ucp_worker_progress(station.worker.get());
+    for (Worker& worker : workers_) events += ucp_worker_progress(worker.ucp.get());
     return events != 0;
   }
   // As Network::arm.
   int arm();
 
  private:
-  Station& open_station(const UcxContext& context);
+  Worker& open_worker(const UcxContext& context);
 
   UcxJob job_;
   std::optional<UcxContext> of_nics_;
   std::optional<UcxContext> of_neighbours_;
   bool has_cuda_ = false;
   Descriptor events_;
-  std::deque<Station> stations_;
-  Station* for_nics_ = nullptr;
-  std::string listener_;                  // of that one
-  std::vector<Station*> for_neighbours_;  // by place on the node; perhaps null
-  std::vector<Way> ways_;
+  std::deque<Worker> workers_;
+  Worker* for_nics_ = nullptr;
+  std::string listener_;                 // of that one
+  std::vector<Worker*> for_neighbours_;  // by place on the node; perhaps null
+  std::vector<PeerRoute> routes_;
 };
 
 }  // namespace ferry

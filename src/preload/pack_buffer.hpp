@@ -7,9 +7,9 @@
 
 namespace ferry::preload {
 
-class Staging {
+class PackBuffer {
  public:
-  explicit Staging(ferry_comm comm) : packer(comm) {}
+  explicit PackBuffer(ferry_comm comm) : packer(comm) {}
 
   // Makes room for `bytes` of packed data that stand for the program's buffer.
   std::byte* begin(const Datatype& type, const void* buffer, size_t bytes);

@@ -1,4 +1,4 @@
-#include "topology/deal.hpp"
+#include "topology/partition.hpp"
 
 #include <algorithm>
 
@@ -45,8 +45,8 @@ std::vector<Place> places_of(const Machine& machine, const std::vector<Cpus>& co
   return places;
 }
 
-std::vector<Cpus> deal_whole_cores(const Machine& machine, const std::vector<Cpus>& cores,
-                                   size_t ranks) {
+std::vector<Cpus> partition_whole_cores(const Machine& machine, const std::vector<Cpus>& cores,
+                                        size_t ranks) {
   // The slowest rank sets the pace, so no boundary is worth over half of its cores.
   const size_t half = (cores.size() / ranks + 1) / 2;
   std::vector<size_t> shares = apportion(places_of(machine, cores), ranks, half);
@@ -79,7 +79,7 @@ std::vector<size_t> ranks_on_each(const std::vector<Cpus>& cores, size_t ranks) 
   return load;
 }
 
-std::vector<Cpus> deal_threads(const std::vector<Cpus>& cores, size_t ranks) {
+std::vector<Cpus> partition_threads(const std::vector<Cpus>& cores, size_t ranks) {
   const std::vector<size_t> load = ranks_on_each(cores, ranks);
   std::vector<Cpus> parts;
   for (size_t core = 0; core < cores.size(); ++core) {
@@ -100,11 +100,11 @@ size_t count_cores(const Machine& machine, const Cpus& cpus) {
   return static_cast<size_t>(std::count_if(machine.cores.begin(), machine.cores.end(), used));
 }
 
-std::vector<Cpus> deal(const Machine& machine, const Cpus& cpus, size_t ranks) {
+std::vector<Cpus> partition_cpus(const Machine& machine, const Cpus& cpus, size_t ranks) {
   if (ranks <= 1 || cpus.count() <= 1) return std::vector(ranks, cpus);
   const std::vector<Cpus> cores = cores_of(machine, cpus);
-  return ranks <= cores.size() ? deal_whole_cores(machine, cores, ranks)
-                               : deal_threads(cores, ranks);
+  return ranks <= cores.size() ? partition_whole_cores(machine, cores, ranks)
+                               : partition_threads(cores, ranks);
 }
 
 }  // namespace ferry

@@ -1,11 +1,11 @@
 // A call that moves data on a communicator.
 #pragma once
 
-#include "staging.hpp"
+#include "packed_sections.hpp"
 
 namespace ferry::fortran {
 
-struct Call {
+struct Invocation {
   const char* function;
   ferry_comm comm;
   ferry_request* request;
@@ -16,8 +16,8 @@ struct Call {
   void run(Post post) const {
     if (request != nullptr) *request = nullptr;
     guarded(function, ierr, [&] {
-      Staging staging(comm);
-      staging.posted(post(staging), request);
+      PackedSections packing(comm);
+      packing.posted(post(packing), request);
     });
   }
 

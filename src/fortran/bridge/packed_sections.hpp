@@ -38,12 +38,12 @@ struct Unfinished {
 };
 
 // One call's. It takes nothing from the pool unless there is something to do.
-class Staging {
+class PackedSections {
  public:
-  explicit Staging(ferry_comm comm) : comm_(comm) {}
-  Staging(const Staging&) = delete;
-  Staging& operator=(const Staging&) = delete;
-  ~Staging() {
+  explicit PackedSections(ferry_comm comm) : comm_(comm) {}
+  PackedSections(const PackedSections&) = delete;
+  PackedSections& operator=(const PackedSections&) = delete;
+  ~PackedSections() {
     if (!held_.empty()) give_back();
   }
 
@@ -81,12 +81,12 @@ class Staging {
   std::list<Unfinished> held_;  // none or one
 };
 
-bool any_request_is_staged();
+bool any_request_is_unfinished();
 // Whether a request on comm has a section to unpack, which needs comm.
 bool has_section_to_unpack(ferry_comm comm);
 // Once no peer can reach the memory of comm's failed calls.
-void free_staging_of(ferry_comm comm);
+void free_packed_copies_of(ferry_comm comm);
 // After ferry_finalize, which says whether the buffers of unfinished calls are out of reach.
-void end_staging(bool out_of_reach);
+void end_packing(bool out_of_reach);
 
 }  // namespace ferry::fortran
