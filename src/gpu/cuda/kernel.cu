@@ -7,6 +7,9 @@ using ferry::cuda::block_threads;
 // share the GPU well with the application's kernels.
 //
 // The bounds ask for room for 1024 threads on a multiprocessor, the most that sm_75 has.
+// With CUDA 13.0, for sm_75 to sm_120, the elementwise kernel takes 41 to 48 registers and the pack
+// kernel 54 to 56, and neither spills. To print the counts:
+//   make -W src/gpu/cuda/kernel.cu NVCCFLAGS=-Xptxas=-v build/obj/src/gpu/cuda/kernel.fatbin
 extern "C" __global__ void __launch_bounds__(block_threads, 4)
     ferry_elementwise(const __grid_constant__ ferry::cuda::KernelArguments job) {
   ferry::cuda::run_thread(job, blockIdx.x, threadIdx.x);
