@@ -80,7 +80,8 @@ enum {
   FERRY_MAXLOC = 110
 };
 
-/* None is -1 or -2, which MPI libraries use in opposite senses: see ferry_peer_from_mpi. */
+/* None of these is -1 or -2, whose meanings differ between MPI libraries: see
+ * ferry_peer_from_mpi. */
 enum {
   FERRY_ANY_SOURCE = -101,
   FERRY_ANY_TAG = -102,
@@ -148,9 +149,10 @@ FERRY_API ferry_status ferry_comm_status(ferry_comm comm);
 /* Local, and safe from any thread: ends comm with FERRY_ERR_PEER_LOST on every member, and every
  * call that is waiting on it. reason may be NULL. */
 FERRY_API ferry_status ferry_comm_abort(ferry_comm comm, const char *reason);
-/* Collective over the members of parent that still live, whether or not it has failed: gives them
- * a working communicator, in the same order. Members that are lost, or have not called this by
- * parent's deadline, are left out. It takes a majority, so at most one group goes on. */
+/* Collective over the surviving members of parent, whether or not it has failed: gives them a
+ * working communicator, in the same order. Members that are lost, or have not called this by
+ * parent's deadline, are left out. It needs a majority, so if the network has split the members
+ * into groups, it succeeds in at most one. */
 FERRY_API ferry_status ferry_comm_shrink(ferry_comm parent, ferry_comm *child);
 /* A barrier with its own deadline, or comm's if seconds is 0, or none if it is negative. Its
  * FERRY_ERR_TIMEOUT names the ranks that have not arrived. */
@@ -257,12 +259,12 @@ FERRY_API ferry_status ferry_batch_isend_irecv(ferry_comm comm, const ferry_p2p 
                                                ferry_request *request);
 
 /* ---- Requests ----
- * A request that has finished, well or badly, is released and set to NULL. A NULL request counts
- * as finished. */
+ * A request that has finished, successfully or not, is released and set to NULL. A NULL request
+ * counts as finished. */
 
 FERRY_API ferry_status ferry_wait(ferry_request *request);
 FERRY_API ferry_status ferry_test(ferry_request *request, int *done);
-/* Waits for at most seconds. If *done is 0, the status is FERRY_OK and the request lives on. */
+/* Waits for at most seconds. If *done is 0, the status is FERRY_OK and the request remains. */
 FERRY_API ferry_status ferry_wait_for(ferry_request *request, double seconds, int *done);
 /* Finishes all n, and returns the first failure among them. */
 FERRY_API ferry_status ferry_wait_all(ferry_request *requests, size_t n);

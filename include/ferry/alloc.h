@@ -13,7 +13,8 @@ extern "C" {
  * a call may mix this memory with any other. A forked child does not have it. */
 FERRY_API ferry_status ferry_alloc(size_t bytes, void **buffer);
 
-/* Takes NULL, or what ferry_alloc gave. The memory lasts until then, even past ferry_finalize. */
+/* Takes NULL, or what ferry_alloc gave. The memory is valid until freed, even after
+ * ferry_finalize. */
 FERRY_API ferry_status ferry_free(void *buffer);
 
 #ifdef __cplusplus

@@ -20,8 +20,8 @@ FERRY_API ferry_status ferry_set_debug_level(ferry_debug_level level);
 FERRY_API ferry_status ferry_set_debug_level_from_env(void);
 
 /* This rank's latest calls on comm, or on every communicator if comm is NULL, a line each. Writes
- * at most capacity bytes, with a final 0; *length, if given, gets the whole text's. Any thread may
- * ask, also while another is waiting. */
+ * at most capacity bytes, with a final 0; *length, if given, gets the length of the whole text.
+ * Any thread may call this, even while another is waiting. */
 FERRY_API ferry_status ferry_recent_calls(ferry_comm comm, char *text, size_t capacity,
                                           size_t *length);
 

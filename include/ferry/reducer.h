@@ -44,7 +44,8 @@ typedef enum {
 } ferry_unused;
 
 /* Hooks and callbacks run inside the reducer's calls, on the caller's thread. They may call Ferry,
- * and read this reducer but not drive it. Any status but FERRY_OK ends the reducer on all ranks. */
+ * and query this reducer, but not begin, mark, finish or destroy it. Any status but FERRY_OK ends
+ * the reducer on all ranks. */
 
 /* Starts reducing bucket->buffer, and may leave a request for the reducer to finish. */
 typedef ferry_status (*ferry_start_hook)(void *context, ferry_bucket *bucket,
@@ -61,7 +62,7 @@ typedef struct {
   size_t size; /* sizeof(ferry_reducer_options), so that the struct can grow */
   size_t first_bucket_bytes, bucket_bytes;
   /* The gradients of each type lie end to end, as ferry_params_view leaves them, and the buckets
-   * are stretches of that vector. They never move. */
+   * are contiguous parts of that vector. They never move. */
   int gradients_as_views;
   ferry_unused unused;
   ferry_hook hook;

@@ -70,8 +70,8 @@ typedef ferry_status (*ferry_scheme_handler)(void *context, const char *url, int
 /* For the life of the process. Case does not matter, and a scheme that is taken is refused. */
 FERRY_API ferry_status ferry_register_scheme(const char *scheme, ferry_scheme_handler handler,
                                              void *context);
-/* Collective, without starting Ferry: meets the other ranks at url, and gives a store that is this
- * round's own. *rank and *size hold a value or FERRY_DETECT, and are filled in. seconds is the
+/* Collective, without starting Ferry: meets the other ranks at url, and gives a store with keys
+ * of its own. *rank and *size hold a value or FERRY_DETECT, and are filled in. seconds is the
  * deadline of meeting and of the store: 0 is 300, negative none. */
 FERRY_API ferry_status ferry_rendezvous(const char *url, int *rank, int *size, double seconds,
                                         ferry_store *store);

@@ -66,7 +66,7 @@ FERRY_API ferry_status ferry_store_get_timeout(ferry_store store, double *second
 
 /* ---- Keys and values ----
  * Each call is atomic, and its effect is visible to everyone when it returns. A call that gives a
- * value sets *length, if given, to the value's. If that exceeds capacity, the status is
+ * value sets *length, if given, to the value's length. If that exceeds capacity, the status is
  * FERRY_ERR_TRUNCATED and the buffer is left untouched. */
 
 FERRY_API ferry_status ferry_store_set(ferry_store store, const char *key, const void *value,
@@ -127,7 +127,7 @@ typedef struct {
 FERRY_API ferry_status ferry_store_open_custom(const ferry_store_functions *functions, void *state,
                                                ferry_store *store);
 /* Tries every call on keys of its own, from several threads too, and deletes them. The first wrong
- * answer is FERRY_ERR_MISMATCH, with the call, what it gave and what was due. */
+ * answer is FERRY_ERR_MISMATCH, with the call, its result and the expected result. */
 FERRY_API ferry_status ferry_store_self_check(ferry_store store);
 
 #ifdef __cplusplus

@@ -6,13 +6,13 @@ namespace ferry {
 namespace {
 
 constexpr Duration longest_gap = 300ms;
-// So that it still advances on a machine that is slow to run this process.
+// This much of every gap counts, so that the clock still advances on an overloaded machine.
 constexpr Duration counted_of_a_gap = 100ms;
 
-// Spares threads that read it often a write to shared memory.
+// Readings closer together than this are not recorded, which saves writes to a shared cache line.
 constexpr Duration reading_grain = 10ms;
 
-// Not a mutex, which the child of a fork could find locked for good.
+// These are atomics because the child of a fork could find a mutex locked for ever.
 std::atomic<Instant> latest_reading{};
 std::atomic<Duration> time_skipped{};
 
@@ -20,13 +20,13 @@ std::atomic<Duration> time_skipped{};
 
 Instant AwakeClock::now() {
   for (;;) {
-    // In this order, so that a reading never has a gap taken off that it does not contain.
+    // The order of these loads ensures that only gaps before a reading are subtracted from it.
     Duration skipped = time_skipped;
     const Instant reading = Clock::now() - skipped;
     Instant latest = latest_reading;
     const Duration gap = reading - latest;
     if (gap > longest_gap && latest != Instant()) {
-      // Of the threads that wake together, one succeeds.
+      // If several threads see the same gap, only one of them records it.
       time_skipped.compare_exchange_strong(skipped, skipped + gap - counted_of_a_gap);
       continue;
     }

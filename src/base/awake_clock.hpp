@@ -5,11 +5,12 @@
 
 namespace ferry {
 
-// It takes a long gap between two readings, by any threads, for a suspension. So a wait that relies
-// on it must read it every 100 ms or so. Its instants do not compare with Clock's.
+// A long gap between two readings, by any threads, is taken to be a suspension. A wait that uses
+// this clock must therefore read it about every 100 ms. Its instants cannot be compared with
+// Clock's.
 struct AwakeClock {
   static Instant now();
-  // In all the gaps so far.
+  // The total time that has been left out so far.
   static Duration skipped();
 };
 

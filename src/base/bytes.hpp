@@ -1,4 +1,4 @@
-// Moving plain data about as bytes.
+// Helpers that treat plain data as bytes.
 #pragma once
 
 #include <algorithm>
@@ -32,8 +32,7 @@ inline std::string_view as_text(Bytes bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
-// memcpy, without the call for a scalar or two, and with null allowed when there is nothing to
-// copy.
+// Like memcpy, but inline for one or two scalars. The pointers may be null if the length is 0.
 [[gnu::always_inline]] inline void copy_bytes(std::byte* target, const std::byte* source,
                                               size_t bytes) {
   if (bytes >= 8 && bytes <= 16) {

@@ -7,8 +7,8 @@
 
 namespace ferry {
 
-// Owns a file descriptor. It is never 0, 1 or 2, where a program that has closed those still
-// writes.
+// Owns a file descriptor. It is never 0, 1 or 2, because a program that has closed its standard
+// streams may still write to them.
 class Descriptor {
  public:
   Descriptor() = default;

@@ -25,7 +25,7 @@ Failure current_failure() {
     return {FERRY_ERR_SYSTEM, "out of memory" + limit_behind(ENOMEM)};
   } catch (const std::system_error& error) {
     const int code = error.code().value();
-    // Only starting a thread throws that one.
+    // Inside Ferry, only starting a thread throws this exception.
     return {FERRY_ERR_SYSTEM, join(code == EAGAIN ? "cannot start a thread: " : "", error.what(),
                                    limit_behind(code))};
   } catch (const std::exception& error) {

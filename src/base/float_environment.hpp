@@ -1,4 +1,4 @@
-// Keeps floating-point exceptions, which UCX and Ferry's own sums of time raise, from the program.
+// Hides from the program the floating-point exceptions that UCX and Ferry's time arithmetic raise.
 #pragma once
 
 #include <cfenv>
@@ -9,7 +9,7 @@
 
 namespace ferry {
 
-// For a scope, no exception traps. Afterwards the flags and traps are as they were before.
+// Turns floating-point traps off for a scope, then restores the flags and traps.
 class HeldFloatEnvironment {
  public:
   HeldFloatEnvironment() { (void)std::feholdexcept(&saved_); }

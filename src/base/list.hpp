@@ -1,4 +1,4 @@
-// An intrusive list: joining and leaving allocate nothing, and leaving needs no search.
+// An intrusive list: insertion allocates nothing, and removal needs no search.
 #pragma once
 
 namespace ferry {

@@ -14,7 +14,7 @@ inline bool logs(DebugLevel level) {
   return current_debug_level.load(std::memory_order_relaxed) >= level;
 }
 
-// The program's choice, which FERRY_DEBUG then no longer changes.
+// Sets the level for the program. FERRY_DEBUG no longer changes it afterwards.
 void choose_debug_level(DebugLevel level);
 void follow_debug_setting(DebugLevel level);
 

@@ -29,7 +29,7 @@ enum class Operation : uint8_t {
 
 const char* operation_name(Operation operation);  // "all_reduce"
 
-// Operations in which only the two ranks of a pair know its count.
+// Whether the operation has a count for each pair of ranks, which only those two know.
 constexpr bool has_pair_counts(Operation operation) {
   return operation == Operation::scatterv || operation == Operation::gatherv ||
          operation == Operation::all_to_allv;

@@ -76,7 +76,7 @@ std::optional<size_t> parse_size(std::string_view text) {
 }
 
 std::optional<Duration> parse_duration(std::string_view text) {
-  // Zero means "at once" to some and "never" to others.
+  // "0" is refused, because some users would mean "at once" and others "never".
   if ((means_off(text) && text != "0") || text == "inf") return forever;
   const std::optional<Quantity> time = parse_quantity(text);
   if (!time || time->number == 0) return std::nullopt;

@@ -1,4 +1,4 @@
-// Pools that keep what they have made, so that a steady state allocates nothing.
+// Pools that reuse objects, so that calls in a steady state allocate nothing.
 #pragma once
 
 #include <algorithm>
@@ -12,7 +12,7 @@
 
 namespace ferry {
 
-// An object comes back as it was left, with the capacity of its containers.
+// A reused object is not reset, so its containers keep their capacity.
 template <typename Item>
 class Pool {
  public:
@@ -34,7 +34,7 @@ class Pool {
   std::vector<Item*> idle_;
 };
 
-// A vector whose items, once cleared, come back as they were left instead of being made anew.
+// A vector that keeps its items when it is cleared, and reuses them without resetting them.
 template <typename Item>
 class Recycled {
  public:

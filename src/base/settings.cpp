@@ -145,7 +145,7 @@ std::string tidied_text(const Setting& setting) {
   return std::string(setting.kind == Setting::Kind::secret ? trim(typed) : bare);
 }
 
-// Times and sizes are read as doubles, and ranks must read them alike.
+// Times and sizes are parsed as doubles, and every rank must round them in the same way.
 bool parse_typed(const Setting& setting, Settings& settings) {
   const StandardArithmetic arithmetic;
   return setting.parse(tidied_text(setting), settings);

@@ -70,8 +70,8 @@ Settings default_settings();
 DebugLevel read_debug_level();
 std::string read_store_token();
 
-// The deadline for meeting the other ranks, which is needed before a bad setting can be reported.
-// Starting is slow next to a call, so a short deadline is stretched.
+// The deadline for finding the other ranks, which must be done before a bad setting can be reported
+// to them. Start-up is much slower than a call, so a short deadline is lengthened.
 Duration start_up_timeout(std::optional<Duration> chosen);
 
 // One sentence for each FERRY_ variable that is not in the table.

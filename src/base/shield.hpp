@@ -6,11 +6,11 @@
 
 namespace ferry {
 
-// Surrounds system calls and other libraries on the program's thread. Inside it the thread cannot
-// be cancelled, which would abandon a call half done, and floating-point exceptions are held.
+// A guard around system calls and other libraries on the program's thread. It disables thread
+// cancellation, which would abandon a call half done, and holds floating-point exceptions.
 //
-// It is too slow for a short message through shared memory. That path needs none, and whatever
-// leaves it raises one.
+// It is too slow for the fast path of short messages through shared memory, which does not need it.
+// Code that leaves the fast path must create one.
 class Shield {
  public:
   Shield() { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state_); }

@@ -6,7 +6,8 @@
 
 namespace ferry {
 
-// A thread starts with its maker's mask, and the application's signals are not for ours.
+// Blocks signals while a thread is created. The thread inherits the mask, and so never receives the
+// application's signals.
 class SignalsBlocked {
  public:
   SignalsBlocked() {

@@ -17,7 +17,7 @@ class StandardArithmetic {
 
 #if defined(__x86_64__)
   StandardArithmetic() : saved_(read_mxcsr()) {
-    // The flags stay, so that one which is raised again changes nothing.
+    // The flags are not cleared, so raising one again does not force a write to the register.
     if ((saved_ & ~flags) != standard) [[unlikely]]
       write_mxcsr(standard | (saved_ & flags));
   }

@@ -102,7 +102,7 @@ void Timeline::flush() {
               limit_behind(error)));
     file_ = Descriptor();
   };
-  // The kernel would send SIGXFSZ.
+  // Writing past `ulimit -f` would make the kernel send SIGXFSZ.
   file_bytes_ += unwritten_.size();
   if (file_.valid() && file_bytes_ > limit_on(RLIMIT_FSIZE)) end_early(EFBIG);
   for (std::string_view rest = unwritten_; !rest.empty() && file_.valid();) {

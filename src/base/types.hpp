@@ -58,7 +58,7 @@ constexpr bool applies(ferry_op op, ferry_dtype dtype) {
   }
 }
 
-// How far along a reduction some elements are.
+// The stage of a reduction that some elements have reached.
 enum class Form : uint8_t {
   input,    // as the caller passed them
   partial,  // widened and scaled, perhaps combined with others; partial_bytes each

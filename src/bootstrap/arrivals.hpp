@@ -1,8 +1,9 @@
-// The queue through which ranks join a round, in a store that earlier rounds may have used.
+// The queue through which ranks join a round, which is one start of a job. Earlier rounds may have
+// left keys in the same store.
 //
-// Everyone draws a ticket and files an arrival under it. Rank 0 believes only the tickets after its
-// own, and asks the holders of earlier ones to come again, which the dead do not. Each ticket gets
-// its own answer, so nothing that an earlier round has left can be taken for news.
+// Each rank takes a ticket from a counter and writes its arrival under that number. Rank 0 accepts
+// only tickets later than its own. It asks the holders of earlier ones to take a new ticket, which
+// weeds out dead processes. Each ticket gets its own answer, so no rank can read a stale one.
 #pragma once
 
 #include "base/error.hpp"
@@ -15,12 +16,12 @@ struct Arrival {
   std::string process;  // such as "process 12 on node1"
   JobMarks job;
   std::string badge_name;
-  // If not 0, this is no arrival: it asks the round that holds this ticket to end.
+  // If not 0, this entry is a request to end the round that holds that ticket.
   int64_t ends_ticket = 0;
 
   static Arrival of_this_process(const StoreEndpoint& endpoint, int64_t ends_ticket = 0);
   static Arrival decode(const std::string& encoded);
-  // Gives its ticket.
+  // Writes the arrival to the store, and returns its ticket.
   int64_t file(Store& store, const Deadline& deadline) const;
 };
 
@@ -29,8 +30,8 @@ namespace queue {
 inline constexpr const char* tickets_key = "tickets";
 // The last ticket that has been answered.
 inline constexpr const char* served_key = "served";
-// Only where rank 0 serves the store: exists once the round has failed. One that succeeds seals the
-// store.
+// Used only where rank 0 serves the store. The key exists once the round has failed; a round that
+// succeeds closes the store to newcomers instead.
 inline constexpr const char* over_key = "over";
 // An answer is a packed outcome: a failure, the round's number, or this.
 inline constexpr const char* come_again = "again";
@@ -41,7 +42,7 @@ inline std::string answer_key(int64_t ticket) { return join("answer/", ticket); 
 // For requests that wait for no other rank, and must be made even when the deadline has passed.
 inline Deadline promptly() { return Deadline(30s); }
 
-// One slice of a longer wait, which a store that is slow for a moment must not end.
+// Waits for one slice of a longer wait. A slow store makes it return false, and not throw.
 inline bool await_briefly(Store& store, const std::string& key, Duration slice) {
   try {
     return store.await({&key, 1}, Deadline(slice));

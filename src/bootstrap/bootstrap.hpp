@@ -1,4 +1,4 @@
-// Who is who, and a way to tell each other before any transport exists.
+// Gives each process its rank, and lets ranks exchange data before any transport exists.
 #pragma once
 
 #include <string>
@@ -18,8 +18,8 @@ class Bootstrap {
   virtual int size() const = 0;
   virtual std::vector<std::string> all_gather(std::string_view mine, Duration timeout) = 0;
 
-  // Runs `step` here and gives what it returned on each rank. If it threw on any, throws on all,
-  // with the lowest such rank's reason.
+  // Runs `step` on every rank, and returns all their results. If it throws on any rank, this throws
+  // on all, with the error of the lowest such rank.
   template <typename Step>
   std::vector<std::string> together(Duration timeout, Step step) {
     Failure failure;

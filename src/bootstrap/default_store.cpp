@@ -7,7 +7,8 @@
 namespace ferry {
 namespace {
 
-// The server is up before any rank has its address, so this only has to allow for a crowd.
+// The server is up before any rank has its address, so this only has to allow for many ranks
+// connecting at once.
 constexpr Duration connecting_limit = 10s;
 
 }  // namespace

@@ -9,9 +9,9 @@
 
 namespace ferry {
 
-// All that a rank needs to get at it.
+// What a rank needs in order to connect to the default store.
 struct StoreInvitation {
-  Failure failure;  // rank 0's, to serve it
+  Failure failure;  // why rank 0 could not serve it
   TcpAddress address{"", -1};
   std::string token;
   std::shared_ptr<Store> local;  // in a world of one
@@ -22,10 +22,10 @@ struct StoreInvitation {
 
 class DefaultStore {
  public:
-  // On rank 0, and gives what the others must hear. A job that may never use its store does not
-  // fail for want of one, unless FERRY_STORE_HOST is at fault.
+  // Starts the server on rank 0, and returns the invitation for the other ranks. A job may never
+  // use its store, so a failure here fails the start only if FERRY_STORE_HOST caused it.
   std::string serve(const Roster& roster, const Settings& settings);
-  // On every rank.
+  // Takes rank 0's invitation. Every rank calls this.
   void hear(const Roster& roster, std::string announcement);
 
   const StoreInvitation& invitation() const { return invitation_; }

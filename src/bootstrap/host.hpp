@@ -10,7 +10,7 @@ namespace ferry {
 
 std::string host_name();
 
-// Of the interfaces that are up, but for loopback.
+// Visits the address of each interface that is up, except loopback.
 void for_each_address(const std::function<void(const ifaddrs&)>& visit);
 std::string numeric_text(const sockaddr& address);
 

@@ -49,7 +49,7 @@ Interfaces own_interfaces() {
 
 void keep_common(Interfaces& own, const Interfaces& others) {
   for (Interface& mine : own) {
-    // Every host has the same address on a network that does not leave it.
+    // An address that both hosts have belongs to a network that is private to each host.
     const auto* const theirs = std::ranges::find_if(others, [&](const Interface& other) {
       return other.address != 0 && other.address != mine.address && other.netmask == mine.netmask &&
              ((other.address ^ mine.address) & mine.netmask) == 0;

@@ -14,11 +14,11 @@ struct Interface {
 };
 using Interfaces = std::array<Interface, 8>;
 
-// The fastest of those that are up, but for loopback and bridges, which UCX does not use.
+// The fastest interfaces that are up, except loopback and bridges, which UCX does not use.
 Interfaces own_interfaces();
 
-// Drops those of `own` on whose subnet the other host has no address of its own, and slows the
-// rest to its speed. So every host comes to the same order.
+// Keeps the interfaces in `own` that share a subnet with the other host, each at the lower of the
+// two speeds. Every host therefore ranks them in the same order.
 void keep_common(Interfaces& own, const Interfaces& others);
 
 // The name of the fastest. If none is left, hosts reach each other through a router, and it is the

@@ -1,4 +1,4 @@
-// A rank other than 0 queues for a round until it has an answer.
+// How a rank other than 0 joins a round: it queues until rank 0 answers.
 #include "bootstrap/arrivals.hpp"
 #include "bootstrap/packing.hpp"
 #include "bootstrap/rendezvous.hpp"
@@ -7,9 +7,9 @@ namespace ferry {
 namespace {
 
 constexpr Duration joining_warning_time = 60s;
-// For rank 0 to say who is missing, once this rank has given up.
+// After its own deadline, a rank waits this long for rank 0 to say who is missing.
 constexpr Duration verdict_allowance = 2s;
-// For a job that is running at the endpoint to turn out to be ending.
+// How long to wait for a job that is running at the endpoint to announce that it is ending.
 constexpr Duration vacating_allowance = 1s;
 
 class Joining {
@@ -49,7 +49,7 @@ class Joining {
     return Admission{std::move(store), unpack_outcome(*answer)};
   }
 
-  // Null unless the store is there and takes arrivals.
+  // Returns null unless the store is reachable and accepts arrivals.
   std::shared_ptr<Store> enter() {
     bool running = false;
     try {
@@ -70,7 +70,7 @@ class Joining {
     return nullptr;
   }
 
-  // A round that fills without this rank drops it.
+  // The server disconnects this rank if a round becomes complete without it.
   bool is_shut_out() const {
     try {
       endpoint_.connect(Deadline(0s));
@@ -111,7 +111,7 @@ class Joining {
       store.erase(queue::arrival_key(ticket), queue::promptly());
       store.erase(queue::answer_key(ticket), queue::promptly());
     } catch (const Error&) {
-      return;  // rank 0 may end as soon as the answer is gone
+      return;  // rank 0 may exit as soon as the answer has been deleted
     }
   }
 
@@ -119,7 +119,7 @@ class Joining {
   bool await_answer(Store& store, const std::string& key) {
     for (Duration pause = 1s; !deadline_.passed(); pause = std::min(2 * pause, forever)) {
       if (queue::await_briefly(store, key, next_pause(pause))) return true;
-      // The answers are there before that key is.
+      // Rank 0 writes its answers before it writes that key.
       if (store.find(queue::over_key, queue::promptly())) {
         return store.check({&key, 1}, queue::promptly());
       }
@@ -143,7 +143,7 @@ class Joining {
   const StoreEndpoint& endpoint_;
   const Deadline& deadline_;
   bool returning_;
-  std::string obstacle_;  // the last one, to follow the endpoint's name
+  std::string obstacle_;  // the latest reason for not getting in, for messages
   std::optional<Instant> occupied_since_;
   std::optional<Instant> warning_due_ = AwakeClock::now() + joining_warning_time;
 };

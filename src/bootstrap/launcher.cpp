@@ -79,8 +79,8 @@ std::optional<TcpAddress> open_mpi_coordinator() {
                     port_of_job(leading_number(name) / 4096)};
 }
 
-// Then a Slurm step, if there is one, holds that launcher's daemons. Only some ranks may inherit
-// its variables, and rank 0 need not run on its first node.
+// If so, any Slurm step holds only that launcher's daemons. Not every rank need inherit the step's
+// variables, and rank 0 need not run on its first node.
 bool launched_by_other_than_srun() {
   const std::string_view pmix_job = variable("PMIX_NAMESPACE");
   return any_is_set(std::array{"OMPI_COMM_WORLD_SIZE", "MPI_LOCALRANKID", "FLUX_TASK_RANK"}) ||
@@ -95,7 +95,7 @@ std::optional<TcpAddress> slurm_coordinator() {
       port_of_job(leading_number("SLURM_JOB_ID") + 1021 * leading_number("SLURM_STEP_ID"))};
 }
 
-// PMIx tells no size, and PALS only that of one node.
+// Gives a lower bound on the job's size: PMIx reports no size, and PALS only that of one node.
 std::optional<std::string> least_launched() {
   for (const char* name :
        {"PMI_RANK", "PMI_ID", "PMIX_RANK", "PALS_RANKID", "ALPS_APP_PE", "MPIRUN_RANK"}) {
@@ -111,7 +111,8 @@ std::string mark_of(const char* name) {
   return is_set(name) ? join(name, "=", variable(name)) : "";
 }
 
-// A launcher of another size has started only a part of the job, or the launcher of it.
+// A launcher's id names this job only if it started as many processes as the job has ranks.
+// Otherwise it started a part of the job, or the job's own launcher.
 std::string launch_mark(int size) {
   const auto started_all = [&](const char* id, const char* count) {
     return is_set(id) && leading_number(count) == static_cast<uint64_t>(size);
@@ -163,7 +164,7 @@ std::optional<std::string> several_launched() {
   };
   const std::optional<std::string> by_hand = is_set("RANK") ? several("WORLD_SIZE") : std::nullopt;
   if (by_hand && launched_by_torchelastic()) return by_hand;
-  // An mpiexec inherits whatever surrounds it, so its word is final.
+  // An mpiexec inherits the variables of any outer launcher, so its own take priority.
   for (const char* name : {"PMI_SIZE", "OMPI_COMM_WORLD_SIZE"}) {
     if (is_set(name)) return several(name);
   }
@@ -192,7 +193,7 @@ Launcher detect_launcher() {
   if (has_master() && first_that_applies(rank_variables) && first_that_applies(size_variables)) {
     return Launcher::env;
   }
-  // This fails, for want of the master.
+  // This start will fail, and name the missing MASTER_ADDR or MASTER_PORT.
   if (is_set("RANK") && leading_number("WORLD_SIZE") > 1) return Launcher::env;
   // An MPI built on Slurm's own PMI library needs no plugin. With any other, the start will fail.
   return several_launched() ? Launcher::mpi : Launcher::none;

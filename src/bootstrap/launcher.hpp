@@ -14,7 +14,7 @@ struct Identity {
   int size = 0;
 };
 
-// What the caller has said of it.
+// The parts of an Identity that the caller has given.
 struct PartialIdentity {
   std::optional<int> rank;
   std::optional<int> size;
@@ -25,20 +25,21 @@ Identity complete(const PartialIdentity& given);
 
 enum class Launcher { none, mpi, torchrun, env };
 
-// What plain ferry_init goes by, unless the program has started MPI.
+// The launcher that plain ferry_init uses, unless the program has started MPI.
 Launcher detect_launcher();
 bool launched_by_mpi();
 bool launched_by_torchelastic();
 // Such as "4 ranks (PMI_SIZE)", if the innermost launcher has started more than this process.
 std::optional<std::string> several_launched();
-// Says so if the environment speaks of other ranks, but not enough to find them.
+// Warns if the environment suggests that there are other ranks, but not how to find them.
 void warn_if_not_meant_to_be_alone();
 
-// What tells one job from another, each as "NAME=value" or empty.
+// The ids that distinguish one job from another, each as "NAME=value" or empty.
 struct JobMarks {
-  std::string launch;      // of a launcher that has started the whole job, so all ranks have it
-  std::string task_set;    // of one that tells no size, and so may have started only a part
-  std::string allocation;  // failing a launch
+  std::string launch;  // of a launcher that has started the whole job, so all ranks have it
+  // From a launcher that reports no size, and so may have started only a part of the job.
+  std::string task_set;
+  std::string allocation;  // the batch system's job, used if `launch` is empty
 
   static JobMarks of_this_process(Identity identity);
   // The marks that differ, this job's first, if they show that `other` is another job.

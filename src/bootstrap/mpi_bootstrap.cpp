@@ -13,7 +13,7 @@ namespace {
        to_seconds(timeout), " s");
 }
 
-// MPI cannot withdraw a collective, so after a timeout its buffers are left to it for good.
+// MPI cannot cancel a collective, so after a timeout its buffers are leaked.
 template <typename Buffers>
 void await(MPI_Request& request, Duration timeout, std::unique_ptr<Buffers>& buffers) {
   if (await_mpi(request, timeout)) return;

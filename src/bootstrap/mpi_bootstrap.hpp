@@ -6,8 +6,8 @@
 
 namespace ferry {
 
-// Makes only collective calls on the program's communicator, which cannot meet its messages. A
-// duplicate would run the program's attribute callbacks.
+// Works on the program's own communicator, because duplicating it would run the program's attribute
+// callbacks. It makes only collective calls, which cannot match the program's messages.
 class MpiBootstrap final : public Bootstrap {
  public:
   explicit MpiBootstrap(MPI_Comm comm);

@@ -1,4 +1,4 @@
-// Ending MPI, around MPICH 4.0's habit of hanging in MPI_Finalize.
+// Ends MPI, and works around a hang in MPICH 4.0's MPI_Finalize.
 #include <future>
 #include <thread>
 #include <vector>
@@ -16,12 +16,12 @@ constexpr bool finalize_can_hang = true;
 constexpr bool finalize_can_hang = false;
 #endif
 
-// Ranks that have met need only moments more; this allows for a loaded machine.
+// Once all ranks are in MPI_Finalize it takes only moments; this allows for a loaded machine.
 constexpr Duration finalize_limit = 20s;
 
 MPI_Comm guard_comm = MPI_COMM_NULL;
 
-// Leaves each connection with something unconfirmed, so that closing it needs the other end.
+// Leaves an unacknowledged message on each connection, so that closing it needs the other end.
 void greet_everyone() {
   constexpr int most_ranks = 256;  // a larger job is unlikely to run over TCP
   int size = 0;
@@ -60,7 +60,7 @@ void end_mpi() {
   if (mpi_has_ended()) return;
   if (!finalize_can_hang) return check_mpi(MPI_Finalize(), "MPI_Finalize");
 
-  // MPICH does not mind which thread ends it, and a thread can be left behind.
+  // MPICH lets any thread finalize it, so this uses a thread that can be abandoned if it hangs.
   std::packaged_task<int()> finalize(MPI_Finalize);
   std::future<int> code = finalize.get_future();
   std::thread thread(std::move(finalize));

@@ -68,7 +68,8 @@ bool mpi_allows_threads() {
 void check_launcher_matches_mpi(MPI_Comm comm) {
   int size = 0;
   MPI_Comm_size(MPI_COMM_WORLD, &size);
-  // A larger world comes from a launcher that MPI speaks; other sizes are then stale, or outer.
+  // A world of several ranks shows that MPI supports the launcher. Any other size in the
+  // environment is then stale, or an outer launcher's.
   if (size > 1 || comm == MPI_COMM_SELF) return;
   const std::optional<std::string> launched = several_launched();
   if (!launched) return;

@@ -9,7 +9,7 @@
 namespace ferry {
 namespace {
 
-// Only the launcher can tell, before MPI runs.
+// Before MPI has started, only the launcher's variables can tell this.
 bool launched_on_one_node() {
   const auto agree = [](const char* here, const char* in_all) {
     return std::getenv(here) != nullptr && std::getenv(in_all) != nullptr &&

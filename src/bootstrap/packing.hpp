@@ -1,4 +1,4 @@
-// Several strings as one.
+// Packs several strings into one.
 #pragma once
 
 #include <string>

@@ -5,10 +5,11 @@
 namespace ferry {
 namespace {
 
-// For the last round's rank 0, if that was another process, to let go of the port.
+// How long to wait for the previous round's rank 0, in another process, to release the port.
 constexpr Duration handover_limit = 10s;
 
-// A rank 0 that is taking arrivals there may be unable to tell this job's ranks from its own.
+// Reports this rank 0 to another job that is starting at the same endpoint, since that job may be
+// unable to tell our ranks from its own.
 void tell_rival(const StoreEndpoint& endpoint) {
   try {
     const Deadline deadline(1s);

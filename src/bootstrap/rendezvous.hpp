@@ -1,4 +1,4 @@
-// One round at a endpoint: the ranks find each other, and get a part of the store for themselves.
+// One round at a store endpoint: the ranks find each other, and get a key prefix of their own.
 #pragma once
 
 #include "bootstrap/store_endpoint.hpp"
@@ -19,7 +19,7 @@ class Rendezvous {
   // that is still running at the endpoint may be its own last one.
   void meet(const Deadline& deadline, bool returning);
 
-  // The round's own.
+  // The part of the store that belongs to this round.
   const std::shared_ptr<Store>& store() const { return round_; }
   Identity identity() const { return endpoint_.identity; }
   bool serves() const { return server_ != nullptr; }
@@ -34,7 +34,7 @@ class Rendezvous {
   std::shared_ptr<Store> round_;
 };
 
-// A store's part in a round, and the round's number.
+// What a rank gets on joining a round: the store, and the round's number.
 struct Admission {
   std::shared_ptr<Store> store;
   std::string round;

@@ -35,12 +35,12 @@ struct Card {
   Facts facts;
   std::string placement_claim;
 
-  // All but placement_claim, token_address and what describes the fabric.
+  // Fills in everything except placement_claim, token_address and the fields about the network.
   static Card of_this_process(const Settings& settings);
   std::string encode() const;
 };
 
-// The size of `ranks` if it is not there.
+// Returns the size of `ranks` if the rank is not in it.
 inline size_t position_in(const std::vector<int>& ranks, int rank) {
   return static_cast<size_t>(std::find(ranks.begin(), ranks.end(), rank) - ranks.begin());
 }
@@ -60,7 +60,7 @@ class Roster {
   // Random, and the same on all ranks of one start.
   uint64_t job_id() const { return job_id_; }
 
-  // A node goes by its lowest rank.
+  // A node is identified by its lowest rank.
   int node_of(int rank) const { return nodes_[static_cast<size_t>(rank)]; }
   // In ascending order, with this rank.
   const std::vector<int>& ranks_on_node() const { return ranks_on_node_; }
@@ -68,12 +68,12 @@ class Roster {
   const std::vector<std::string>& claims_on_machine() const { return claims_on_machine_; }
   size_t index_on_machine() const { return index_on_machine_; }
   bool on_one_node() const { return ranks_on_node_.size() == nodes_.size(); }
-  // The ranks that may run on this rank's cores, for each of those.
+  // The number of ranks that may run on this rank's cores, divided by the number of those cores.
   double ranks_per_core() const { return ranks_per_core_; }
   bool crowded() const { return ranks_per_core_ > 1; }
   bool mpi_may_use_tcp() const { return mpi_may_use_tcp_ && size() > 1; }
   bool on_one_network_stack() const { return on_one_network_stack_; }
-  // Those of this rank's on whose subnets every other host has one.
+  // This rank's interfaces on whose subnets every other host has an address.
   const Interfaces& common_interfaces() const { return common_interfaces_; }
   bool all_have_rdma() const { return all_have_rdma_; }
   bool all_have_tcp() const { return all_have_tcp_; }

@@ -1,4 +1,4 @@
-// Rank 0 takes the arrivals of a round, judges them, and answers each.
+// Rank 0's side of a round: it reads the arrivals, checks them, and answers each.
 #include <unordered_map>
 
 #include "bootstrap/arrivals.hpp"
@@ -9,7 +9,7 @@ namespace ferry {
 namespace {
 
 constexpr Duration absence_warning_time = 10s;
-// After a fault, ranks that are about to arrive should hear of it rather than wait in vain.
+// After a fault, rank 0 waits this long so that late ranks get the error instead of a timeout.
 constexpr Duration latecomer_allowance = 2s;
 constexpr Duration reading_allowance = 2s;
 
@@ -61,7 +61,8 @@ class RoundLeader {
     publish(earlier, pack_outcome({}, queue::come_again));
   }
 
-  // In batches, which grow until one holds a ticket that has been drawn but not filed yet.
+  // Reads arrivals in batches, which grow until one reaches a ticket whose arrival is not written
+  // yet.
   void take_arrivals_until(Instant until) {
     for (size_t batch = 1; waiting();) {
       const std::string next = queue::arrival_key(last_ticket_ + 1);
@@ -76,8 +77,9 @@ class RoundLeader {
     }
   }
 
-  // A process that was killed between drawing and filing must not make the rest look absent, nor a
-  // duplicate go unseen because the job was complete just before it.
+  // Reads past tickets whose arrivals are missing, as when a process was killed in between.
+  // Otherwise later ranks would look absent, and a duplicate just after the last rank would go
+  // unnoticed.
   void take_last_arrivals() {
     for (const std::string& key : unread_keys()) {
       const std::optional<std::string> encoded = store_.find(key, queue::promptly());
@@ -105,7 +107,8 @@ class RoundLeader {
       return;
     }
     if (rank == 0) {
-      // It is taking arrivals too, and would wait for those that this one answers.
+      // The other rank 0 is reading arrivals too, and would wait for the ranks that this one
+      // answers.
       Arrival::of_this_process(endpoint_, ticket).file(store_, queue::promptly());
       cut_short_ = true;
       return find_duplicate(arrival);
@@ -120,8 +123,8 @@ class RoundLeader {
     if (!processes_.try_emplace(rank, arrival.process).second) find_duplicate(arrival);
   }
 
-  // A rank of another job fails alone. But that job's rank 0, in a store that neither serves, takes
-  // arrivals too and so ends both starts.
+  // A rank of another job is rejected, and this start goes on. The exception is the other job's
+  // rank 0, in a store that neither serves: it reads arrivals too, so both starts fail.
   bool turns_away(const Arrival& arrival, int64_t ticket) {
     const int rank = arrival.identity.rank;
     const auto marks = job_.conflict_with(arrival.job);
@@ -167,7 +170,7 @@ class RoundLeader {
   }
 
   void answer() {
-    // First, so that no stranger sees what the ranks then tell each other.
+    // This comes first, so that no outsider can read what the ranks exchange next.
     if (server_ != nullptr && !fault_) server_->seal(badge_names_);
     publish(tickets_, pack_outcome(fault_, join(own_ticket_)));
     if (server_ != nullptr && fault_) store_.set(queue::over_key, "", queue::promptly());

@@ -52,7 +52,7 @@ std::string StoreBootstrap::collect(const std::string& folder, Duration timeout)
   return pack_outcome({}, pack_strings(store_->multi_get(keys, Deadline(longest_exchange, stop_))));
 }
 
-// Each piece ends with whether another follows.
+// Writes the table in pieces, each of which ends with a flag that says whether another follows.
 void StoreBootstrap::publish(const std::string& key, std::string_view table) {
   for (int number = 0; !table.empty(); ++number) {
     std::string piece(table.substr(0, table_piece_bytes));

@@ -38,7 +38,7 @@ std::shared_ptr<Store> open_meeting_file(const std::string& path, const Deadline
 
 void refuse_unknown_query(const Url& url) {
   for (const auto& [key, value] : url.query) {
-    // PyTorch's choice of server, which means nothing here.
+    // PyTorch's choice of server implementation is accepted and ignored.
     if (key == "rank" || key == "world_size" || key == "use_libuv") continue;
     fail(FERRY_ERR_INVALID, "url sets \"", key, "\", but ", url.scheme,
          ":// takes only rank and world_size");
@@ -61,7 +61,8 @@ StoreEndpoint StoreEndpoint::at(const TcpAddress& address, Identity identity) {
   StoreEndpoint endpoint;
   endpoint.identity = identity;
   endpoint.name = join("the store at ", address.text());
-  // Not through read_settings: a rank with another, bad setting must get in to tell the others.
+  // This avoids read_settings, because a rank with some other bad setting must still connect in
+  // order to report it.
   std::string token = read_store_token();
   std::string prefix(own_prefix);
   TcpAddress target = address;
@@ -70,7 +71,7 @@ StoreEndpoint StoreEndpoint::at(const TcpAddress& address, Identity identity) {
       warn("FERRY_STORE_TOKEN cannot guard torchrun's store, which takes no token");
     }
     token.clear();
-    // Not the restart count, which differs between agents.
+    // The prefix leaves out torchrun's restart count, which differs between agents.
     prefix = join(own_prefix, "/", *run);
   } else {
     const std::string chosen = canonical_setting("FERRY_STORE_HOST").value_or("auto");

@@ -1,4 +1,4 @@
-// The store in which ranks meet, and how to get at it.
+// The store in which ranks find each other, and how to connect to it or serve it.
 #pragma once
 
 #include <functional>
@@ -13,10 +13,10 @@ struct StoreEndpoint {
   std::string name;
   // Gives the part of the store that is Ferry's.
   std::function<std::shared_ptr<Store>(const Deadline&)> connect;
-  // If set, rank 0 serves the store, and for one round only: so the server that answers may still
-  // be the last round's. It tries for as long as `patience`.
+  // Set if rank 0 serves the store. It retries a busy port for `patience`. A server lasts for one
+  // round, so a client may still reach the previous round's.
   std::function<std::shared_ptr<TcpServer>(Duration patience)> serve;
-  // What `connect` shows to that server.
+  // The secret by which `connect` identifies this rank to that server.
   Badge badge;
 
   static StoreEndpoint in(std::shared_ptr<Store> store, Identity identity);

@@ -48,10 +48,10 @@ class Blocks {
   Block operator[](int member) const {
     return list_.empty() ? (*this)[Run{member, member + 1}] : list_[static_cast<size_t>(member)];
   }
-  // Not for a caller's list, whose blocks may lie anywhere.
+  // Must not be used with a caller's list, whose blocks may lie anywhere.
   Block operator[](Run run) const { return {start(run.begin), start(run.end) - start(run.begin)}; }
 
-  // Not for groups.
+  // Must not be used on the result of `grouped`.
   size_t largest() const {
     size_t count = list_.empty() ? (*this)[0].count : 0;
     for (const Block& block : list_) count = std::max(count, block.count);

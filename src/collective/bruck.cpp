@@ -8,8 +8,8 @@
 namespace ferry::bruck {
 namespace {
 
-// The same part of every block of an all_to_all. Whichever rank holds the block that has to go
-// distance d in all, keeps it where that of the rank d behind belongs; so the last hop ends there.
+// Moves the same part of every block of an all_to_all. A block that must travel distance d in all
+// is always kept in the position of the rank d behind its holder, so its last hop puts it in place.
 class Shuffle {
  public:
   Shuffle(const Pass& pass, Block part, size_t blocks_a_message)

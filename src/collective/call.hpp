@@ -26,11 +26,12 @@ struct Call {
   const Nodes* nodes = nullptr;  // null if unknown, which rules out the hierarchical algorithms
   bool all_on_device = false;    // the ranks have voted, and every one's `on_device` is true
 
-  // As the caller passed it, so also shared, except in a v-form: there it is this rank's own
-  // block (scatterv, reduce_scatterv: out_count; gatherv, all_gatherv: in_count; all_to_allv: 0).
+  // The count as the caller passed it. It is the same on every rank, except in a v-form, where it
+  // is this rank's own block (scatterv, reduce_scatterv: out_count; gatherv, all_gatherv: in_count;
+  // all_to_allv: 0).
   size_t count = 0;
 
-  // This rank's own.
+  // These fields may differ between ranks.
   int rank = 0;
   bool in_place = false;   // in == out, or the smaller is the own block of the larger
   bool on_device = false;  // a GPU holds its scratch and does its arithmetic

@@ -6,13 +6,13 @@
 
 namespace ferry {
 
-// Each limit is the last value on the smaller side.
+// Each limit is inclusive: a call of exactly that size counts as small.
 namespace limit {
 
 // Up to here, a rank can talk to all the others in one round.
 inline constexpr int few_ranks = 16;
 
-// all_reduce on two ranks: one exchange of everything, or two exchanges of half.
+// Up to here, an all_reduce on two ranks exchanges everything once, instead of a half twice.
 inline constexpr size_t pair_exchange_bytes = 64 * KiB;
 // A whole vector that is cheaper to send in every round than to cut into pieces.
 inline constexpr size_t short_vector_bytes = 16 * KiB;

@@ -8,7 +8,8 @@
 namespace ferry::doubling {
 namespace {
 
-// A rank that has to yield its core pays for each round, and little for each message.
+// Where ranks share cores, each round costs a context switch, while each further message costs
+// little.
 constexpr int one_round_barrier_ranks = 8;
 constexpr int barrier_radix = 4;
 
@@ -30,12 +31,12 @@ void scan(Plan& plan, const Team& team, int first, Slice target, Slice source, s
     }
     plan.end_round();
   }
-  // A sum that others still needed had to stay partial until now.
+  // The sum stayed in its partial form for as long as other ranks needed it.
   if (sum != target) plan.convert(target, sum, count);
   plan.end_round();
 }
 
-// The part of a rank without a seat: it hands in its data, and waits for the outcome.
+// What a surplus rank does: it sends its data to its partner, and waits for the result.
 void sit_out(Plan& plan, int partner, Slice given, size_t given_count, Slice outcome,
              size_t outcome_count) {
   plan.send(partner, given, given_count);

@@ -53,7 +53,8 @@ bool build_all_gather(const Pass& pass);
 bool build_all_to_all(const Pass& pass);
 
 inline constexpr int nobody = -1;
-// Each member starts with its piece in place. Member `complete` has them all and receives nothing.
+// Each member starts with its own piece in place. Member `complete` starts with all the pieces, and
+// receives nothing.
 void all_gather(Plan& plan, const Team& team, Slice data, const Blocks& pieces,
                 int complete = nobody);
 }  // namespace bruck
@@ -69,7 +70,7 @@ bool build_reduce_scatter(const Pass& pass);
 void reduce_scatter(const Pass& pass, Slice target, Slice source, const Blocks& blocks, Block part);
 }  // namespace pairwise
 
-// Not an algorithm of its own: it stands in for those that add in the same order.
+// Not an algorithm that can be chosen: on GPUs it replaces those that add in the same order.
 namespace pipelined {
 inline constexpr int most_ranks = peer_window / 2;  // a round has two messages for each peer
 

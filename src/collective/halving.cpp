@@ -27,7 +27,8 @@ void reduce_scatter(Plan& plan, const Team& team, Slice target, Slice source,
                           plan.after(sum, block.offset), arriving, block.count);
       arriving = plan.after(arriving, block.count);
     });
-    // Of an odd number, the middle piece gains nothing, but must keep up with its neighbours.
+    // With an odd number of pieces, nothing is added to the middle one, but it must move to the
+    // same buffer as the others.
     if (held % 2 == 1 && sum != next) {
       const Block middle = pieces[team.ahead(kept - 1)];
       const Slice to = plan.after(next, middle.offset);

@@ -1,8 +1,8 @@
-// Several nodes: one rank of each speaks for it, and publishes to the others what it learns.
+// Several nodes: one rank of each is its leader, and passes results on to the node's other ranks.
 //
-// Only these leaders talk between nodes, each to O(log N) of the N others. A broadcast enters a
-// node once, and an all_gather's blocks do too. A long all_reduce enters it less than twice; a
-// short one once in each of its log2(N) rounds, where latency counts and bytes do not.
+// Only leaders talk between nodes, each to O(log N) of the N others. The data of a broadcast or an
+// all_gather enters a node once, and that of a long all_reduce less than twice. A short all_reduce
+// enters once in each of its log2(N) rounds, since latency matters more than bytes there.
 #include "collective/choice.hpp"
 #include "collective/families.hpp"
 #include "collective/nodes.hpp"
@@ -15,8 +15,8 @@ constexpr size_t chunk_bytes = 512 * KiB;
 constexpr size_t device_chunk_bytes = device_segment_bytes(chunk_bytes);
 constexpr size_t most_chunks = 64;
 
-// The two teams that a rank may belong to. The root speaks for its node, and the lowest rank for
-// any other.
+// The two teams that a rank may belong to: its node, and the leaders. The root leads its own node,
+// and the lowest rank leads any other.
 struct Levels {
   Levels(const Call& call, int root) : root_node(call.nodes->node_of(root)) {
     const Nodes& nodes = *call.nodes;
@@ -54,7 +54,8 @@ Segment half_segment(const Pass& pass) {
   return nth_segment(pass.number, pass.call.count, capacity);
 }
 
-// Short vectors go up a tree whole. So do those of a pair, for which pieces would save nothing.
+// A short vector is reduced whole, up a tree. So is any vector on two ranks, where cutting it into
+// pieces would save nothing.
 void reduce_within(const Pass& pass, const Team& team, int root, Slice target, Slice source,
                    size_t count) {
   const size_t bytes = pass.plan.bytes(Form::input, pass.call.count);
@@ -72,7 +73,7 @@ Slice reduce_on_node(const Pass& pass, const Levels& levels, Block segment) {
   return sum;
 }
 
-// Leaves `count` elements of every rank in `line`, lined up node by node.
+// Gathers `count` elements from every rank into `line`, ordered by node.
 void gather_lined_up(const Pass& pass, Slice line, Slice own, size_t count) {
   Plan& plan = pass.plan;
   const Nodes& nodes = *pass.call.nodes;

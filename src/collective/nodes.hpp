@@ -23,12 +23,12 @@ class Nodes {
                                         static_cast<size_t>(start_of(node + 1) - start_of(node)));
   }
 
-  // With the ranks lined up node by node: where a rank stands, and where each node starts. A last
-  // start marks the end of the line.
+  // These give a rank's position, and where each node starts, when the ranks are sorted by node.
+  // One extra start marks the end.
   int position_of(int rank) const { return position_of_[static_cast<size_t>(rank)]; }
   int start_of(int node) const { return starts_[static_cast<size_t>(node)]; }
   std::span<const int> starts() const { return starts_; }
-  // Whether that line is simply rank order.
+  // Whether sorting by node leaves the ranks in order.
   bool are_consecutive() const { return consecutive_; }
 
  private:

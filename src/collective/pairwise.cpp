@@ -82,7 +82,8 @@ class Round {
   int exchanges_ = 0;
 };
 
-// The first part of a block always travels, even if empty; a later one only if the block has it.
+// The first part of a block is always sent, even if empty. A later part is sent only if it has
+// data.
 std::optional<Block> travelling(Block block, Block part) {
   if (part.offset > 0 && part.offset >= block.count) return std::nullopt;
   return part_of(block, part);
@@ -90,8 +91,8 @@ std::optional<Block> travelling(Block block, Block part) {
 
 }  // namespace
 
-// A peer may be in place, with only a segment to spare, so blocks travel a segment at a time. In
-// turn t, rank r swaps part t / P with rank (t - r) mod P, which names r in return.
+// A peer may be working in place, with only one segment of scratch, so blocks travel a segment at a
+// time. In turn t, rank r swaps part t / P with rank (t - r) mod P, whose partner is r in turn.
 bool build_all_to_all(const Pass& pass) {
   const Team team = pass.everyone();
   const auto size = static_cast<size_t>(team.size);

@@ -24,7 +24,8 @@ inline Segment nth_segment(size_t number, size_t total, size_t capacity) {
   return {part, end_of(part) < total};
 }
 
-// A GPU moves a host's segment in about the time that it takes to start a transfer.
+// Segments are longer on GPUs, which move a host-sized one in about the time that it takes to start
+// a transfer.
 constexpr size_t device_segment_bytes(size_t segment_bytes) {
   return std::max(segment_bytes, std::min(8 * segment_bytes, 32 * MiB));
 }
@@ -52,7 +53,7 @@ struct Pass {
   Segment part_of_pieces(const Blocks& pieces) const {
     return nth_segment(number, pieces.largest(), (capacity(Form::partial) + 1) / 2);
   }
-  // Where a gathering rank's own block is to begin with.
+  // Where this rank's own block is at the start of a gather.
   Slice contribution() const {
     return call.in_place ? plan.out(out_blocks()[call.rank].offset) : plan.in();
   }

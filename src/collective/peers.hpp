@@ -26,7 +26,7 @@ struct Team {
   int size = 1;
   int me = 0;
   std::span<const int> ranks{};  // of the communicator; empty when the team is all of it
-  int replaced = -1;             // a member whose place `stand_in`, a rank, takes
+  int replaced = -1;             // the member whose place the rank `stand_in` takes
   int stand_in = 0;
 
   int rank(int member) const {
@@ -123,8 +123,9 @@ class HeapTree {
   int fan_out_;
 };
 
-// Cuts a team down to a power of two. Its first members pair up, and the even one of each pair
-// takes a seat for both; each later member has a seat of its own.
+// Folds a team down to a power of two. The positions in the smaller team are called seats. The
+// first members pair up, and the even one of each pair takes a seat for both; each later member has
+// its own.
 class PowerOfTwoFold {
  public:
   explicit PowerOfTwoFold(int size)
@@ -136,7 +137,7 @@ class PowerOfTwoFold {
   bool is_seated(int member) const { return !is_paired(member) || member % 2 == 0; }
   int seat_of(int member) const { return is_paired(member) ? member / 2 : member - pairs_; }
   int member_at(int seat) const { return seat + std::min(seat, pairs_); }
-  // Whom the aligned group of `width` seats around `seat` stands for.
+  // The members that the aligned group of `width` seats around `seat` represents.
   Run members_around(int seat, int width) const {
     const int first = seat & -width;
     return {member_at(first), member_at(first + width)};

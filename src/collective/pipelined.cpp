@@ -28,7 +28,7 @@ class Pipeline {
         landings_(plan_.scratch(Form::input, std::min<size_t>(parts_.count, 2) * peers() * room_)),
         partial_(plan_, room_) {}
 
-  // Gives whether another pass follows.
+  // Returns whether another pass follows.
   bool write(bool shares_sums) {
     for (size_t round = 0; round < parts_.count + 2; ++round) {
       if (round < parts_.count) exchange_inputs(round);

@@ -118,7 +118,7 @@ class Plan {
     if (!steps_.empty() && steps_.back().verb != Verb::end_round) add({});
   }
 
-  // Within each round, so that doing the steps one after another cannot deadlock.
+  // Reorders the steps within each round, so that running them one after another cannot deadlock.
   void put_sends_first_and_receives_last() {
     const auto turn = [](const Step& step) {
       return is_send(step.verb) ? 0 : is_transfer(step.verb) ? 2 : 1;

@@ -10,7 +10,7 @@ namespace {
 // Keeps a segment times a rank count far from overflow.
 constexpr size_t largest_segment = 1024 * MiB;
 
-// Two values have only one sum, and a scan's order always depends on rank alone.
+// The order does not matter with two ranks, and a scan's order depends only on rank anyway.
 bool order_shows_in_bits(const Call& call) {
   const bool rounds = call.dtype >= FERRY_FLOAT16 && call.dtype <= FERRY_COMPLEX128;
   return rounds && call.size > 2 && find_builder(Algorithm::ordered, call.operation) != nullptr;
@@ -29,7 +29,7 @@ bool order_depends_on_segment(const Call& call, Algorithm algorithm) {
   return !is_power_of_two(static_cast<size_t>(nodes.count()));
 }
 
-// Null unless it gives the algorithm's bits.
+// Returns null unless the pipeline gives the same bits as `algorithm`.
 Builder pipelined_builder(const Call& call, Algorithm algorithm) {
   if (!reduces(call.operation) || call.size > pipelined::most_ranks) return nullptr;
   if (algorithm == Algorithm::pairwise) return pipelined::build_reduce_scatter;
@@ -73,7 +73,7 @@ bool needs_vote(const Call& call, const Tuning& tuning) {
 
   const Algorithm algorithm = algorithm_for(call, tuning);
   if (operation == Operation::broadcast) return algorithm == Algorithm::hierarchical;
-  // On more ranks, a longer segment could turn it into the kind that reduces whole inputs.
+  // On more ranks, a longer segment could switch it to reducing whole inputs, in another order.
   if (algorithm == Algorithm::publish) return call.size <= pipelined::most_ranks;
   return !order_shows_in_bits(call) || !order_depends_on_segment(call, algorithm);
 }

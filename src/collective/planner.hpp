@@ -23,7 +23,7 @@ struct Tuning {
   std::array<Algorithm, collective_count> forced{};  // by Operation
   std::optional<size_t> segment_bytes;
   std::shared_ptr<const TuningRules> rules;                // null without a tuning file
-  TransportChoice transport = TransportChoice::automatic;  // with the call, selects their sections
+  TransportChoice transport = TransportChoice::automatic;  // selects the sections of `rules`
 
   // Applies FERRY_ALGORITHM: "ring", or "all_reduce=ring, broadcast=tree". Throws INVALID.
   // A later choice overrides an earlier one.

@@ -1,4 +1,4 @@
-// Short plans that go before a call's own. Their messages carry the call's signature.
+// Short plans that run before a call's own plan. Their messages carry the call's signature.
 #pragma once
 
 #include "collective/planner.hpp"
@@ -7,7 +7,7 @@ namespace ferry {
 
 // For has_pair_counts: an empty message wherever the call will send a block.
 void build_pair_comparison(const Call& call, Plan& plan);
-// A barrier, which no rank leaves unless all signatures have met their equals.
+// A barrier that no rank leaves unless all ranks have the same signature.
 void build_comparison(const Call& call, const Tuning& tuning, Plan& plan);
 // For needs_vote: an all_reduce of one FERRY_BOOL.
 void build_vote(const Call& call, const Tuning& tuning, Plan& plan);

@@ -8,8 +8,8 @@
 namespace ferry::publish {
 namespace {
 
-// To the members from `first` places ahead, up to a window of them. A lone reader gets a plain
-// send, which the transport is free to deliver with a single copy.
+// Sends to up to a window of members, starting `first` places ahead. A single reader gets a plain
+// send, which the transport may deliver with a single copy.
 void offer(Plan& plan, const Team& team, int first, Slice data, size_t count) {
   if (team.size == 2) return plan.send(team.rank(team.ahead(1)), data, count);
   for (int d = first; d < std::min(first + reader_window, team.size); ++d) {
@@ -17,7 +17,8 @@ void offer(Plan& plan, const Team& team, int first, Slice data, size_t count) {
   }
 }
 
-// Gives `own` to all, and puts that part of their blocks in `data`. Leaves the last round open.
+// Sends `own` to all members, and receives the same part of their blocks into `data`. Leaves the
+// last round open.
 void exchange(Plan& plan, const Team& team, Slice data, const Blocks& blocks, Slice own,
               Block part = whole_block) {
   for (int first = 1; first < team.size; first += reader_window) {

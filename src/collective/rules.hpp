@@ -13,7 +13,7 @@
 
 namespace ferry {
 
-// Of a job, or of one of its communicators.
+// The ranks, nodes and transport of a job, or of one of its communicators.
 struct JobShape {
   size_t ranks = 1;
   size_t nodes = 1;

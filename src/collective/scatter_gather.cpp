@@ -1,7 +1,7 @@
-// A large broadcast: the root deals out one piece to each rank, and the ranks gather them all.
+// A large broadcast: the root scatters one piece to each rank, and the ranks all-gather them.
 //
-// 2 log2(P) rounds, in which no rank sends much over twice the data; a tree's root sends it
-// log2(P) times.
+// It takes 2 log2(P) rounds, and no rank sends much over twice the data. A tree's root would send
+// it log2(P) times.
 #include "collective/families.hpp"
 
 namespace ferry::scatter_gather {

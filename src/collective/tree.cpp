@@ -8,8 +8,8 @@
 namespace ferry::tree {
 namespace {
 
-// One pass of scatter or gather. All blocks form one vector, which moves a segment at a time; a
-// rank takes part only in the segments that its subtree shares in, and holds its share meanwhile.
+// One pass of scatter or gather. All blocks form one vector, which moves a segment at a time. A
+// rank takes part only in the segments that overlap its subtree's blocks, and buffers that overlap.
 class Relay {
  public:
   // `whole` is the root's buffer of all blocks, and `own` any rank's buffer of one.

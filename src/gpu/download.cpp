@@ -32,7 +32,8 @@ void Download::stop() noexcept {
 void Download::queue_copies() {
   while (!unqueued_.empty() && held_ < depth) {
     ChunkPool& pool = gpu_->download_pool();
-    // Reading ahead leaves half of the pool to downloads that hold nothing.
+    // Reading ahead uses at most half of the pool. The rest is for downloads that have no buffer
+    // yet.
     if (pool.available() <= (held_ == 0 ? 0 : ChunkPool::chunks / 2)) return;
     Piece& piece = pieces_[(oldest_ + held_++) % depth];
     piece = {pool.take(), std::min(unqueued_.size(), piece_bytes_)};

@@ -14,8 +14,8 @@ namespace ferry {
 class Download {
  public:
   void start(Gpu& gpu, const std::byte* source, size_t bytes);
-  // Queues more copies, and gives the next bytes that have reached the host: perhaps none, else a
-  // multiple of largest_element unless they are the last.
+  // Queues more copies, and returns the next bytes that have reached the host, which may be none.
+  // Except at the end of the buffer, their number is a multiple of largest_element.
   std::span<const std::byte> ready();
   void consume(size_t bytes);
   // Gives back what it holds; afterwards nothing reads the source. Harmless if not started.

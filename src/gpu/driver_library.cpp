@@ -1,5 +1,5 @@
-// The loader appends each library to one list. While the entry that was last at the previous
-// search has no successor, nothing has been loaded since.
+// Detects cheaply that the driver has been loaded. The dynamic loader appends each library to one
+// list, so nothing is new while the last entry of the previous search has no successor.
 #include "gpu/driver_library.hpp"
 
 #include <dlfcn.h>
@@ -40,7 +40,7 @@ const link_map* hold_last_library() {
 }
 
 [[gnu::cold, gnu::noinline]] bool search_for_driver() {
-  // In this order, so that a driver loaded in between comes after the entry.
+  // The order matters: a driver that is loaded between these two steps comes after the saved entry.
   const link_map* last = hold_last_library();
   if (void* handle = hold_if_loaded("libcuda.so.1")) {
     driver.store(handle, std::memory_order_release);

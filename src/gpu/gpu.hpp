@@ -25,8 +25,9 @@ namespace ferry {
 // A position in a Gpu's queue.
 using Ticket = uint64_t;
 
-// The bytes of one copy between a buffer and pinned memory. Several pieces let a copy overlap the
-// transfer of the one before, and long ones let few calls keep the copy engine busy.
+// The size of one copy between a device buffer and pinned memory. A buffer is cut into several
+// pieces so that copying overlaps sending, and the pieces are long so that few driver calls are
+// needed.
 constexpr size_t staging_piece(size_t buffer_bytes) {
   return std::clamp(std::bit_ceil(buffer_bytes / 4), 256 * KiB, ChunkPool::chunk_bytes);
 }
@@ -38,23 +39,24 @@ class Gpu {
   Gpu(const Gpu&) = delete;
   Gpu& operator=(const Gpu&) = delete;
 
-  // Starts afresh if the application has reset the device, which ends one life of its context and
-  // frees all that this held. Returns whether it has. Gpus does this on every look-up.
+  // Rebuilds this object if the application has reset the device, which frees everything that it
+  // held. Returns whether there was a reset. Gpus calls this on every look-up.
   bool follow_reset();
   uint64_t life() const;
-  bool is_alive() const;  // no reset is waiting to be followed
+  bool is_alive() const;  // false from a reset until follow_reset
 
-  // Has them loaded in the background, and says whether they are. A launch before that blocks.
+  // Starts loading the kernels in the background, and returns whether they are loaded. A launch
+  // before then blocks.
   bool load_kernels();
 
   // Either side may be in any memory.
   void copy(std::byte* target, const std::byte* source, size_t bytes);
   // Both sides are on this GPU. Dozens of short ones become one launch.
   void copy_within(std::byte* target, const std::byte* source, size_t bytes);
-  // Takes a buffer's next bytes at once, through pinned memory. A piece's copy is queued when it
-  // is complete, or by a drain.
+  // Copies the next bytes of a device buffer into pinned memory. The copy to the device is queued
+  // once a piece is complete, or by `drain`.
   void upload(std::span<std::byte> buffer, size_t offset, std::span<const std::byte> bytes);
-  // Follows all that has been marked, but may overtake what is still being gathered.
+  // Runs after all work up to the last mark, but may overtake copies that are still being batched.
   Ticket download(std::byte* pinned, std::span<const std::byte> bytes);
 
   // Which of a reduction's buffers are not on this GPU, and pass through temporary ones.
@@ -71,7 +73,7 @@ class Gpu {
   // On this GPU's memory, in one launch unless there are dozens.
   void run_pack_jobs(std::span<const PackJob> jobs, Direction direction);
 
-  // The end of all that is queued so far.
+  // Returns a ticket for all the work that has been queued so far.
   Ticket mark();
   bool reached(Ticket ticket);
   void drain();
@@ -87,7 +89,8 @@ class Gpu {
   std::unique_ptr<State> state_;
 };
 
-// For destructors and failures: a stream that has failed runs nothing more, so its memory may go.
+// Drains and ignores errors, for destructors and failures. A stream that has failed runs nothing
+// more, so its memory may be freed.
 void drain_quietly(Gpu& gpu) noexcept;
 
 bool primary_context_runs(int ordinal);
@@ -96,8 +99,9 @@ bool primary_context_runs(int ordinal);
 class Gpus {
  public:
   Gpu& operator[](int device);
-  // Starting a primary context can take seconds, so this leaves it to another thread. Returns
-  // whether there is none to wait for; until then no work can have been queued on that device.
+  // Opens the device on another thread, because starting a primary context can take seconds.
+  // Returns true if there is nothing to wait for. Until then, no work can have been queued on that
+  // device.
   bool prepare(int device) { return is_open(device) || open_or_start(device); }
   // For polling after prepare: whether operator[] would return, or throw, at once.
   bool is_prepared(int device) const;
@@ -116,7 +120,7 @@ class Gpus {
   bool any_was_reset_ = false;
 };
 
-// While it lasts, this thread's CUDA calls cannot spoil the capture of a graph on another stream.
+// While one exists, this thread's CUDA calls cannot invalidate a graph capture on another stream.
 class CaptureExemption {
  public:
   CaptureExemption() noexcept;
@@ -129,7 +133,7 @@ class CaptureExemption {
   std::optional<int> earlier_mode_;
 };
 
-// Makes a GPU's primary context current on this thread, and exempts the thread, for UCX's sake.
+// Makes a GPU's primary context current, with a CaptureExemption, for UCX's calls to CUDA.
 class ContextScope {
  public:
   explicit ContextScope(Gpu& gpu);
@@ -151,7 +155,7 @@ class DeviceBuffer {
   DeviceBuffer& operator=(const DeviceBuffer&) = delete;
 
   std::byte* data() const { return data_; }
-  // To a reset that its Gpu has followed.
+  // Whether a device reset, which its Gpu has noticed, has freed the memory.
   bool is_lost() const { return life_ != gpu_.life(); }
 
  private:

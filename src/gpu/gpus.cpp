@@ -32,7 +32,7 @@ bool Gpus::open_or_start(int device) {
   }
   if (!starting_.contains(device)) {
     const SignalsBlocked blocked;
-    // With no thread to be had, operator[] does it.
+    // If no thread can be started, operator[] opens the device instead.
     starting_.emplace(device, std::async(std::launch::async | std::launch::deferred,
                                          [device] { return std::make_unique<Gpu>(device); }));
   }

@@ -27,7 +27,8 @@ Location locate(const void* pointer) {
   void* context = nullptr;
   Attribute attributes[] = {memory_type, is_managed, device_ordinal, owning_context};
   void* values[] = {&type, &managed, &device, &context};
-  // A driver that fails here is a stub, has no device or was never started: it has no memory.
+  // If this fails, the driver is a stub, has no device or was never started. The pointer is then in
+  // host memory.
   if (get_attributes(4, attributes, values, reinterpret_cast<uintptr_t>(pointer)) != 0) return {};
   // Managed, pool and mapped memory can be used from any context.
   if (type == device_memory && managed == 0 && context != nullptr) {

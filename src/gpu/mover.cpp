@@ -94,7 +94,7 @@ void Mover::accumulate(const Reduction& reduction, const Tensor& partial, const 
   reduce(reduction, to, left, right, input.count);
 }
 
-// float32 is the partial form of the half types, so their reductions know both casts.
+// Half types accumulate in float32, so their reductions already convert in both directions.
 void Mover::cast(const Tensor& target, const Tensor& source) {
   if (is_half(target.dtype) && source.dtype == FERRY_FLOAT32) {
     convert({target.dtype, FERRY_SUM}, {target, Form::result}, {source, Form::partial});

@@ -12,7 +12,7 @@ constexpr bool is_real(ferry_dtype dtype) {
   return dtype >= FERRY_FLOAT16 && dtype <= FERRY_FLOAT64;
 }
 
-// A tensor, and how far along a reduction it is.
+// A tensor, and the stage of a reduction that it has reached.
 struct Term {
   Tensor tensor;
   Form form;

@@ -24,7 +24,7 @@ class ScratchPool {
   explicit ScratchPool(Gpus& gpus) : gpus_(gpus) {}
 
   Allocation& take(int device, size_t wanted) {
-    // Few sizes, so that growing calls leave little behind.
+    // Rounds up to one of a few sizes, so that calls of growing size leave few unused allocations.
     const size_t bytes =
         std::bit_ceil(std::max(wanted, device == Location::host ? 4 * KiB : 64 * KiB));
     if (device != Location::host) drop_lost_blocks(device);
@@ -39,15 +39,15 @@ class ScratchPool {
     return *best;
   }
 
-  // It is the first to be taken again, while it is still in the cache.
+  // The allocation is the next to be reused, while it is still in the cache.
   static void give_back(Allocation& block) { block.pool->idle_.push_front(block); }
 
-  // For memory that a peer may yet write to.
+  // Never reuses the allocation. This is for memory that a peer may still write to.
   static void abandon(Allocation& block) { block.storage.abandon(); }
 
  private:
   void drop_lost_blocks(int device) {
-    gpus_[device];  // follows a reset
+    gpus_[device];  // notices a device reset
     for (Allocation& block : idle_) {
       if (block.storage.is_lost()) block.unlink();
     }

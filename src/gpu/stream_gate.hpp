@@ -11,9 +11,11 @@ namespace ferry {
 // Reusable, and free of allocation once warm. Destroy it before the Gpus that it has used.
 class StreamGate {
  public:
-  // Call on the posting thread. A null stream is the legacy stream of a device buffer's GPU. For a
-  // host buffer it is that of the thread's current context, or else of the GPU that it was pinned
-  // for. With no such context the gate stays open, and so it does behind an idle stream.
+  // Closes the gate until the work now on `stream` has run. Call it on the posting thread.
+  //
+  // A null stream means the legacy stream of a device buffer's GPU. For a host buffer it means that
+  // of the thread's current context, or else of the GPU that the buffer was pinned for. The gate
+  // stays open if there is no such context, or if the stream is idle.
   void close_behind(Gpus& gpus, void* stream, const Location& buffer);
   // Never blocks. Any thread may ask.
   bool is_open() { return !closed_ || poll(); }

@@ -21,7 +21,7 @@ bool finished(const char* query, void* work) {
   return result != not_ready;
 }
 
-// Starts none.
+// Returns the device's primary context if it is active. Never creates one.
 void* running_primary(int ordinal) {
   int device = 0;
   unsigned flags = 0;
@@ -52,7 +52,7 @@ unsigned long long life_of(void* context) {
   return life;
 }
 
-// Makes a context current for a scope, in which no call can spoil a capture.
+// Makes a context current for a scope, in which no call can invalidate a graph capture.
 class InContext {
  public:
   explicit InContext(void* context) noexcept
@@ -90,7 +90,7 @@ void StreamGate::DeleteMarker::operator()(Marker* marker) const {
 
 void StreamGate::close_behind(Gpus& gpus, void* stream, const Location& buffer) {
   closed_ = false;
-  if (buffer.on_device()) gpus[buffer.device];  // refuses it
+  if (buffer.on_device()) gpus[buffer.device];  // throws UNSUPPORTED
   void* const context = cuda_driver_loaded() ? context_of_stream(stream, buffer) : nullptr;
   if (context == nullptr) return;
 

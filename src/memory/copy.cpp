@@ -26,7 +26,7 @@ bool is_zen5_or_later() {
 
 const bool string_moves_skip_fetching = is_zen5_or_later();
 
-// Not through memcpy, whose choice of instruction differs from one C library to the next.
+// Uses the instruction directly, because C libraries differ in which one their memcpy chooses.
 void string_move(std::byte* target, const std::byte* source, size_t bytes) {
   asm volatile("rep movsb" : "+D"(target), "+S"(source), "+c"(bytes) : : "memory");
 }
@@ -65,8 +65,8 @@ void streaming_copy(std::byte* target, const std::byte* source, size_t bytes) {
   _mm_sfence();
 }
 
-// A shorter move is over before it pays. And with its target less than a line ahead of its source,
-// counted within a page, the processor suspects an overlap and goes the slow way.
+// A shorter string move does not repay its start-up cost. It is also slow if the target's offset in
+// its page is less than a cache line past the source's, because the processor suspects an overlap.
 bool overwrites_without_fetching(const std::byte* target, const std::byte* source, size_t bytes) {
   constexpr size_t page = 4 * KiB;
   const size_t lead =
@@ -74,7 +74,8 @@ bool overwrites_without_fetching(const std::byte* target, const std::byte* sourc
   return string_moves_skip_fetching && bytes >= page && (lead == 0 || lead >= line);
 }
 
-// Otherwise a string move, which memcpy would use, is slower between AMD's cores than vector moves.
+// Where it must fetch the lines first, memcpy's string move is slower between AMD's cores than
+// vector moves are.
 void long_copy(std::byte* target, const std::byte* source, size_t bytes) {
   if (overwrites_without_fetching(target, source, bytes)) return string_move(target, source, bytes);
   if (!__builtin_cpu_is("amd") || !__builtin_cpu_supports("avx")) {

@@ -8,11 +8,11 @@
 
 namespace ferry {
 
-// With stores that go past the cache, ordered before any later store. Where the processor has no
-// such stores, plain memcpy.
+// Copies with non-temporal stores, which bypass the cache, and fences them. Falls back to memcpy on
+// processors that lack them.
 void streaming_copy(std::byte* target, const std::byte* source, size_t bytes);
 
-// For lines that another core has just written, or will read next.
+// Copies cache lines that another core has just written, or will read next.
 void long_copy(std::byte* target, const std::byte* source, size_t bytes);
 
 // Whether long_copy would replace the target's lines without first fetching them from the core
@@ -26,10 +26,10 @@ bool overwrites_without_fetching(const std::byte* target, const std::byte* sourc
   long_copy(target, source, bytes);
 }
 
-// An output this large would only push everything else out of the cache, and then itself.
+// An output this large would evict everything else from the cache, and still not fit.
 inline bool outgrows_the_cache(size_t output_bytes) { return output_bytes >= 4 * MiB; }
 
-// Part of an output of `output_bytes`, from this core's own data.
+// Copies this core's own data into a part of an output of `output_bytes`.
 inline void copy_own(std::byte* target, const std::byte* source, size_t bytes,
                      size_t output_bytes) {
   if (outgrows_the_cache(output_bytes)) return streaming_copy(target, source, bytes);

@@ -61,7 +61,8 @@ struct Minimum {
     if constexpr (std::is_integral_v<T>) {
       return a < b ? a : b;
     } else {
-      // The two choices differ only for zeros and NaNs, where their union is -0 or a NaN.
+      // The two expressions differ only for zeros and NaNs, where OR-ing their bits gives -0 or a
+      // NaN.
       return same_bits<T>(same_bits<Bits<T>>(a < b ? a : b) | same_bits<Bits<T>>(b < a ? b : a));
     }
   }
@@ -199,7 +200,7 @@ FERRY_CHOOSER auto with_ordered_rule(ferry_op op, const Visitor& visit) {
   }
 }
 
-// Only order and division tell signed from unsigned.
+// Signed and unsigned types share rules, except where comparison or division is involved.
 template <typename Signed, typename Visitor>
 FERRY_CHOOSER auto with_integer_rule(ferry_op op, bool is_signed, const Visitor& visit) {
   using Unsigned = std::make_unsigned_t<Signed>;

@@ -7,7 +7,7 @@
 
 #include "memory/elements.hpp"
 
-// A target is either apart from a source or exactly it, and vector code is right for both.
+// A target either does not overlap a source or is the same buffer. Vector code is correct for both.
 #ifdef __clang__
 #define FERRY_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
 #else
@@ -43,7 +43,7 @@ struct Combine {
   }
 };
 
-// The reduction is taken by value, so that no store can be thought to change it.
+// The reduction is copied, so that the compiler need not assume that a store changes it.
 template <typename Stored, bool Scaled>
 struct Lift {
   FERRY_ELEMENTWISE static void loop(std::byte* target, const std::byte* source, size_t count,

@@ -55,7 +55,7 @@ FERRY_ELEMENTWISE bool is_nan(Real value) {
   return value != value;  // NOLINT(misc-redundant-expression): true of a NaN alone
 }
 
-// One spelling for each value: processors differ in which NaN they pass on.
+// Replaces every NaN by one bit pattern, because processors differ in which NaN they propagate.
 template <typename T>
 FERRY_ELEMENTWISE T canonical(T value) {
   if constexpr (std::is_floating_point_v<T>) {

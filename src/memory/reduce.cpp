@@ -62,7 +62,8 @@ const std::byte* partials(const Reduction& reduction, const Loops& loops, Source
   }
 }
 
-// Apart, so that reduce ends in a jump and integers pay only for a test.
+// This is out of line so that `reduce` ends in a tail call, and integer types pay only for a
+// branch.
 [[gnu::noinline]] void combine_floats(std::byte* target, const std::byte* left,
                                       const std::byte* right, size_t lanes,
                                       Loops::Binary* combine) {

@@ -17,7 +17,7 @@ int forget_datatype(MPI_Datatype handle, int /*key*/, void* /*value*/, void* /*s
   return MPI_SUCCESS;
 }
 
-// MPI has no query for this, but checks it even in a send to nobody.
+// MPI has no query for this, but checks it even in a send to MPI_PROC_NULL.
 bool is_committed(MPI_Datatype handle) {
   const char anything = 0;
   return PMPI_Send(&anything, 1, handle, MPI_PROC_NULL, 0, probing_comm) == MPI_SUCCESS;
@@ -54,7 +54,7 @@ const Datatype& study_datatype(MPI_Datatype handle, const char* name) {
   if (!is_committed(handle)) refuse(MPI_ERR_TYPE, name, "is not a committed datatype");
   const int combiner = combiner_of(handle);
   Datatype type = describe(handle, combiner);
-  // Tells us before MPI gives the handle to another type.
+  // The attribute's delete callback tells us before MPI reuses the handle for another type.
   if (!is_predefined(combiner)) PMPI_Type_set_attr(handle, datatype_key, nullptr);
   return datatypes.add(handle, std::move(type));
 }

@@ -150,7 +150,7 @@ Shape subarray_shape(Contents& contents) {
   });
 }
 
-// One owner's part of `size` elements that are dealt out in blocks.
+// One owner's part of `size` elements in a block-cyclic distribution.
 Shape block_cyclic_shape(const Element& element, ptrdiff_t size, ptrdiff_t block, ptrdiff_t owner,
                          ptrdiff_t owners) {
   const ptrdiff_t first = owner * block;

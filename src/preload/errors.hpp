@@ -22,7 +22,8 @@ inline void check(ferry_status status) {
     refuse_for_ferry(status);
 }
 
-// Prints the exception being handled, since an error class cannot carry words, and gives its class.
+// Prints the exception being handled, since an MPI error class carries no text, and returns its
+// class.
 [[gnu::cold]] int explain_failure(const char* function);
 
 // One line on standard error.

@@ -19,7 +19,8 @@ unsigned long long libraries_loaded_so_far() {
   return loaded;
 }
 
-// A search that fails goes to the file system, so it waits for another library to be loaded.
+// A failed search is slow, since it goes to the file system. It is repeated only once another
+// library has been loaded.
 void* find_pointer_query() {
   thread_local void* found = nullptr;
   thread_local unsigned long long searched_at = 0;

@@ -15,7 +15,8 @@ namespace ferry::preload {
 namespace {
 
 bool serving = false;
-// Carries no messages, and its errors return. Not of MPI_COMM_SELF, where a probe may do nothing.
+// Carries no messages, and returns its errors. It is not made from MPI_COMM_SELF, where a probe may
+// make no progress.
 MPI_Comm quiet_comm;
 
 // A probe that finds nothing advances all of MPI's messages. It may cost system calls, so it gets

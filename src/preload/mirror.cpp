@@ -11,8 +11,8 @@ namespace {
 
 int mirror_key = MPI_KEYVAL_INVALID;  // valid while Ferry runs
 
-// The calls of MPI_Comm_free that this thread is inside. A program's delete callback may use the
-// communicator, which must not get a new mirror then: we would never hear of its end.
+// Tracks the calls of MPI_Comm_free that this thread is inside. A program's delete callback may use
+// the communicator. It must not get a new mirror then, because nothing would ever free that mirror.
 class Freeing {
  public:
   explicit Freeing(MPI_Comm comm) : comm_(comm), outer_(std::exchange(innermost_, this)) {}
@@ -108,9 +108,10 @@ Mirror* make_mirror(MPI_Comm comm) {
   }
   int is_inter = 0;
   if (PMPI_Comm_test_inter(comm, &is_inter) != MPI_SUCCESS) return nullptr;
-  // Tells us before MPI gives the handle to another communicator, however this one ends.
+  // The attribute's delete callback tells us before MPI reuses the handle, however this
+  // communicator ends.
   if (comm != MPI_COMM_SELF) PMPI_Comm_set_attr(comm, mirror_key, nullptr);
-  // Entered first, so that a collective made on the way goes to MPI.
+  // The entry is added first, so that a collective made during the set-up goes to MPI.
   std::unique_ptr<Mirror>& mirror = mirrors.add(comm, nullptr);
   if (is_inter != 0 || !lies_within_world(comm)) return nullptr;
 
@@ -131,7 +132,7 @@ int MPI_Comm_free(MPI_Comm* comm) {
   if (comm == nullptr || *comm == MPI_COMM_WORLD || *comm == MPI_COMM_SELF) {
     return PMPI_Comm_free(comm);
   }
-  // Before the program's callbacks, which each rank may have registered at another time.
+  // This comes before the program's callbacks, whose order may differ between ranks.
   mirrors.erase(*comm);
   const Freeing freeing(*comm);
   return PMPI_Comm_free(comm);

@@ -43,7 +43,7 @@ class Mirror {
   [[noreturn, gnu::cold]] void refuse_root(int root) const;
   [[noreturn, gnu::cold]] void fail(ferry_status status);
 
-  // The scratch of the call that ended comm, which a peer may still reach.
+  // The scratch of the call that failed. It is kept because a peer may still reach it.
   std::unique_ptr<std::pair<Scratch, Scratch>> exposed_;
 };
 

@@ -255,7 +255,7 @@ int MPI_Alltoallv(const void* sendbuf, const int* sendcounts, const int* sdispls
                                     recvtype);
 }
 
-// One rank's call with large counts may meet another's without, so both forms must be served.
+// Some ranks may make a call with large counts and others without, so both forms must be served.
 #if MPI_VERSION >= 4
 int MPI_Bcast_c(void* buffer, MPI_Count count, MPI_Datatype datatype, int root, MPI_Comm comm) {
   return serve<bcast>(MpiFunction::bcast, PMPI_Bcast_c, comm, buffer, count, datatype, root);

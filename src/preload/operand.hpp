@@ -9,7 +9,7 @@
 
 namespace ferry::preload {
 
-// Which argument it is.
+// Says which argument of the call a buffer is.
 struct Role {
   const char* buffer;
   const char* count;

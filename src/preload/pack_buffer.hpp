@@ -1,4 +1,4 @@
-// What one buffer argument borrows for the length of a call.
+// The memory for the packed copy of one buffer argument, which a call borrows.
 #pragma once
 
 #include <vector>

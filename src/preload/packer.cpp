@@ -14,7 +14,7 @@ namespace {
 using Dimensions = std::span<const StridedRun::Dimension>;
 using Layout = std::unique_ptr<ferry_layout, decltype(&ferry_layout_destroy)>;
 
-// Fewer runs in host memory do not repay the making of a layout.
+// In host memory, making a layout costs more than copying fewer runs than this one by one.
 constexpr size_t runs_worth_a_layout = 128;
 
 size_t runs_in(Dimensions dimensions) {

@@ -31,7 +31,7 @@ void convert_truth(const std::byte* from, std::byte* to, size_t count) {
 template <typename Integer>
 constexpr Conversion truth{convert_truth<Integer, uint8_t>, convert_truth<uint8_t, Integer>};
 
-// A float travels as a double that orders as it does, though not of its value. A true conversion
+// Maps a float to a double with the same ordering, though not the same value. A true conversion
 // would flush subnormals or trap, if the program has asked for that.
 template <typename T>
 double as_double(T value) {
@@ -55,7 +55,7 @@ T from_double(double value) {
   }
 }
 
-// Makes a double's bits order as the double does, and undoes that.
+// Maps a double's bits to an integer with the same ordering. It is its own inverse.
 int64_t flip_negative(int64_t bits) { return bits < 0 ? bits ^ INT64_MAX : bits; }
 
 // Fortran's pairs of reals hold the index as a real too.
@@ -164,7 +164,7 @@ Family family_of(MPI_Datatype type, int combiner) {
   return type == MPI_BYTE ? Family::byte : sized_family_of(type);
 }
 
-// The one of that size, or 0.
+// Returns the listed type that has that size, or 0.
 ferry_dtype sized(size_t size, std::initializer_list<ferry_dtype> candidates) {
   for (const ferry_dtype dtype : candidates) {
     if (ferry_dtype_size(dtype) == size) return dtype;

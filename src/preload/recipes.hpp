@@ -11,7 +11,7 @@
 
 namespace ferry::preload {
 
-// Between packed elements and a type that Ferry can reduce, both in host memory.
+// Converts between packed elements and a type that Ferry can reduce, both in host memory.
 struct Conversion {
   using Function = void(const std::byte* from, std::byte* to, size_t count);
   Function* to_ferry;
@@ -28,7 +28,7 @@ inline const std::array<MPI_Op, 12> operators = {MPI_SUM,  MPI_MAX,  MPI_MIN,   
                                                  MPI_LAND, MPI_LOR,  MPI_LXOR,   MPI_BAND,
                                                  MPI_BOR,  MPI_BXOR, MPI_MINLOC, MPI_MAXLOC};
 
-// operators.size() for any other.
+// Returns operators.size() for an operator that is not listed.
 [[gnu::always_inline]] inline size_t index_of(MPI_Op op) {
   size_t index = 0;
   while (index < operators.size() && operators[index] != op) ++index;

@@ -7,7 +7,7 @@
 namespace ferry::preload {
 namespace {
 
-// The way through host memory, for elements that must be converted or a result that must be moved.
+// Copies through host memory, for elements that must be converted or a result that must be moved.
 struct HostCopy {
   [[gnu::noinline]] const void* input(const void* in, size_t count) const {
     if (recipe.conversion == nullptr) return in;
@@ -41,7 +41,7 @@ struct HostCopy {
 
 class Reduction {
  public:
-  // Describes it without looking at a buffer or a count, which differ between ranks.
+  // Looks only at the type and operator, because buffers and counts differ between ranks.
   [[gnu::always_inline]] Reduction(Mirror& mirror, MPI_Datatype type, MPI_Op op) : mirror_(mirror) {
     const size_t index = index_of(op);
     if (index == operators.size() || type == MPI_DATATYPE_NULL) return;
@@ -161,7 +161,7 @@ int MPI_Reduce_scatter(const void* sendbuf, void* recvbuf, const int* recvcounts
                                     recvbuf, recvcounts, datatype, op);
 }
 
-// One rank's call with large counts may meet another's without, so both forms must be served.
+// Some ranks may make a call with large counts and others without, so both forms must be served.
 #if MPI_VERSION >= 4
 int MPI_Reduce_c(const void* sendbuf, void* recvbuf, MPI_Count count, MPI_Datatype datatype,
                  MPI_Op op, int root, MPI_Comm comm) {

@@ -8,7 +8,7 @@ namespace ferry::preload {
 
 class Scratch {
  public:
-  // What it held is lost.
+  // The old contents are not preserved.
   std::byte* at_least(size_t bytes) {
     if (bytes > size_) {
       *this = {};

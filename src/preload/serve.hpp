@@ -7,7 +7,8 @@
 
 namespace ferry::preload {
 
-// `body` gets comm's mirror and the arguments. It may decline them, if it does on every rank.
+// `body` gets comm's mirror and the arguments. It may leave the call to MPI, but must then do so on
+// every rank.
 template <auto body, typename Native, typename... Arguments>
 [[gnu::always_inline]] inline int serve(MpiFunction call, Native native, MPI_Comm comm,
                                         Arguments... arguments) {

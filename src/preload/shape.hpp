@@ -13,7 +13,8 @@ inline std::byte* shifted(const void* address, ptrdiff_t offset) {
                                       static_cast<uintptr_t>(offset));
 }
 
-// Each has a place in the program's buffer and another among the packed bytes.
+// A contiguous run of bytes, repeated at strides. It has one offset in the program's buffer and
+// another in the packed bytes.
 struct StridedRun {
   struct Dimension {
     size_t count;
@@ -26,7 +27,8 @@ struct StridedRun {
   size_t run = 0;                     // consecutive bytes
   std::vector<Dimension> dimensions;  // that repeat the run, innermost first
 
-  // Lengthens the run or the outermost dimension instead, where that says the same.
+  // Adds an outer dimension, or lengthens the run or the outermost dimension where that is
+  // equivalent.
   void repeat(Dimension dimension);
 };
 

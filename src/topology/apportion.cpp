@@ -10,8 +10,8 @@ namespace {
 // The best way to serve some ranks from one place onwards. Its first step gives the places before
 // `end` to `ranks` of them.
 struct Way {
-  // The sum of the squared shares. Among equals, how far the ranks are from an even spread along
-  // the row, so that extra ranks do not gather on one socket.
+  // The cost is the sum of the squared shares. Ties are broken by how far the ranks are from an
+  // even spread over the places, so that extra ranks do not gather on one socket.
   std::pair<size_t, size_t> cost;
   size_t end = 0;
   size_t ranks = 0;

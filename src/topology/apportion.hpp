@@ -1,4 +1,5 @@
-// Shares a row of places, such as NUMA nodes of so many cores, among ranks.
+// Divides a sequence of places among ranks. A place is, for example, a NUMA node whose units are
+// cores.
 #pragma once
 
 #include <cstddef>

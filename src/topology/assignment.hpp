@@ -1,4 +1,4 @@
-// Placement's choices before they are put into words. Picks index the machine's lists.
+// The placement's choices as indices into the machine's lists, before they are turned into text.
 #pragma once
 
 #include "topology/placement.hpp"
@@ -21,7 +21,7 @@ struct Assignment {
 };
 
 std::string explain(const Assignment& assignment, size_t rank);
-// Ranks in the same plight get the same words, so that a report can merge them.
+// Ranks with the same problem get the same text, so that a report can merge them.
 std::vector<std::string> find_warnings(const Assignment& assignment, size_t rank);
 
 }  // namespace ferry

@@ -1,4 +1,4 @@
-// Puts an assignment into words.
+// Writes the reasons and warnings for an assignment.
 #include <algorithm>
 #include <map>
 

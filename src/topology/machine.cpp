@@ -11,7 +11,7 @@
 namespace ferry {
 namespace {
 
-// Either holds at least half of the other: a few stray cores do not make a rank near.
+// Whether either set holds at least half of the other. A few shared cores do not make a rank near.
 bool mostly_shared(const Cpus& one, const Cpus& other) {
   const size_t shared = (one & other).count();
   return shared > 0 && 2 * shared >= std::min(one.count(), other.count());
@@ -54,7 +54,7 @@ std::string bus_id(unsigned domain, unsigned bus, unsigned device, unsigned func
   return text.data();
 }
 
-// As in CUDA, the list ends at an entry that names no card, and a repeated card voids it.
+// As in CUDA, the list ends at an entry that names no GPU, and is empty if a GPU is named twice.
 std::vector<std::string> visible_gpus(std::vector<GpuCard> cards,
                                       const std::optional<std::string>& list) {
   std::sort(cards.begin(), cards.end(),

@@ -47,7 +47,7 @@ std::vector<Place> places_of(const Machine& machine, const std::vector<Cpus>& co
 
 std::vector<Cpus> partition_whole_cores(const Machine& machine, const std::vector<Cpus>& cores,
                                         size_t ranks) {
-  // The slowest rank sets the pace, so no boundary is worth over half of its cores.
+  // The slowest rank limits the job, so boundaries are ignored if they would halve a rank's share.
   const size_t half = (cores.size() / ranks + 1) / 2;
   std::vector<size_t> shares = apportion(places_of(machine, cores), ranks, half);
   if (shares.empty()) shares = even_shares(cores.size(), ranks);
@@ -59,7 +59,8 @@ std::vector<Cpus> partition_whole_cores(const Machine& machine, const std::vecto
   return parts;
 }
 
-// For more ranks than cores. Each further rank joins a core that then has most threads for each.
+// Used when there are more ranks than cores. Each extra rank joins the core that leaves the most
+// hardware threads per rank.
 std::vector<size_t> ranks_on_each(const std::vector<Cpus>& cores, size_t ranks) {
   std::vector<size_t> threads;
   for (const Cpus& core : cores) threads.push_back(core.count());
@@ -86,7 +87,7 @@ std::vector<Cpus> partition_threads(const std::vector<Cpus>& cores, size_t ranks
     const std::vector<Cpus> threads = threads_of(cores[core]);
     size_t next = 0;
     for (size_t share : even_shares(threads.size(), load[core])) {
-      // A rank that is left none shares the next one's.
+      // A rank that gets no thread of its own shares the next rank's.
       for (parts.push_back(threads[next]); share > 0; --share) parts.back() |= threads[next++];
     }
   }

@@ -1,4 +1,4 @@
-// Divides cores among ranks that the launcher gave the same ones.
+// Divides cores among ranks that the launcher has bound to the same set.
 #pragma once
 
 #include "topology/machine.hpp"

@@ -153,8 +153,8 @@ void pick_nics(Assignment& assignment) {
   assignment.nics = spread(options, nics.size());
 }
 
-// Those of the job's fabric first. Among equals each rank starts after its own port, so that ranks
-// which were spread stay so.
+// Lists the ports of the job's fabric first. Among equal ports each rank starts after its own, so
+// that the ranks stay spread out.
 std::vector<std::string> spare_nics(const Assignment& assignment, size_t rank, size_t own) {
   const std::vector<NicPort>& nics = assignment.machine.nics;
   const Indices usable = usable_nics(nics);
@@ -210,7 +210,8 @@ Assignment assign(Machine& machine, std::span<const Claim> claims) {
   for (const Claim& claim : claims) assignment.cpus.push_back(claim.cpus);
   const Indices ranks = first_indices(claims.size());
 
-  // The first picks guide the dealing of cores; the second follow the cores that were dealt.
+  // GPUs are picked twice: first to guide the division of cores, then to suit the cores that each
+  // rank got.
   pick_gpus(assignment);
   const auto binding = [&](size_t rank) -> const Cpus& { return claims[rank].cpus; };
   for (const Indices& alike : group_by(ranks, binding)) assign_cores(assignment, alike);

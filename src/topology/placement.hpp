@@ -7,7 +7,7 @@
 
 namespace ferry {
 
-// What a rank brings with it.
+// A rank's constraints and earlier choices, which are the input of the placement.
 struct Claim {
   Cpus cpus;                                 // its binding
   std::vector<std::string> gpus;             // the bus ids that it can see, by CUDA ordinal
@@ -15,7 +15,7 @@ struct Claim {
   std::string own_nics;                      // the user's UCX_NET_DEVICES
   std::string kept_nic;                      // one that Ferry has opened already
   std::string why_no_nic;                    // if it could not use one
-  std::optional<std::string> fallback_nics;  // taken because UCX could not drive its own
+  std::optional<std::string> fallback_nics;  // used because UCX could not drive the first choice
 };
 
 struct Placement {

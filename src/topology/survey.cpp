@@ -66,7 +66,7 @@ Site site_of(hwloc_obj_t device, const Machine& machine) {
   for (const Cpus& socket : machine.sockets) {
     if (local.any() && contains(socket, local)) site.socket = socket;
   }
-  // With NUMA turned off, one node spans the sockets and says less than they do.
+  // With NUMA turned off, one node spans all sockets, so the socket is the more exact location.
   if (!contains(site.socket, site.numa_node)) site.numa_node.reset();
   return site;
 }
@@ -101,7 +101,7 @@ std::string subnet_of(hwloc_obj_t adapter, int port) {
   return "ib " + info(adapter, join("Port", port, "GID0")).substr(0, 19);
 }
 
-// Omni-Path, TrueScale and usNIC list themselves as RDMA adapters, but are not UCX's to drive.
+// Omni-Path, TrueScale and usNIC list themselves as RDMA adapters, but UCX does not drive them.
 bool suits_ucx(std::string_view name) {
   return !name.starts_with("hfi") && !name.starts_with("qib") && !name.starts_with("usnic");
 }

@@ -20,12 +20,12 @@ class Topology {
 
   const Machine& machine() const { return machine_; }
   bool was_read_from_xml() const { return from_xml_; }
-  // False for XML, unless HWLOC_THISSYSTEM=1 vouches for it.
+  // False for a topology from XML, unless HWLOC_THISSYSTEM=1 is set.
   bool is_this_node() const;
 
   // What this process may run on now.
   Cpus binding() const;
-  // All of its threads.
+  // Binds all threads of this process.
   void bind(const Cpus& cpus) const;
   // Best effort, for the whole pages in the range.
   void prefer_numa_node(int number, void* begin, size_t bytes) const;

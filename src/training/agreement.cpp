@@ -66,7 +66,7 @@ void Agreement::require(const Ranks& ranks) const {
   size_t first = 0;
   while (first < facts_.size() && facts_[first].value == theirs[first]) ++first;
 
-  // The earliest difference, and the lowest rank that has it, speaks for all.
+  // All ranks report the earliest difference, as the lowest rank that has it describes it.
   const uint64_t claim = first < facts_.size() ? first * ranks.size() + ranks.own() : none;
   const uint64_t winner = least_of_all(ranks, claim);
   if (winner == none) return;
@@ -75,7 +75,7 @@ void Agreement::require(const Ranks& ranks) const {
                  join(facts_[first].subject, " differs between ranks: rank ", ranks.rank(), " has ",
                       facts_[first].value, ", rank 0 has ", theirs[first])});
   }
-  // That rank never joins in, so this ends with its failure.
+  // That rank never makes this call, so it ends with that rank's failure.
   least_of_all(ranks, none);
 }
 

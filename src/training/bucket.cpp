@@ -54,7 +54,8 @@ void Bucket::place_apart() {
   for_each(
       [&](const Gradient& gradient) { copied += is_copied(gradient) ? gradient.tensor.count : 0; });
   copy_ = Storage(gpus_, flat_.location.device, copied, dtype);
-  // First, while it is still in the cache. An empty bucket, too, needs a call to wait for.
+  // The copy is reduced first, while it is still in the cache. An empty bucket also needs a call to
+  // wait for.
   if (copied > 0 || flat_.count == 0) stretches_ = {copy_.tensor()};
   Slicer slots(copy_.tensor());
   for_each([&](Gradient& gradient) {

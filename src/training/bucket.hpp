@@ -39,13 +39,13 @@ class Bucket {
     size_t large_bytes;
   };
 
-  // Gives the gradients at `indices`, which ascend, their slots. Both spans must outlive it.
+  // Assigns slots to the gradients at `indices`, which ascend. Both spans must outlive the bucket.
   Bucket(Gpus& gpus, const Rules& rules, std::span<Gradient> gradients,
          std::vector<size_t> indices);
 
-  // All of it but what only the reducer knows.
+  // Fills in all fields except those that only the reducer knows.
   ferry_bucket describe() const;
-  // The same bucket once it has been emptied: the gradients themselves, and no copy.
+  // Describes the bucket after `empty`: it points at the gradients themselves, and has no copy.
   ferry_bucket with_results(ferry_bucket described) const;
   // What the built-in hooks reduce.
   Tensors stretches() const { return stretches_; }

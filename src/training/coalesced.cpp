@@ -34,7 +34,7 @@ struct Parcel {
   }
 };
 
-// A sum, so that no term has to wait for the one before.
+// The digest is a sum, so that the processor can compute its terms in parallel.
 uint64_t digest_of_list(Tensors list) {
   constexpr uint64_t scatters_positions = 0xd1342543de82ef95;
   uint64_t digest = 0;
@@ -45,8 +45,8 @@ uint64_t digest_of_list(Tensors list) {
   return digest;
 }
 
-// `copies` is how many times a parcel's elements must fit in its staging. Returns whether the list
-// has any elements.
+// The packed buffer must hold `copies` times a parcel's elements. Returns whether the list has any
+// elements.
 template <typename Alone, typename Packed>
 bool divide_list(const Ranks& ranks, Tensors list, size_t copies, Alone alone, Packed packed) {
   const size_t large_bytes = ranks.large_bytes();

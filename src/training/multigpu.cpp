@@ -10,13 +10,13 @@ namespace {
 
 ferry_dtype partial_type(ferry_dtype dtype) { return is_half(dtype) ? FERRY_FLOAT32 : dtype; }
 
-// What is left of `whole` for the ranks to do.
+// The part of the reduction `whole` that remains to be done between ranks.
 Reduction among_partials(const Reduction& whole) {
   const bool sums = whole.op == FERRY_AVG || whole.op == scaled_sum;
   return {partial_type(whole.dtype), sums ? FERRY_SUM : whole.op};
 }
 
-// Covers what the collective's own signature no longer shows.
+// Digests the arguments that the signature of the inner collective does not show.
 uint64_t digest_of_reduction(const Reduction& whole, size_t n, size_t root_tensor = 0) {
   const uint64_t kind = static_cast<uint64_t>(whole.dtype) << 32 | static_cast<uint32_t>(whole.op);
   return mix(mix(mix(n, root_tensor), kind), std::bit_cast<uint64_t>(whole.scale));

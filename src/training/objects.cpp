@@ -8,7 +8,8 @@
 namespace ferry::training {
 namespace {
 
-// Keeps a program's own call on as many integers from passing for lengths.
+// Stops the exchange of lengths from matching a call of the program's on the same number of
+// integers.
 constexpr uint64_t lengths_digest = mix_text(0, "lengths of objects");
 
 // A length for each of several objects, and the collective that shares them.

@@ -1,8 +1,9 @@
-// Agrees on the step at which all ranks stop, through a store and on threads of its own, since the
+// Agrees on the step at which all ranks stop. It uses a store and its own threads, since the
 // application may be inside a collective.
 //
-// A rank with notice sets a key. On seeing it, each rank closes its gate and publishes its last
-// step. It goes no further until it has all ranks' steps; the first step above them all is the one.
+// A rank that gets a preemption notice sets a key. On seeing it, each rank closes its StepGate and
+// publishes its last step. It then waits for all ranks' steps. The sync point is the first step
+// above all of them.
 #pragma once
 
 #include <condition_variable>
@@ -22,15 +23,15 @@ class Preemption {
   Preemption(const Preemption&) = delete;
   Preemption& operator=(const Preemption&) = delete;
 
-  // For a step that the gate has not let through: whether it is the one, or nothing if the ranks
-  // have not agreed within `patience`. Throws if they cannot.
+  // For a step that the gate has stopped, returns whether it is the sync point, or nothing if the
+  // ranks have not agreed within `patience`. Throws if they cannot agree.
   std::optional<bool> judge(int64_t step, Duration patience);
   // Makes `judge` throw, unless the ranks have agreed.
   void abandon(const Failure& cause);
 
   bool reached() const;
 
-  // For a fork's child, whose signals are its own again.
+  // Called in a fork's child, to give the program its signal handlers back.
   static void disown();
 
  private:

@@ -15,7 +15,7 @@ class alignas(64) StepGate {
  public:
   static constexpr int64_t no_step = INT64_MIN;
 
-  // If not, the caller must ask under the lock that `close` is called with.
+  // If this returns false, the caller must ask again under the lock that protects `close`.
   bool lets_through(int64_t step) {
     if (step < last_step()) [[unlikely]]
       return false;
@@ -27,7 +27,7 @@ class alignas(64) StepGate {
 
   // Forgets the steps so far. Stays closed where the kernel has no membarrier.
   void open();
-  // Gives a step that no step which got through exceeds.
+  // Returns an upper bound on the steps that were let through.
   int64_t close();
   // For when no step will be asked for. Safe in a fork's child.
   void shut() { open_ = false; }

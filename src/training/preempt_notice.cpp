@@ -18,7 +18,7 @@ namespace {
 struct Hook {
   struct sigaction previous {};
   bool installed = false;
-  // The program may have put a handler above ours that calls ours, and is now also below it.
+  // Stops endless recursion: the program's handler may call ours, while ours also calls it.
   std::atomic<bool> chaining = false;
 };
 
@@ -76,7 +76,7 @@ void stop_taking() {
     if (!std::exchange(hook.installed, false)) continue;
     struct sigaction current {};
     sigaction(number, nullptr, &current);
-    // One that the program has installed since is its choice.
+    // If the program has installed another handler since, that one stays.
     if (is_ours(current)) sigaction(number, &hook.previous, nullptr);
   }
 }
@@ -95,7 +95,7 @@ void check_signal(int number) {
   }
 }
 
-// The program's handler keeps its mask, its stack, and its say on whether system calls restart.
+// Keeps the mask, the stack and the SA_RESTART flag of the program's handler.
 void take_from_signal(int number) {
   Hook& hook = hooks[static_cast<size_t>(number)];
   struct sigaction action {};

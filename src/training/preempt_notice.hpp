@@ -13,15 +13,15 @@ void start_taking();
 // Puts the program's handlers back. Safe in a fork's child.
 void stop_taking();
 
-// INVALID for a signal that cannot give notice, or does already.
+// Throws INVALID for a signal that cannot be used for notices, or is in use already.
 void check_signal(int number);
 void take_from_signal(int number);
 
-// The notice falls due after `delay`, unless an earlier one does first. False if none are being
-// taken. Async-signal-safe.
+// The notice takes effect after `delay`, unless an earlier one does first. Returns false if notices
+// are not enabled. Async-signal-safe.
 bool give(Duration delay);
 
-// For one thread. False if it was stopped first.
+// Waits for a notice to take effect, on one thread only. Returns false if it was stopped first.
 bool await_due(const std::stop_token& stop);
 
 }  // namespace ferry::notice

@@ -97,7 +97,8 @@ std::vector<Assigned> Reducer::assign_by_arrival() const {
     return buckets;
   }
 
-  // Views never move. So cut the vector from its end, and start the stretches as they fill.
+  // Views never move, so the vector is cut into buckets from its end, and they start in the order
+  // in which they fill.
   std::vector<size_t> order = positions(size());
   std::reverse(order.begin(), order.end());
   buckets = assign_buckets(tensors_, order, limits_of(options_));

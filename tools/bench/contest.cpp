@@ -53,7 +53,8 @@ void Contest::run_heat() {
   std::vector<Times> times(field.size(), Times(events_.size()));
   for (int round = 0; round < rounds; ++round) {
     for (size_t turn = 0; turn < field.size(); ++turn) {
-      // There and back, so that a drift favours no one.
+      // The order reverses in each round, so that a drift in the machine's speed favours no
+      // entrant.
       const size_t index = round % 2 == 0 ? turn : field.size() - 1 - turn;
       run_batches(*field[index], times[index]);
     }
@@ -70,8 +71,8 @@ Trial Contest::trial_of(const Event& event) const {
           buffers_};
 }
 
-// What is left of a cold start weighs more in a short batch, so an entrant makes as many calls as
-// the incumbent, unless it is far slower.
+// Warm-up effects weigh more in a short batch, so an entrant makes as many calls as the incumbent,
+// unless it is far slower.
 void Contest::enter(Standing& standing) const {
   constexpr int far = 8;
   for (size_t i = 0; i < events_.size(); ++i) {

@@ -1,4 +1,5 @@
-// Decides whether any of several ways to set Ferry is clearly faster than the present one.
+// Decides whether any of several configurations of Ferry, the challengers, is clearly faster than
+// the present one, the incumbent.
 #pragma once
 
 #include <functional>

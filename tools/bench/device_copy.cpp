@@ -1,4 +1,4 @@
-// A copy within one GPU: the limit that transfers between ranks are held against.
+// A copy within one GPU: the upper bound for transfers between ranks.
 #include "workload.hpp"
 
 namespace bench {

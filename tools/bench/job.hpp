@@ -1,4 +1,4 @@
-// The ranks that run a benchmark, and the untimed talk among them.
+// The ranks that run a benchmark, and their untimed communication.
 #pragma once
 
 #include <ferry.h>

@@ -14,7 +14,7 @@
 namespace bench {
 namespace {
 
-// For --help and --version, which must work where MPI cannot start.
+// Uses only the environment, since --help and --version must work where MPI cannot start.
 bool launched_as_later_rank() {
   for (const char* name : {"PMI_RANK", "PMIX_RANK", "OMPI_COMM_WORLD_RANK", "RANK"}) {
     if (const char* rank = std::getenv(name)) return std::string_view(rank) != "0";

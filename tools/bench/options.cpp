@@ -16,7 +16,7 @@ namespace {
 constexpr int most_calls = 1'000'000'000;
 constexpr int most_in_flight = 65536;
 
-// What was typed, where it needs more reading than CLI11 gives it.
+// The text of the options that need more parsing than CLI11 does.
 struct Words {
   std::vector<std::string> positional, sizes;
   std::string range = ":", type, op = "sum", device, format = "table";

@@ -1,4 +1,4 @@
-// Which way Ferry's bytes really went.
+// Finds out which paths Ferry's messages took.
 #pragma once
 
 #include <array>

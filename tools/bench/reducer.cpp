@@ -85,7 +85,8 @@ class ManyTensors : public Workload {
   bool placed_ = false;
 };
 
-// MPI only sums. The reducer also divides, so its gradients are written as many times larger.
+// MPI only sums, while the reducer also divides by the number of ranks. The reducer's gradients are
+// multiplied by that number, so that the results compare.
 class ReducerStep final : public ManyTensors {
  public:
   ReducerStep(const Case& c, Gradients gradients) : ManyTensors(c, resnet50_tensors()) {

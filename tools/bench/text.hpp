@@ -1,4 +1,4 @@
-// Small string helpers, and output that a launcher cannot tear apart.
+// Small string helpers, and output whose lines a launcher cannot interleave.
 #pragma once
 
 #include <string>

@@ -11,7 +11,7 @@ namespace bench {
 // ---- tune.cpp. Collective. Throws UsageError or JobError, and then leaves the file alone.
 void tune(Job& job, const Options& options, const Source& source);
 
-// What its stages share. Each one starts from what the earlier ones found.
+// The state that the stages of tuning share. Each stage starts from what the earlier ones found.
 struct Tuner {
   Job& job;
   const Options& options;

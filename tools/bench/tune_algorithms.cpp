@@ -72,7 +72,7 @@ void print_findings(const Tuner& tuner, Contests contests) {
   };
   for_each_run(contests, finding, [&](Contests run) {
     const bool won = run.front().best().is_in;
-    // The figure that comes nearest to the other verdict.
+    // Reports the figure that comes closest to changing the verdict.
     const auto [least, most] = std::minmax_element(run.begin(), run.end(), gains_less);
     const Contest::Standing& other = (won ? least : most)->best();
     std::string sizes = size_text(event_of(run.front()).bytes());
@@ -120,7 +120,8 @@ void tune_algorithms(Tuner& tuner, const std::vector<std::string>& collectives) 
       add_contest(tuner, buffers, {&series, count}, contests);
   }
 
-  // Heat by heat, so that a win has to outlast whatever state the machine was in.
+  // All contests run one heat before any runs the next, so that a win must outlast a passing state
+  // of the machine.
   Progress progress(tuner.job.leads(), Contest::heats * contests.size());
   for (int heat = 0; heat < Contest::heats; ++heat) {
     for (Contest& contest : contests) {

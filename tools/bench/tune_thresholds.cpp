@@ -77,7 +77,7 @@ void tune_threshold(Tuner& tuner, const Threshold& threshold,
 
 }  // namespace
 
-// Ferry reads this one as it starts, so each turn starts it again.
+// Ferry reads the eager limit at start-up, so each turn restarts Ferry.
 void tune_eager_limit(Tuner& tuner) {
   Threshold threshold{"eager_limit", "FERRY_EAGER_LIMIT", {"16K", "64K", "256K", "1M"}, {}};
   const Options& options = tuner.options;

@@ -25,7 +25,8 @@ std::optional<RatioSummary> summarize_ratios(const std::vector<Result>& results)
   return summary;
 }
 
-// A benchmark is held to each gate at its best size, so that one sweep can serve both.
+// Each of --min-bw and --max-latency is tested at the benchmark's best size, so one sweep serves
+// both.
 void apply_gates(std::span<const Result> sweep, const Options& options,
                  std::vector<std::string>& failures) {
   const Benchmark& benchmark = sweep.front().series->benchmark;

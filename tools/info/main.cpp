@@ -21,8 +21,8 @@ void print(const Report& report, const Options& options) {
   if (!report.error.empty()) complain("Ferry cannot start: " + report.error);
 }
 
-// Under an MPI launcher it starts MPI itself, so that rank 0 can still speak for all if Ferry
-// cannot start.
+// Under an MPI launcher this starts MPI itself, so that rank 0 can report for all ranks even if
+// Ferry cannot start.
 int describe_job(const Options& options) {
   const std::string_view method = ferry_start_method();
   const bool uses_mpi = method == "mpi" || method == "alone";

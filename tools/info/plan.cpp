@@ -7,7 +7,8 @@
 namespace info {
 namespace {
 
-// A value that names none of the planned node's ports is meant for the node that we are on.
+// UCX_NET_DEVICES is ignored if it names none of the planned node's ports, since it is then meant
+// for the node that we are running on.
 std::string own_nics_for(const ferry::Machine& machine) {
   const char* variable = std::getenv("UCX_NET_DEVICES");
   std::string list = variable != nullptr ? variable : "";

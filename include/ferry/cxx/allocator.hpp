@@ -9,7 +9,7 @@
 
 namespace ferry {
 
-// Every allocation takes whole pages, so this suits large arrays and not nodes.
+// Every allocation takes whole pages, so this suits large arrays, but not node-based containers.
 template <typename T>
 struct allocator {
   using value_type = T;

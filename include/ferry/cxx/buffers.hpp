@@ -43,7 +43,7 @@ template <typename R, bool Kept>
 concept input = std::ranges::contiguous_range<R> && std::ranges::sized_range<R> &&
                 element<std::ranges::range_value_t<R>> && (!Kept || std::ranges::borrowed_range<R>);
 
-// Nor may one that is written, whose data nobody could read.
+// Nor may an output buffer, since nobody could read the result.
 template <typename R, typename Like = R>
 concept output = input<R, true> &&
                  std::ranges::output_range<R, std::ranges::range_value_t<R>> &&

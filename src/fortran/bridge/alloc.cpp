@@ -42,7 +42,7 @@ FERRY_FORTRAN void* ferry_f_alloc(size_t element_bytes, size_t dims, Descriptor 
   return memory;
 }
 
-// Gives whether the memory is gone.
+// Returns whether the memory was freed.
 FERRY_FORTRAN bool ferry_f_free(Descriptor buffer, int* ierr) {
   const ferry_status status = ferry_free(buffer->base_addr);
   conclude(status, ierr);

@@ -17,7 +17,7 @@ struct Reduction {
   ferry_dtype dtype;
   ferry_op op;
 
-  // From a count in the array's own dtype.
+  // Converts a count in the array's own dtype to a count in the reduction's.
   size_t count(size_t own) const {
     return dtype == FERRY_FLOAT64_INT64 ? own / sizeof(ferry_float64_int64) : own;
   }
@@ -25,7 +25,8 @@ struct Reduction {
 
 inline Reduction reduction_of(Descriptor descriptor, const Array& array, ferry_op op) {
   if (array.dtype >= FERRY_UINT8 && array.dtype <= FERRY_UINT64) {
-    // A wide logical, which must stay true or false. The sum and product are FERRY_BOOL's.
+    // A logical wider than a byte must stay true or false. Its sum and product are as for
+    // FERRY_BOOL.
     if (op == FERRY_AVG) refuse("op FERRY_AVG is not defined on logicals");
     return {array.dtype, op == FERRY_SUM ? FERRY_BOR : op == FERRY_PROD ? FERRY_BAND : op};
   }

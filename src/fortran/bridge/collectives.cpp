@@ -36,7 +36,7 @@ Array output_for(Descriptor out, size_t blocks, const Array& in) {
 
 using ReduceForAll = decltype(ferry_all_reduce);
 
-// For the reductions in which every rank gets as much as it gave.
+// Runs a reduction whose output is as large as its input on every rank.
 void reduce_for_all(const Invocation& call, ReduceForAll* reduce, Descriptor in, Descriptor out,
                     ferry_op op) {
   call.run([&](PackedSections& packing) {

@@ -21,7 +21,7 @@ class Blocks {
     read_list(Integers(offsets, offsets_name_), ranks, offsets_);
   }
 
-  // Gives the array that the blocks lie in, and from then on counts in its dtype.
+  // Returns the array that holds the blocks, and converts the counts and offsets to its dtype.
   Array read(const Invocation& call, Descriptor buffer, Descriptor counts, Descriptor offsets) {
     const Array array = array_of(buffer, buffer_name_);
     read(call, counts, offsets);

@@ -73,7 +73,8 @@ size_t counted_bytes(Descriptor array) {
   return array->type == CFI_type_char || array->elem_len == 0 ? 1 : array->elem_len;
 }
 
-// gfortran gives these the size of its own bookkeeping, or calls their elements addresses.
+// gfortran describes these arguments wrongly: it gives the size of its own bookkeeping, or says
+// that their elements are addresses.
 bool is_misdescribed([[maybe_unused]] Descriptor array) {
 #ifdef CFI_type_Logical
   return array->type == CFI_type_other || array->type == CFI_type_cptr;

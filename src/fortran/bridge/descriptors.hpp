@@ -15,8 +15,8 @@ using Descriptor = const CFI_cdesc_t*;
 struct Array {
   void* data = nullptr;            // the first element
   size_t count = 0;                // in units of dtype
-  ferry_dtype dtype = FERRY_BYTE;  // which is what types that Ferry lacks travel as
-  size_t unit = 1;                 // how many of dtype a Fortran caller counts as one
+  ferry_dtype dtype = FERRY_BYTE;  // types that Ferry lacks travel as bytes
+  size_t unit = 1;                 // elements of dtype in one Fortran element
   Descriptor section = nullptr;    // null if the elements lie end to end
   bool is_text = false;
 
@@ -68,7 +68,7 @@ class Integers {
 // A scalar of any integer kind, 0 or more.
 size_t count_of(Descriptor count, const char* name);
 
-// Gives a function, so that the caller chooses when a bad count is refused.
+// Returns a function, so that the caller chooses when a bad count is refused.
 inline auto array_at(void* buffer, Descriptor count, ferry_dtype dtype) {
   return [=] { return Array{buffer, count_of(count, "count"), dtype}; };
 }

@@ -13,12 +13,12 @@
 
 namespace ferry::fortran {
 
-// An argument that the C interface never saw.
+// An argument error that the bridge found before it called the C interface.
 struct Refusal {
   std::string text;
 };
 
-// The C interface's, kept because later calls overwrite ferry_last_error.
+// A failure of the C interface, saved because later calls overwrite ferry_last_error.
 struct Failure {
   ferry_status status;
   std::string text;
@@ -58,7 +58,7 @@ inline void conclude(ferry_status status, int* ierr) {
   report(status, ierr);
 }
 
-// Leaves the handle null, unless the C call refuses it.
+// Sets the handle to null, unless the C call refuses to destroy it.
 template <typename Handle>
 ferry_status destroy(ferry_status (*function)(Handle), Handle& handle) {
   const ferry_status status = function(handle);

@@ -15,7 +15,7 @@ class Hooks {
   Hooks& operator=(const Hooks&) = delete;
   ~Hooks();
 
-  // For a reducer that this outlives.
+  // The options for a reducer, which this object must outlive.
   ferry_reducer_options options();
 
  private:

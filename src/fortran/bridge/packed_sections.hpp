@@ -1,5 +1,5 @@
-// What a call leaves to be done when it finishes: unpacking a section, and giving a message's
-// count in the caller's elements. A request owns this, and the packed copies, until its wait.
+// Packs array sections for a call. When the call finishes, it unpacks them and converts message
+// counts to the caller's elements. A request owns this work, and the packed copies, until its wait.
 #pragma once
 
 #include <list>
@@ -22,7 +22,8 @@ class PackedCopy {
   size_t capacity_ = 0;
 };
 
-// Kept in a pool. It moves between lists, which neither allocates nor fails.
+// The work that is left for the end of one call. It is pooled, and is spliced between lists, which
+// neither allocates nor fails.
 struct Unfinished {
   struct Receipt {
     ferry_message* got;
@@ -37,7 +38,7 @@ struct Unfinished {
   std::vector<Receipt> receipts;
 };
 
-// One call's. It takes nothing from the pool unless there is something to do.
+// The packed sections of one call. It takes nothing from the pool unless there is something to do.
 class PackedSections {
  public:
   explicit PackedSections(ferry_comm comm) : comm_(comm) {}
@@ -47,7 +48,7 @@ class PackedSections {
     if (!held_.empty()) give_back();
   }
 
-  // These three give elements that lie end to end.
+  // These three return contiguous elements: the array itself, or a packed copy.
   void* input(const Array& array) { return array.section ? pack(array) : array.data; }
   void* output(const Array& array) { return array.section ? receive(array) : array.data; }
   // For an output of which the call may leave parts unwritten.
@@ -55,14 +56,15 @@ class PackedSections {
 
   void count_in_elements(ferry_message* got, size_t unit);
 
-  // With the status of the C call, which throws if it is a failure. request is null if it blocked.
+  // Takes the status of the C call, and throws if it is a failure. `request` is null for a blocking
+  // call.
   void posted(ferry_status status, const ferry_request* request) {
     if (held_.empty()) return check(status);
     if (status != FERRY_OK || request == nullptr || *request == nullptr) return finish(status);
     leave_to(*request);
   }
 
-  // With the status of the C call that released request.
+  // Finishes a request's work, given the status of the C call that released the request.
   static void released(ferry_request request, ferry_status status);
   // For a request that is gone, and whose outcome is unknown.
   static void abandon(ferry_request request);
@@ -84,9 +86,10 @@ class PackedSections {
 bool any_request_is_unfinished();
 // Whether a request on comm has a section to unpack, which needs comm.
 bool has_section_to_unpack(ferry_comm comm);
-// Once no peer can reach the memory of comm's failed calls.
+// Call this once no peer can reach the memory of comm's failed calls.
 void free_packed_copies_of(ferry_comm comm);
-// After ferry_finalize, which says whether the buffers of unfinished calls are out of reach.
+// Call this after ferry_finalize, whose status says whether peers can still reach the buffers of
+// unfinished calls.
 void end_packing(bool out_of_reach);
 
 }  // namespace ferry::fortran

@@ -14,7 +14,7 @@ struct Tensor {
   int dims;
   size_t shape[15];
   char name[64];
-  char refusal[168];  // kept until the tensor is used, where there is an ierr
+  char refusal[168];  // an error, reported by a later call that has an ierr
 
   void append(size_t extent) {
     if (dims == std::ssize(shape)) refuse("it has more than ", dims, " dimensions");

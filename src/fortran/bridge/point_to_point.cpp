@@ -8,7 +8,7 @@ struct Entry {
   ferry_p2p operation;
   size_t unit;
   Section section;
-  char refusal[168];  // kept until the entry is posted, where there is an ierr
+  char refusal[168];  // an error, reported by a later call that has an ierr
 };
 
 static_assert(sizeof(Entry) == 64 * sizeof(int64_t) && std::is_trivially_copyable_v<Entry>);

@@ -16,7 +16,8 @@ struct DestroyLayout {
 
 using OwnedLayout = std::unique_ptr<ferry_layout, DestroyLayout>;
 
-// Outlives the descriptor that it was read from. Plain data, because Fortran's variables hold it.
+// A copy of what a descriptor says about a section. It is plain data, because Fortran variables
+// hold it.
 struct Section {
   int dims;  // 0 if the array is contiguous
   ferry_dtype dtype;

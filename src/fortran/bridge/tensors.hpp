@@ -9,7 +9,7 @@
 
 namespace ferry::fortran {
 
-// Points into `list`, and lasts until this thread's next call.
+// The result points into `list`, and is valid until this thread's next call.
 std::span<ferry_tensor> tensors_in(Descriptor list, const char* name);
 
 }  // namespace ferry::fortran

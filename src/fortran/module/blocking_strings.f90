@@ -1,6 +1,6 @@
-! The calls of blocking.f90 once more for strings, for gfortran alone. To a type(*) dummy that is
-! not bind(c) it gives no kind of character, and a wrong length for scalars such as s(2:3) and
-! trim(s). A string fits both sets of procedures, and gfortran takes the one whose module was used
+! The calls of blocking.f90 again, for strings under gfortran. For a type(*) dummy that is not
+! bind(c), gfortran omits the character kind, and gives a wrong length for scalars such as s(2:3)
+! and trim(s). A string matches both sets of procedures, and gfortran picks the module that was used
 ! first.
 module ferry_part_blocking_strings
   use ferry_part_blocking_base

@@ -1,5 +1,6 @@
-! ferry_alloc and ferry_free for the type that names in b have. They are spelled out for each
-! rank, because gfortran reads a pointer, even an undefined one, to pass it to an assumed rank.
+! ferry_alloc and ferry_free for one type, which the including module gives implicitly to names that
+! start with b. They are written out for each rank, because gfortran reads a pointer, even an
+! undefined one, to pass it to an assumed-rank dummy.
 private
 public :: ferry_alloc, ferry_free
 

@@ -26,7 +26,7 @@ module ferry_part_reducer
     FERRY_UNUSED_ADDS_ITSELF = 1, &
     FERRY_UNUSED_ADDS_ZERO = 2
 
-  ! What C counts from 0 is private: see ferry_bucket_index and ferry_bucket_members.
+  ! The fields that count from 0 in C are private: see ferry_bucket_index and ferry_bucket_members.
   type, public, bind(c) :: ferry_bucket
     integer(c_size_t), private :: size = 0, index = 0
     type(ferry_comm) :: comm

@@ -10,7 +10,7 @@ namespace {
 
 using cuda::driver;
 
-// Starts no context. Null if the device has no primary context at present.
+// Returns null if the device has no active primary context. Never creates one.
 CUcontext living_primary(int ordinal) {
   return primary_context_runs(ordinal) ? cuda::PrimaryContext(ordinal).get().handle : nullptr;
 }

@@ -6,7 +6,7 @@
 
 namespace ferry::cuda {
 
-// One life of a context. A reset keeps the primary context's handle, but never its id.
+// A context between two resets. A reset keeps the primary context's handle, but changes its id.
 struct Context {
   static Context of(CUcontext handle) {
     Context context{handle};
@@ -24,7 +24,7 @@ struct Context {
   unsigned long long id = 0;
 };
 
-// Returns whether it had to push the context, which the application has mostly made current.
+// Returns whether it had to push the context. Usually the application has made it current already.
 inline bool enter_context(CUcontext context) {
   CUcontext current = nullptr;
   driver().current_context(&current);
@@ -37,7 +37,7 @@ inline void leave_context() noexcept {
   driver().pop_context.unchecked(&popped);
 }
 
-// Makes a context current for a scope, in which no call can spoil a capture.
+// Makes a context current for a scope, in which no call can invalidate a graph capture.
 class Current {
  public:
   explicit Current(CUcontext context) : pushed_(enter_context(context)) {}

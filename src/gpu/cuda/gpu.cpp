@@ -77,7 +77,8 @@ Gpu::~Gpu() {
 
 bool Gpu::follow_reset() {
   if (is_alive()) return false;
-  // The old state goes last, since its buffers compare their life with this Gpu's.
+  // The old state is destroyed last, because its buffers ask this Gpu whether there has been a
+  // reset.
   const std::unique_ptr<State> old =
       std::exchange(state_, std::make_unique<State>(device_, state_->queue.upcoming()));
   return true;

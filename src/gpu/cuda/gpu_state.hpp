@@ -1,4 +1,4 @@
-// What a Gpu holds in one life of its context. Its memory is allocated on first use.
+// What a Gpu holds between two resets of its context. Memory is allocated on first use.
 #pragma once
 
 #include <optional>
@@ -12,7 +12,7 @@ struct Gpu::State {
   State(int device, Ticket reached) : primary(device), queue(primary.get(), reached) {}
 
   const cuda::Context& context() const { return primary.get(); }
-  // With the short copies that were being gathered.
+  // Returns the queue, after launching any short copies that were being batched.
   cuda::Queue& flushed_queue() {
     packer.flush();
     return queue;

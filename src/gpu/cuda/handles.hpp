@@ -21,7 +21,7 @@ using Event = std::unique_ptr<CUevent_st, Releaser<&Driver::destroy_event>>;
 using Module = std::unique_ptr<CUmod_st, Releaser<&Driver::unload_module>>;
 using Pinned = std::unique_ptr<std::byte, Releaser<&Driver::free_pinned>>;
 
-// Of the highest priority: other ranks are waiting for this work.
+// The stream has the highest priority, because other ranks are waiting for its work.
 inline Stream make_stream(const Context& context) {
   const Current current(context);
   int least = 0;

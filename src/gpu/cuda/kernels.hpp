@@ -16,7 +16,7 @@ class Kernels {
     CUfunction pack = nullptr;
   };
 
-  // Starts loading them, unless another holder has.
+  // Starts loading the kernels, or shares those that are already loaded for this context.
   static std::shared_ptr<Kernels> of(const Context& context);
 
   explicit Kernels(const Context& context);
@@ -31,7 +31,7 @@ class Kernels {
 
   const Context context_;
   Module module_;
-  std::shared_future<Functions> loaded_;  // last, since its end waits for the thread
+  std::shared_future<Functions> loaded_;  // last, since its destructor waits for the thread
 };
 
 }  // namespace ferry::cuda

@@ -3,8 +3,8 @@
 namespace ferry::cuda {
 namespace {
 
-// The L1 cache joins narrow loads, whereas each narrow store goes on to L2. So it is the target's
-// packets that are aligned.
+// Packets are aligned to the target, because the L1 cache merges narrow loads but not narrow
+// stores.
 unsigned skew_of(const KernelArguments& job) {
   const size_t width = job.target.widened ? 2 : 1;
   const size_t past = address(job.target.data) % (width * sizeof(Packet));

@@ -12,7 +12,7 @@ class Launcher {
  public:
   explicit Launcher(Queue& queue) : queue_(queue) {}
 
-  // Starts loading the kernels. Until it says yes, a launch waits for them.
+  // Starts loading the kernels, and returns whether they are loaded. A launch before then blocks.
   bool ready() { return ready_ || (ready_ = kernels().ready()); }
 
   // Works out the skew itself.

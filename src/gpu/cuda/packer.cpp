@@ -5,7 +5,7 @@
 namespace ferry::cuda {
 namespace {
 
-// From here on a copy takes longer than the call that queues it.
+// A copy of this size takes longer than the call that queues it, so it gains nothing from batching.
 constexpr size_t lone_copy_bytes = 4 * MiB;
 
 size_t bytes_of_task(const PackTask& task) { return size_t{task.words} * task.word_bytes; }
@@ -92,7 +92,7 @@ void Packer::add_task(const Part& part, size_t word_bytes) {
   batch_.blocks += (words + tile_words - 1) / tile_words;
 }
 
-// A launch's tasks run in no order.
+// The tasks of one launch run in any order, so a copy cannot join a batch that it depends on.
 bool Packer::depends_on_gathered(const std::byte* target, const std::byte* source,
                                  size_t bytes) const {
   return std::any_of(batch_.tasks, batch_.tasks + batch_.task_count, [&](const PackTask& task) {

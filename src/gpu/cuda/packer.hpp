@@ -11,12 +11,12 @@ class Packer {
 
   // Queues them all. Nothing may be gathered when it is called.
   void run(std::span<const PackJob> jobs, Direction direction);
-  // The copy may wait for the next flush, but it has the effect of running in its turn.
+  // The copy may be delayed until the next flush, but its effect is as if copies ran in order.
   void gather(std::byte* target, const std::byte* source, size_t bytes);
   void flush();
 
  private:
-  // A view, or some of it that begins with a run.
+  // A view, or a part of one that begins at the start of a contiguous run.
   struct Part {
     std::byte* first;
     std::byte* packed;

@@ -18,7 +18,7 @@ Ticket Queue::mark() {
   if (!unmarked_) return issued_;
   const Current current(context_);
   if (pending_ == most_marks && has_happened(mark_at(0).event)) retire_through(0);
-  // With the ring full the newest mark moves back, and its old ticket is reached a little late.
+  // If the ring is full, the newest mark is reused. Its old ticket then completes a little late.
   const size_t position = std::min(pending_, most_marks - 1);
   Mark& newest = mark_at(position);
   driver().record_event(newest.event.get(), stream_.get());

@@ -10,7 +10,7 @@ namespace ferry::cuda {
 
 class Queue {
  public:
-  // Its tickets follow `reached`.
+  // New tickets are numbered after `reached`.
   Queue(const Context& context, Ticket reached);
 
   const Context& context() const { return context_; }
@@ -27,7 +27,7 @@ class Queue {
   void wait(Ticket ticket);
   void drain();
 
-  // These two do not call the driver. The ticket of the next mark, which may never be made.
+  // These two do not call the driver. `upcoming` is the ticket that the next mark would get.
   Ticket upcoming() const { return issued_ + 1; }
   bool known_reached(Ticket ticket) const { return ticket <= reached_; }
 

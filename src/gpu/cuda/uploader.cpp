@@ -30,7 +30,8 @@ void Uploader::flush() {
   }
 }
 
-// The region that has come as far as `target`, or else a new one of that size.
+// Returns the region that is being filled and continues at `target`, or else a new one of that
+// size.
 Uploader::Region& Uploader::region_for(std::byte* target, size_t bytes) {
   for (size_t position = held_, unseen = gathering_; unseen > 0;) {
     Region& region = region_at(--position);
@@ -43,7 +44,7 @@ Uploader::Region& Uploader::region_for(std::byte* target, size_t bytes) {
   return region_at(held_++) = {start, bytes, 0, target, 0};
 }
 
-// Gives where in the ring the room is.
+// Returns the offset of the free space in the ring.
 size_t Uploader::make_room(size_t bytes) {
   while (held_ > 0 && region_at(0).copied != 0 && queue_.known_reached(region_at(0).copied)) {
     drop_oldest();

@@ -28,7 +28,7 @@ void drop_signal_handlers() {
   }
 }
 
-// Someone may be waiting for the parent to close it.
+// Whether another process may be waiting for the parent to close this descriptor.
 bool has_far_end(int descriptor) {
   struct stat file {};
   if (fstat(descriptor, &file) != 0) return false;

@@ -1,4 +1,4 @@
-// A child of a process that has MPI, UCX and threads, cut loose from all of them.
+// A forked child that is detached from its parent's MPI, UCX and threads.
 #pragma once
 
 #include <sys/types.h>

@@ -8,7 +8,7 @@ namespace ferry::pipes {
 namespace {
 
 constexpr Duration time_before_warning = 60s;
-// For a server that has already missed one deadline.
+// The time limit for closing a server that has already missed one deadline.
 constexpr Duration hurried_close = 1s;
 
 void throw_if_failed(const Reply& reply) {
@@ -163,7 +163,8 @@ Reply Client::deliver(const Request& request, Room room, ferry_item& item, const
 
 // ---- Slots
 
-// Only a reset gets the last one, since it is the way past reads that are never ready.
+// Only a reset may take the last free slot, because only a reset can cancel reads that are never
+// ready.
 bool Client::find_free_slot(Verb verb, const Deadline& wait) {
   while (free_.size() < (verb == Verb::reset ? 1U : 2U)) {
     if (abandoned_.empty() || !await(abandoned_.front().slot, wait.left())) return false;

@@ -1,5 +1,6 @@
-// Either kind has a thread: one serves, and the other forks the child and waits for it. Linux ties
-// a child's life to the thread that forked it, and the application's threads may come and go.
+// Both kinds of local server have a thread, which either serves or forks the child and waits for
+// it. Linux ties a child's life to the thread that forked it, and the application's threads may end
+// at any time.
 #include "training/pipes/local.hpp"
 
 #include <array>
@@ -51,7 +52,8 @@ struct LocalServer {
 class LocalEnd final : public ClientEnd {
  public:
   LocalEnd(Host host, const Source& source) : server_(std::make_shared<LocalServer>(host, source)) {
-    // A child keeps this mask, and so outlasts a signal that warns the whole job of its end.
+    // A child inherits this mask, and so survives a preemption signal that is sent to the whole
+    // job.
     const SignalsBlocked blocked;
     thread_ = std::thread([server = server_] { server->run(); });
   }

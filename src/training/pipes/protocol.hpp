@@ -14,7 +14,7 @@
 
 namespace ferry::pipes {
 
-// Besides those for reads ahead: for one request out of turn, a reset and the close.
+// Slots beyond those for prefetching: one each for a request out of order, a reset and the close.
 inline constexpr uint32_t extra_slots = 3;
 inline constexpr uint32_t most_slots = FERRY_PIPE_MAX_PREFETCH + extra_slots;
 
@@ -73,11 +73,11 @@ class ServerEnd {
   virtual void send(int client, uint32_t slot, const Reply& reply) = 0;
 };
 
-// Leaves headroom, so that items of creeping size move their slot only a few times.
+// Leaves headroom, so that slowly growing items enlarge their slot only a few times.
 constexpr size_t room_for(size_t bytes) { return bytes + bytes / 4; }
 
-// Waits through `attempt`, so that a suspension does not count. What is ready costs no reading of
-// the clock.
+// Waits by calling `attempt` repeatedly, so that a suspension does not count. If the first attempt
+// succeeds, the clock is not read.
 template <typename Attempt>
 bool within(Duration limit, Attempt attempt) {
   const Duration first = std::min(limit, Deadline::longest_slice);

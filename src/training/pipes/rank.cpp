@@ -1,5 +1,6 @@
-// The client posts a slot's receive along with its request, so a response crosses while the client
-// computes. One that is too large for that receive comes twice: first its head alone, then whole.
+// A pipe between ranks. The client posts a slot's receive along with its request, so the response
+// arrives while the client computes. For a response that is too large for that receive, the server
+// sends the header alone, and then the whole response.
 #include "training/pipes/rank.hpp"
 
 #include <array>
@@ -60,7 +61,7 @@ class Line {
         ferry_wait(&parcel.large);
       }
     }
-    // A peer may yet reach them.
+    // If the destroy fails, a peer may still reach the buffers, so they are leaked.
     if (ferry_comm_destroy(comm_) != FERRY_OK) std::ignore = parcels_.release();
   }
 

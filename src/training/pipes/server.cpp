@@ -39,7 +39,8 @@ class Server {
     size_t void_reads = 0;  // among this many at the front, which a reset or close has overtaken
   };
 
-  // Takes all that have come, so that a reset or close spares the source the reads before it.
+  // Takes all requests that have arrived, so that a reset or close cancels the reads queued before
+  // it.
   bool take_requests(Duration pause) {
     bool heard = false;
     while (const std::optional<ServerEnd::Arrival> arrival = end_.receive(heard ? 0s : pause)) {

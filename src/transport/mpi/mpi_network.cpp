@@ -1,7 +1,8 @@
-// Envelopes as MPI messages, for fabrics that UCX does not drive.
+// Sends envelopes as MPI messages, for fabrics that UCX does not drive.
 //
-// All share one tag and land in a ring of posted receives, which keeps each pair's order. MPI
-// cannot take a send back, so an offered payload is sent only once its receiver has asked for it.
+// All envelopes have one tag and arrive in a ring of posted receives, which keeps each pair's
+// order. MPI cannot cancel a send, so a rendezvous payload is sent only once its receiver has asked
+// for it.
 #include "transport/mpi/mpi_network.hpp"
 
 #include <algorithm>
@@ -34,7 +35,7 @@ struct Header {
   uint64_t offer;  // the offering rank's MpiTransfer
 };
 
-// An offer of ours, or a fetch.
+// A rendezvous payload that this rank is offering or fetching.
 struct MpiTransfer : Linked<> {
   NetworkBuffer buffer{};
   void* token = nullptr;
@@ -146,7 +147,7 @@ class MpiNetwork final : public Network {
     return moved;
   }
 
-  // MPI wants every message received, so the ranks tell each other how many there were.
+  // MPI requires every message to be received, so the ranks exchange how many they have sent.
   void close(Instant deadline) override {
     if (mpi_has_ended()) return;
     MPI_Request tally = MPI_REQUEST_NULL;

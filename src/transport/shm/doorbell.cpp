@@ -61,7 +61,8 @@ Doorbell::Doorbell(uint64_t token)
 }
 
 void Doorbell::ring(uint64_t token) const {
-  // If this fails, the other side has rings waiting or is gone; and every sleep is bounded.
+  // A failure is harmless: the peer has wake-ups queued already or has exited, and every sleep has
+  // a time limit.
   const Address address(token);
   // Unlike sendto, this is no cancellation point.
   (void)syscall(SYS_sendto, descriptor(), "", 1, MSG_NOSIGNAL, address.get(), address.length);

@@ -1,5 +1,5 @@
-// A rank's datagram socket. Its neighbours wake it through this, and at start-up the node's
-// memory arrives by it. The name is abstract, so nothing is left behind however the job ends.
+// A rank's datagram socket. Neighbours use it to wake the rank, and at start-up to pass it the
+// node's shared memory. The name is abstract, so nothing is left behind however the job ends.
 #pragma once
 
 #include <cstdint>

@@ -23,7 +23,7 @@ bool MappedHeap::grow(const HeapPlace& place, size_t least_bytes) {
   if (refused_) return false;
   const Shield shield;
   const size_t bytes = std::bit_ceil(std::max(least_bytes, 64 * MiB));
-  std::byte* base = map(place, bytes);  // anew: mremap would not keep to huge pages' addresses
+  std::byte* base = map(place, bytes);  // not mremap, which would lose huge-page alignment
   if (base == nullptr) {
     refused_ = true;
     inform("cannot map the ferry_alloc memory of process ", owner_, " (", std::strerror(errno),

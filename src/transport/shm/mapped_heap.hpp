@@ -1,4 +1,4 @@
-// A neighbour's heap, mapped into this process as far as its buffers have reached.
+// A neighbour's ferry_alloc heap, mapped into this process up to the highest address used so far.
 #pragma once
 
 #include <sys/types.h>

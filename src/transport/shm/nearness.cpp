@@ -30,7 +30,7 @@ Fetch fetch(const std::atomic<uint64_t>& word) {
   return {value, start, Clock::now() - start};
 }
 
-// Four fifths of the way from this core's own cache to memory.
+// The threshold is four fifths of the way from the latency of this core's cache to that of memory.
 Duration measure_slowest_quick_fetch() {
   alignas(128) static std::atomic<uint64_t> word;
   const auto undisturbed_time = [](bool flushed) {

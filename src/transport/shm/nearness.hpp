@@ -1,9 +1,10 @@
-// Whether a neighbour's core shares a cache with this one, judged by how long it takes to fetch a
+// Estimates whether a neighbour's core shares a cache with this one, by timing the fetch of a cache
 // line that the neighbour has written.
 //
-// Between cores that share none, that is as slow as memory, and taking the line back to write it
-// again is slower still: streaming stores are then twice as fast, and otherwise twice as slow. A
-// virtual machine hides its caches from hwloc, and moves its cores, so this goes on measuring.
+// Without a shared cache that fetch is as slow as memory, and rewriting the line is slower still.
+// Streaming stores are then twice as fast as plain ones; with a shared cache they are twice as
+// slow. A virtual machine hides its caches from hwloc and moves its cores, so the measurement never
+// stops.
 #pragma once
 
 #include <atomic>
@@ -20,7 +21,8 @@ class Nearness {
 
   // Loads a word that only the neighbour writes, and that held `last_seen` at the previous load.
   void probe(const std::atomic<uint64_t>& word, uint64_t last_seen);
-  // Most of the last seven decide: a prefetch can make a fetch quick, and an interrupt slow.
+  // The majority of the last seven fetches decides, because a prefetch or an interrupt can distort
+  // one.
   void record(bool quick) {
     quick_fetches_ = quick_fetches_ << 1 | (quick ? 1U : 0U);
     far_ = std::popcount(quick_fetches_ & 0b1111111U) < 4;

@@ -12,7 +12,7 @@
 namespace ferry {
 namespace {
 
-// Older headers lack these, and older kernels refuse them, at no cost but speed.
+// Older headers lack these constants. Older kernels refuse them, which costs only speed.
 constexpr int populate_write = 23;  // MADV_POPULATE_WRITE, Linux 5.14
 constexpr int collapse = 25;        // MADV_COLLAPSE, Linux 6.1
 

@@ -12,7 +12,7 @@ namespace ferry {
 
 class Process {
  public:
-  // Lets the node's other ranks copy directly where Yama would keep siblings apart.
+  // Lets the node's other ranks copy from and to this process, which Yama may otherwise forbid.
   static void admit_neighbours();
   static void shut_out_neighbours();
 

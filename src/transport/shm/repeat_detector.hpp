@@ -13,7 +13,8 @@ class RepeatDetector {
  public:
   static constexpr size_t places = 256;
 
-  // Below `places`. Successive pieces of a buffer get different ones.
+  // The payload's index in the table, below `places`. Successive pieces of a buffer get different
+  // ones.
   static size_t place_of(Bytes payload) {
     constexpr size_t piece = 32 * KiB;
     const auto address = reinterpret_cast<uintptr_t>(payload.data());
@@ -34,13 +35,14 @@ class RepeatDetector {
     return false;
   }
 
-  // It has changed after all, where the guess does not look, and will probably do so again.
+  // Records a wrong guess: the payload changed in bytes that are not sampled, and probably will
+  // again.
   void refute(Bytes payload) { sightings_[place_of(payload)].doubts = 64; }
 
  private:
   struct Sighting {
     uint64_t fingerprint = 0;
-    uint32_t doubts = 0;  // sightings still to go before it counts as a repeat
+    uint32_t doubts = 0;  // how many more matches it needs to count as a repeat
   };
 
   std::array<Sighting, places> sightings_{};

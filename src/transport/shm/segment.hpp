@@ -40,8 +40,8 @@ struct alignas(apart) Receipt {
 };
 
 struct alignas(apart) Presence {
-  std::atomic<uint32_t> asleep;   // ring the doorbell after any change that concerns me
-  std::atomic<uint32_t> notices;  // in the first region: what has been said on this node
+  std::atomic<uint32_t> asleep;   // if set, peers ring the doorbell after a change
+  std::atomic<uint32_t> notices;  // node-wide flags; used in the first region only
 };
 
 inline constexpr size_t slot_bytes = 32 * KiB;

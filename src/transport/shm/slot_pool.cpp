@@ -78,8 +78,8 @@ void SlotPool::release(uint16_t index) {
   warm_.push_front(slot);
 }
 
-// A slot's last reader still holds its cache lines. Taking them back ahead of time spares the next
-// message, if it is like the last, from waiting for them.
+// A slot's cache lines are still owned by its last reader. Prefetching them for writing saves the
+// next message that wait, if it is about as long as the last.
 void SlotPool::claim_lines() {
   constexpr size_t at_a_time = 512;
   size_t ahead = claim_.pieces_done;

@@ -1,8 +1,8 @@
-// The slots in which a rank puts payloads for its neighbours.
+// The slots in which a rank puts eager payloads for its neighbours.
 //
-// Writing a slot is what costs, since that takes its cache lines from whoever read them last. So a
-// slot is not written if it already holds the bytes: for another reader of the same message, or
-// from an earlier message that was the same.
+// Writing a slot is the main cost, because it takes the cache lines from their last reader. So a
+// slot is not written if it already holds the bytes, either for another reader of the same message
+// or from an identical earlier message.
 #pragma once
 
 #include "base/list.hpp"
@@ -30,16 +30,16 @@ class SlotPool {
  public:
   explicit SlotPool(std::byte* memory);
 
-  // Whether a slot is free that has been in use of late, or else any.
+  // These say whether a recently used slot is free, and whether any slot is.
   bool has_warm_slot() const { return !warm_.empty(); }
   bool has_free_slot() const { return !warm_.empty() || !kept_.empty(); }
 
-  // All slots lie alike within a page, so the first answers for any.
+  // All slots have the same offset within a page, so testing the first is enough.
   bool fills_without_fetching(Bytes payload) const {
     return overwrites_without_fetching(memory_, payload.data(), payload.size());
   }
 
-  // These give a slot with one more reader. The first may give no_slot.
+  // These two add a reader to a slot and return it. The first returns no_slot if it finds none.
   uint16_t share_published(const SlotFill& piece);
   // Needs a free slot.
   uint16_t fill(Bytes payload, const SlotFill& piece, Stores stores);
@@ -47,7 +47,8 @@ class SlotPool {
   size_t bytes_in(uint16_t slot) const { return slots_[slot].bytes; }
   void release(uint16_t slot);
 
-  // Uses an idle moment. Returns false if there was nothing to do.
+  // Prefetches the next free slots while the rank is idle. Returns false if there was nothing to
+  // do.
   bool prepare_next_slots() {
     if (claim_.pieces_done >= claim_.pieces) return false;
     claim_lines();

@@ -1,5 +1,5 @@
-// Tells a process that has ended from one that cannot be reached. UCX reports both alike, but only
-// the host of the first refuses a connection to the port on which its UCX listened.
+// Distinguishes a process that has ended from one that cannot be reached, which UCX reports alike.
+// If the process has ended, its host refuses a connection to the port on which its UCX listened.
 #pragma once
 
 #include <set>
@@ -10,7 +10,7 @@
 
 namespace ferry {
 
-// Of this process's TCP sockets. Each is the bytes of a sockaddr.
+// The addresses on which this process listens for TCP, each as the bytes of a sockaddr.
 std::set<std::string> listening_addresses();
 
 class DeathCheck {

@@ -24,8 +24,8 @@ std::vector<Lane> parse_lanes(std::string_view text);
 // `registering_domains` has a bit for each memory domain that can register device memory.
 DeviceReach device_reach_of(const std::vector<Lane>& lanes, uint64_t registering_domains);
 
-// The longest active message, headers included, that arrives in one piece. UCX puts a longer one
-// together in the heap. `smallest` holds for all of the worker's transports.
+// The longest active message, headers included, that arrives in one piece. UCX reassembles a longer
+// one in the heap. `smallest` is a size that fits all of the worker's transports.
 size_t segment_bytes_of(const std::vector<Lane>& lanes, size_t smallest);
 
 }  // namespace ferry

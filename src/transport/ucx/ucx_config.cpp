@@ -21,7 +21,7 @@ class NameList {
  public:
   explicit NameList(const char* text) : text_(text != nullptr ? text : "all") {}
 
-  // Whether a thing that goes by these names is in.
+  // Whether the list allows a transport or device that has any of these names.
   bool admits(std::initializer_list<const char*> names) const {
     const std::string padded = join(",", text_.substr(excludes() ? 1 : 0), ",");
     const auto listed = [&](const char* name) {
@@ -78,8 +78,8 @@ bool admits_rdma() {
                             "dc_mlx5", "ud", "ud_v", "ud_x", "ud_verbs", "ud_mlx5", "srd"});
 }
 
-// The first port of that memory domain on which UCX has a transport: `wanted`, unless that is
-// empty.
+// Returns the first port of the memory domain on which UCX has a transport. If `wanted` is not
+// empty, only that port counts.
 std::string driven_port(uct_component_h component, const char* domain, const std::string& wanted) {
   uct_md_config_t* config = nullptr;
   if (uct_md_config_read(component, nullptr, nullptr, &config) != UCS_OK) return "";

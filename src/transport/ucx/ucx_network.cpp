@@ -70,7 +70,7 @@ struct Connection {
   ucp_ep_h endpoint = nullptr;
   ucs_status_t error = UCS_OK;
   bool error_reported = false;
-  bool is_stuck = false;  // so its copies do not count as in flight
+  bool is_stuck = false;  // if so, its copies do not count as in flight
   uint32_t sent = 0;
   uint32_t delivered = 0;
   size_t copies_in_flight = 0;
@@ -193,7 +193,8 @@ class UcxNetwork final : public Network {
   bool poll(Listener& listener) override {
     if (workers_.all().empty() && !has_new_error_) return false;
     const Shield shield;
-    // One call takes in little. A backlog shows as several busy polls in a row, and is drained.
+    // One progress call handles few messages. Several busy polls in a row indicate a backlog, which
+    // is then drained.
     bool moved = workers_.progress();
     busy_polls_ = moved ? busy_polls_ + 1 : 0;
     for (int more = 0; busy_polls_ > 8 && more < 64; ++more) {
@@ -413,7 +414,7 @@ class UcxNetwork final : public Network {
          next = from.ahead_of_turn.find(in_turn)) {
       ++from.delivered;
       next->unlink();
-      if (next->offered) {  // which is the listener's until it fetches or declines it
+      if (next->offered) {  // the listener owns it until it fetches or declines it
         const Envelope envelope = next->header.envelope;
         listener.on_arrival(from.rank, envelope, {}, reinterpret_cast<Offer*>(next));
       } else {
@@ -457,7 +458,7 @@ class UcxNetwork final : public Network {
   std::list<DeathCheck> death_checks_;
   bool has_new_error_ = false;
   bool out_of_memory_ = false;
-  UcxWorkers workers_;  // last, because its end runs callbacks that use the rest
+  UcxWorkers workers_;  // last, because its destructor runs callbacks that use the rest
 };
 
 }  // namespace

@@ -6,7 +6,8 @@
 
 namespace ferry {
 
-// A node with more ranks has no workers for its neighbours: there would be too many.
+// On a node with more ranks than this, a worker for each neighbour would cost too much, so none is
+// made.
 inline constexpr size_t most_ucx_neighbours = 32;
 
 struct UcxJob {
@@ -23,7 +24,8 @@ std::unique_ptr<Network> open_ucx_network(const UcxJob& job);
 // These heed UCX_TLS.
 bool ucx_may_use_tcp();
 bool ucx_may_share_memory();
-// `wanted`, such as mlx5_0:1, if UCX can drive it; without that, the first that it can; or else "".
+// Returns `wanted`, such as mlx5_0:1, if UCX can drive it. If `wanted` is empty, returns the first
+// port that UCX can drive. Otherwise returns "".
 std::string rdma_port_for_ucx(const std::string& wanted = "");
 
 const char* ucx_version();

@@ -17,8 +17,8 @@ UcxWorkers::UcxWorkers(const UcxJob& job)
     for_nics_ = &open_worker(of_nics_.emplace(config_for_nics(job.devices), job.ranks, on_node));
     std::set<std::string> opened = listening_addresses();
     std::erase_if(opened, [&](const std::string& address) { return earlier.contains(address); });
-    // Of several, one may be on a network that each host has to itself, where any host would
-    // refuse.
+    // With several listeners, one may be on a network private to each host. A connection there is
+    // always refused, which would look like a death.
     if (opened.size() == 1) listener_ = *opened.begin();
   };
   const auto open_neighbours = [&]() -> const UcxContext& {

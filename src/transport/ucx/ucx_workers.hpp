@@ -58,7 +58,7 @@ class UcxWorkers {
   Descriptor events_;
   std::deque<Worker> workers_;
   Worker* for_nics_ = nullptr;
-  std::string listener_;                 // of that one
+  std::string listener_;                 // the TCP listener of for_nics_
   std::vector<Worker*> for_neighbours_;  // by place on the node; perhaps null
   std::vector<PeerRoute> routes_;
 };
