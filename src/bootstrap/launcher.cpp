@@ -162,7 +162,7 @@ std::optional<std::string> several_launched() {
     if (leading_number(name) <= 1) return std::nullopt;
     return join(variable(name), " ranks (", name, ")");
   };
-  const std::optional<std::string> by_hand = is_set("RANK") ? several("WORLD_SIZE") : std::nullopt;
+  std::optional<std::string> by_hand = is_set("RANK") ? several("WORLD_SIZE") : std::nullopt;
   if (by_hand && launched_by_torchelastic()) return by_hand;
   // An mpiexec inherits the variables of any outer launcher, so its own take priority.
   for (const char* name : {"PMI_SIZE", "OMPI_COMM_WORLD_SIZE"}) {

@@ -63,6 +63,7 @@ std::vector<Cpus> partition_whole_cores(const Machine& machine, const std::vecto
 // hardware threads per rank.
 std::vector<size_t> ranks_on_each(const std::vector<Cpus>& cores, size_t ranks) {
   std::vector<size_t> threads;
+  threads.reserve(cores.size());
   for (const Cpus& core : cores) threads.push_back(core.count());
   std::vector<size_t> load(cores.size(), 1);
   for (size_t left = ranks - cores.size(); left > 0;) {

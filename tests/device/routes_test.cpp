@@ -123,7 +123,8 @@ TEST_F(Routes, AnAbortAtAnyPointLeavesTheBuffersAlone) {
 TEST_F(Routes, ALongCallOnGpusTakesFewerMessagesThanWithAHostRank) {
   constexpr size_t count = 6 * MiB;
   std::vector<double> values(count);
-  for (size_t i = 0; i < count; ++i) values[i] = static_cast<double>(mix(i, rank) % 100'000) / 7;
+  for (size_t i = 0; i < count; ++i)
+    values[i] = static_cast<double>(mix(i, static_cast<uint64_t>(rank)) % 100'000) / 7;
   const Bytes input = encode_reals(FERRY_FLOAT32, values);
   const auto messages_of = [&](Memory memory, Bytes& result) {
     const Buffer buffer(input, memory);

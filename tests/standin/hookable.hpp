@@ -7,6 +7,7 @@
 #define HOOKABLE(name) HOOKABLE_SYMBOL(name)
 
 #ifdef __x86_64__
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name to declare
 #define HOOKABLE_SYMBOL(symbol)                                                       \
   extern "C" decltype(symbol) symbol asm("standin_body_" #symbol);                    \
   asm(".pushsection .text; .globl " #symbol "; .type " #symbol ", @function;" #symbol \
@@ -14,6 +15,7 @@
       ".rept 4; mov $0, %eax; .endr; jmp standin_body_" #symbol                       \
       "@PLT;"                                                                         \
       ".size " #symbol ", . - " #symbol "; .popsection")
+// NOLINTEND(bugprone-macro-parentheses)
 #else
 #define HOOKABLE_SYMBOL(symbol) static_assert(true)
 #endif

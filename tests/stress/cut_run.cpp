@@ -71,7 +71,7 @@ void run_with_cut_link(ferry_comm world, const Options& options) {
     const auto word_from = [&](int other) {
       return options.folder + "/" + occasion + std::to_string(other);
     };
-    std::ofstream{word_from(rank)};
+    std::ofstream(word_from(rank)).close();
     for (int other = 0; other < ferry_size(world); ++other) {
       while (access(word_from(other).c_str(), F_OK) != 0) usleep(10'000);
     }
