@@ -33,7 +33,7 @@ template <typename Guard = Shield, typename Body>
   try {
     if (library.forked) [[unlikely]]
       refuse_in_child();
-    const std::lock_guard hold(library.lock);
+    const Locked locked(library.lock);
     body();
     return FERRY_OK;
   } catch (...) {
@@ -54,22 +54,23 @@ ferry_status without_lock(const char* function, Body body) {
 }
 
 template <typename Guard = Shield, typename Body>
-ferry_status with_runtime(const char* function, Body body) {
-  return guarded<Guard>(function, [&] {
-    if (library.runtime == nullptr) [[unlikely]] {
-      fail(FERRY_ERR_INVALID, "Ferry is not running: call ferry_init first");
-    }
-    struct Leaving {
-      Engine& engine;
-      ~Leaving() { engine.hand_over_to_thread(); }
-    } leaving{library.runtime->engine()};
-    body(*library.runtime);
-  });
+[[gnu::always_inline]] inline ferry_status with_runtime(const char* function, Body body) {
+  return guarded<Guard>(
+      function, [&]() __attribute__((always_inline)) {
+        if (library.runtime == nullptr) [[unlikely]] {
+          fail(FERRY_ERR_INVALID, "Ferry is not running: call ferry_init first");
+        }
+        struct Leaving {
+          Engine& engine;
+          [[gnu::always_inline]] ~Leaving() { engine.hand_over_to_thread(); }
+        } leaving{library.runtime->engine()};
+        body(*library.runtime);
+      });
 }
 
 inline ferry_comm handle_of(const Communicator* communicator) {
   if (communicator == nullptr) return nullptr;
-  return reinterpret_cast<ferry_comm>(library.communicators->handle_of(*communicator));
+  return reinterpret_cast<ferry_comm>(communicator->handle);
 }
 
 // Ferry must be running.
@@ -100,13 +101,15 @@ uint32_t raw(const Enum& value) {
 
 // For calls that post work. *request is NULL unless they succeed.
 template <typename Body>
-ferry_status posting(const char* function, ferry_comm comm, ferry_request* request, Body body) {
+[[gnu::always_inline]] inline ferry_status posting(const char* function, ferry_comm comm,
+                                                   ferry_request* request, Body body) {
   if (request != nullptr) *request = nullptr;
-  return with_runtime<NoShield>(function, [&](Runtime&) {
-    Communicator& communicator = communicator_of(comm);
-    communicator.check_usable();
-    body(communicator);
-  });
+  return with_runtime<NoShield>(
+      function, [&](Runtime&) __attribute__((always_inline)) {
+        Communicator& communicator = communicator_of(comm);
+        communicator.check_usable();
+        body(communicator);
+      });
 }
 
 }  // namespace ferry::api

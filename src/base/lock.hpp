@@ -1,54 +1,72 @@
-// The one lock over the library's state. Cheaper than a mutex when free, and a thread that polls
-// while holding it can see that another wants a turn.
+// The one lock over the library's state. A thread that polls while holding it can see that another
+// wants a turn.
+//
+// An atomic exchange waits for all of the thread's earlier stores, so each short message would wait
+// for the cache line of the one before. The lock is therefore biased: one thread that keeps taking
+// it gets to do so with a plain store and a load. Any other thread first revokes the bias, and pays
+// for the missing fence with membarrier(2).
 #pragma once
 
 #include <atomic>
-#include <thread>
-
-#include "base/clock.hpp"
-#include "base/shield.hpp"
 
 namespace ferry {
 
 class Lock {
  public:
-  bool try_lock() { return !held_.exchange(true, std::memory_order_acquire); }
-  void unlock() { held_.store(false, std::memory_order_release); }
-  void lock() {
-    if (!try_lock()) [[unlikely]]
-      contend();
+  [[gnu::always_inline]] void lock() {
+    void* const me = __builtin_thread_pointer();
+    if (biased_to_.load(std::memory_order_relaxed) == me) [[likely]] {
+      favourite_inside_.store(true, std::memory_order_relaxed);
+      std::atomic_signal_fence(std::memory_order_seq_cst);
+      if (biased_to_.load(std::memory_order_acquire) == me) [[likely]] {
+        held_by_bias_ = true;
+        return;
+      }
+      favourite_inside_.store(false, std::memory_order_release);
+    }
+    lock_without_bias();
   }
+  [[gnu::always_inline]] void unlock() {
+    (held_by_bias_ ? favourite_inside_ : held_).store(false, std::memory_order_release);
+  }
+  bool try_lock();
 
   bool wanted() const { return contenders_.load(std::memory_order_relaxed) > 0; }
-
   // Gives the core, and the lock, to whoever wants them.
-  void yield() {
-    unlock();
-    std::this_thread::yield();
-    for (int tries = 0; tries < 16 && wanted() && !held_.load(std::memory_order_relaxed); ++tries) {
-      std::this_thread::yield();
-    }
-    lock();
-  }
+  void yield();
+
+  // Can take the kernel tens of milliseconds, so a background thread calls it. The lock is
+  // never biased to that thread.
+  void allow_bias();
+  bool is_biased() const { return biased_to_.load(std::memory_order_relaxed) != nullptr; }
 
  private:
-  [[gnu::noinline]] void contend() {
-    contenders_.fetch_add(1, std::memory_order_relaxed);
-    for (int tries = 0; held_.load(std::memory_order_relaxed) || !try_lock(); ++tries) {
-      if (tries < 64) {
-        relax();
-      } else if (tries < 1024) {
-        std::this_thread::yield();  // the holder may share this core
-      } else {
-        const Shield shield;
-        std::this_thread::sleep_for(50us);
-      }
-    }
-    contenders_.fetch_sub(1, std::memory_order_relaxed);
-  }
+  void lock_without_bias();
+  bool seems_held() const;
 
+  std::atomic<void*> biased_to_ = nullptr;
+  std::atomic<bool> favourite_inside_ = false;
   std::atomic<bool> held_ = false;
+  std::atomic<void*> allowed_by_ = nullptr;
   std::atomic<int> contenders_ = 0;
+
+  // Only the holder uses these.
+  bool held_by_bias_ = false;
+  void* favourite_ = nullptr;  // the only thread that it is ever biased to
+  void* last_holder_ = nullptr;
+  int streak_ = 0;  // of that thread
+};
+
+// As std::lock_guard, which the compiler would not inline.
+class Locked {
+ public:
+  [[gnu::always_inline]] explicit Locked(Lock& lock) : lock_(lock) { lock_.lock(); }
+  [[gnu::always_inline]] ~Locked() { lock_.unlock(); }
+  Locked(const Locked&) = delete;
+  Locked& operator=(const Locked&) = delete;
+
+ private:
+  Lock& lock_;
 };
 
 // Releases a held lock for a scope.

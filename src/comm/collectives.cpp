@@ -94,6 +94,7 @@ Request& Communicator::post(const Collective& collective) {
     return own;
   });
   request.run.gates = &request.gates;
+  request.gates.clear();
   if (arguments.follows_stream) {
     request.gates.cover(gpus(), stream, arguments.in.location);
     request.gates.cover(gpus(), stream, arguments.out.location);

@@ -22,6 +22,7 @@ class Communicator {
   Context& context() const { return channel_.context(); }
   Channel& channel() { return channel_; }
 
+  uint64_t handle = 0;  // a number, not an address, so that a stale one is harmless
   void* stream = nullptr;
   uint64_t splits = 0;  // numbers its children's names
 
@@ -85,9 +86,11 @@ class Communicator {
   // Collective. Null gives back the rules that Ferry started with.
   void replace_rules(std::shared_ptr<const TuningRules> rules);
 
-  // ---- point_to_point.cpp
+  // ---- lone_transfers.hpp. The second gives a request's handle.
   void run(const ferry_p2p& operation);
-  Request& post(const ferry_p2p& operation);
+  uint64_t post(const ferry_p2p& operation);
+
+  // ---- point_to_point.cpp
   // `views` is empty, or has an entry for each operation: null if it is contiguous. The operations'
   // own layouts are ignored, and a view's buffer is its first element.
   Request& post(std::span<const ferry_p2p> operations, std::span<const View* const> views = {}) {
@@ -114,7 +117,11 @@ class Communicator {
   void note_beginning(const ferry_p2p& operation, JournalMark& mark);
   void note_beginning(std::span<const ferry_p2p> operations, JournalMark& mark);
   bool transfer_at_once(const ferry_p2p& operation, bool blocking);
-  Request& post_plain(const ferry_p2p& operation, bool blocking);
+  bool finish_at_once(const ferry_p2p& operation, bool blocking);
+  template <typename Attempt>
+  Request& post_plain(const ferry_p2p& operation, Attempt attempt);
+  Request& post_unusual(const ferry_p2p& operation, bool plain, std::optional<Location> location,
+                        bool blocking);
   bool is_plain(const ferry_p2p& operation, std::optional<Location>& location) const;
   Request& post_transfers(std::span<const ferry_p2p> operations, std::span<const View* const> views,
                           const std::optional<Location>& known_location);

@@ -54,12 +54,13 @@ std::unique_ptr<Communicator> Communicators::new_communicator() {
 Communicator& Communicators::adopt(std::unique_ptr<Communicator> communicator) {
   const uint32_t slot = Context::slot_of(communicator->context().id);
   if (slot >= by_slot_.size()) by_slot_.resize(slot + 1);
-  directory.add(handle_of(*communicator), {communicator->rank(), communicator->size()});
+  communicator->handle = uint64_t{generation_} << 32 | communicator->context().id;
+  directory.add(communicator->handle, {communicator->rank(), communicator->size()});
   return *(by_slot_[slot] = std::move(communicator));
 }
 
 std::unique_ptr<Communicator> Communicators::disown(const Communicator& communicator) {
-  directory.remove(handle_of(communicator));
+  directory.remove(communicator.handle);
   if (&communicator == world_) world_ = nullptr;
   return std::move(by_slot_[Context::slot_of(communicator.context().id)]);
 }
@@ -100,6 +101,7 @@ void Communicators::destroy(Communicator& communicator) {
 }
 
 bool Communicators::finish_request(uint64_t handle) {
+  if (engine_.requests().release_receipt(handle)) return true;
   Request* request = engine_.requests().find(handle);
   if (request != nullptr) finish(engine_, *request);
   return request != nullptr;

@@ -26,15 +26,11 @@ class Communicators {
   // Fails when any rank is lost.
   Communicator& inner_world() { return *inner_world_; }
 
-  // A handle is a number, not an address, so that a stale one is harmless.
-  uint64_t handle_of(const Communicator& communicator) const {
-    return uint64_t{generation_} << 32 | communicator.context().id;
-  }
   // Null unless that is the handle of one of the application's communicators.
   [[gnu::always_inline]] Communicator* find(uint64_t handle) const {
     const uint32_t slot = Context::slot_of(static_cast<uint32_t>(handle));
     Communicator* found = slot < by_slot_.size() ? by_slot_[slot].get() : nullptr;
-    return found != nullptr && handle_of(*found) == handle ? found : nullptr;
+    return found != nullptr && found->handle == handle ? found : nullptr;
   }
   void destroy(Communicator& communicator);
 

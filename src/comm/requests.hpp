@@ -40,6 +40,14 @@ size_t await_any(Engine& engine, std::span<Request* const> requests);
 
 // For a request that is done. Throws its failure, if it had one.
 [[gnu::always_inline]] inline void release(Engine& engine, Request& request) {
+  // The commonest case of conclude, without its loops.
+  if (request.plain && request.channel != nullptr && !request.receives.empty() &&
+      request.receives.front().outcome == Outcome::delivered) [[likely]] {
+    const Receive& receive = request.receives.front();
+    if (receive.report != nullptr) *receive.report = report_of(receive.envelope, FERRY_OK);
+    request.channel->note_end(request.mark, FERRY_OK);
+    return engine.requests().discard(request);
+  }
   if (request.channel != nullptr && !request.channel->context().settled()) {
     await_settling(engine, request);
   }

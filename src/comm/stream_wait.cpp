@@ -19,7 +19,8 @@ void StreamWait::await(Gates& gates) {
 }
 
 void StreamWait::await(const Location& location) {
-  if (!lender_) lender_.emplace(engine_, communicator_.channel(), Request::Kind::transfers);
+  if (!lender_)
+    (*lender_.emplace(engine_, communicator_.channel(), Request::Kind::transfers)).gates.clear();
   Gates& gates = (**lender_).gates;
   gates.cover(communicator_.gpus(), communicator_.stream, location);
   gates.cover_kernels(communicator_.gpus(), location);

@@ -1,5 +1,7 @@
 #include "engine/engine.hpp"
 
+#include <thread>
+
 #include "base/shield.hpp"
 
 namespace ferry {
@@ -68,6 +70,10 @@ bool Engine::step() {
     }
     return moved;
   });
+}
+
+void Engine::drain(Peer& peer) {
+  surviving([&] { return messenger().drain(peer, true); });
 }
 
 bool Engine::sweep() {

@@ -55,7 +55,11 @@ class Engine final : Application {
   // what nobody waits for, and now and then checks the peers' health.
   bool step();
   bool sweep();
-  // Both, for a caller that polls.
+  // Takes in what that neighbour has sent for open transfers.
+  [[gnu::always_inline]] void catch_up_with(Peer& peer) {
+    if (messenger().links.shm().has_arrival(*peer.neighbour)) drain(peer);
+  }
+  // A step and a sweep, for a caller that polls.
   void poll_once();
   // For a caller that waits for a request with no deadline, and so with no Wait.
   void note_polling() { polled_ = true; }
@@ -105,6 +109,7 @@ class Engine final : Application {
 
   Activity activity() override;
   bool has_work_on(const Context& context) override;
+  void drain(Peer& peer);
   void fail_if_hopeless(Wait& wait, const Stall& stall, bool asks);
   void heartbeat(Instant now);
   bool inspect_waits();

@@ -50,9 +50,10 @@ bool PlanCache::bind_short_steps(Entry& entry) {
   for (const Step& step : plan.steps()) {
     const bool sends = is_send(step.verb);
     const size_t bytes = plan.bytes(step.message().form, step.count);
-    Peer* peer = is_transfer(step.verb) ? messenger_.whole_message_peer(context_, step.peer, bytes)
-                                        : nullptr;
-    if (is_transfer(step.verb) ? peer == nullptr : bytes > EagerPath::longest_whole) return false;
+    Peer* peer = is_transfer(step.verb) ? messenger_.neighbour(context_, step.peer) : nullptr;
+    if (is_transfer(step.verb) ? !peer || !EagerPath::goes_whole(*peer, bytes)
+                               : bytes > EagerPath::longest_whole)
+      return false;
     // When it is posted, a longer one is written once for all its readers.
     if (step.verb == Verb::publish && bytes > whole_payload_limit) return false;
     Envelope envelope{.context = sends ? context_.member(step.peer).context : context_.id,

@@ -29,6 +29,7 @@ void ProgressThread::stop() {
 }
 
 void ProgressThread::run() {
+  lock_.allow_bias();
   for (Duration period = dozing_period; !stopping_;) {
     signal_.await(period);
     if (!lock_.try_lock()) {

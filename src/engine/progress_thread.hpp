@@ -24,7 +24,7 @@ class ProgressThread {
   bool runs() const { return thread_.joinable(); }
   void start();
   void stop();
-  void alert() {
+  [[gnu::always_inline]] void alert() {
     alerted_ = true;
     if (!dozing_.load(std::memory_order_relaxed)) return;
     dozing_.store(false, std::memory_order_relaxed);

@@ -50,13 +50,13 @@ void Request::conclude() {
     if (receive.report != nullptr) *receive.report = report_of(receive);
     if (receive.outcome != Outcome::delivered) aborted |= note_shortfall(*this, receive);
   }
-  if (!views.empty()) views.release(channel->context().settled());
+  if (!plain && !views.empty()) views.release(channel->context().settled());
   if (aborted) {
     note_failed_communicator(*this);
   } else {
     channel->note_end(mark, failure.status);
   }
-  if (continuation != nullptr) std::exchange(continuation, nullptr)->follow(*this);
+  if (!plain && continuation != nullptr) std::exchange(continuation, nullptr)->follow(*this);
   Linked<>::unlink();
   channel = nullptr;
 }

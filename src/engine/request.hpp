@@ -33,20 +33,22 @@ inline ferry_message report_of(const Envelope& message, ferry_status status) {
 struct alignas(64) Request : Linked<>, Linked<Unfinished> {
   enum class Kind : uint8_t { released, collective, transfers };
 
-  // Its place in the table and, above that, a serial number.
   uint64_t handle = 0;
   Channel* channel = nullptr;  // null once concluded
   size_t open_transfers = 0;
   Kind kind = Kind::released;
   bool posted = false;  // no longer waits for its stream, or to be packed
   bool cancellable = false;
+  bool plain = false;    // one send or receive, on host memory
   bool claimed = false;  // by a thread that waits for it
   Recycled<Send> sends;
   Recycled<Receive> receives;
 
-  Continuation* continuation = nullptr;
   Failure failure;  // once concluded
   JournalMark mark;
+
+  // A plain request touches none of the rest.
+  Continuation* continuation = nullptr;
   Gates gates;
   PackedViews views;
 

@@ -3,6 +3,7 @@
 
 #include <condition_variable>
 
+#include "base/clock.hpp"
 #include "base/descriptor.hpp"
 #include "base/lock.hpp"
 #include "message/messenger.hpp"

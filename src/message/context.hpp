@@ -52,6 +52,8 @@ struct Context {
   uint32_t id = 0;
   int rank = 0;
   std::vector<Member> members;
+  int recent_rank = -1;  // saves looking the same member up again
+  Peer* recent_neighbour = nullptr;
   Failure failure;
   bool from_shrink = false;
   bool compares_first = false;  // each call's arguments, before any of its data moves

@@ -90,7 +90,8 @@ class Matcher {
   static constexpr uint32_t any_tag = static_cast<uint32_t>(FERRY_ANY_TAG);
   static constexpr uint32_t collective_tag = 1U << 31;
 
-  static QueueKey pattern(const Context& context, int source, const Envelope& envelope) {
+  [[gnu::always_inline]] static QueueKey pattern(const Context& context, int source,
+                                                 const Envelope& envelope) {
     return {context.id, static_cast<uint32_t>(source),
             envelope.collective() ? collective_tag : envelope.tag};
   }

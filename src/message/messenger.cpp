@@ -5,7 +5,7 @@ namespace ferry {
 namespace {
 
 // From one neighbour, before the others and this rank's own output get a turn.
-constexpr int envelopes_per_turn = 16;
+constexpr size_t envelopes_per_turn = 32;
 // Enough messages to outlast the fetching of one.
 constexpr size_t furthest_look = 4;
 
@@ -55,13 +55,16 @@ bool Messenger::sweep() {
 
 bool Messenger::drain(Peer& peer, bool only_while_awaited) {
   ShmLink& shm = links.shm();
-  int taken = 0;
+  size_t taken = 0;
+  size_t looked = 0;
   for (; taken < envelopes_per_turn; ++taken) {
     // What nobody waits for yet is best left in the ring, where a later receive needs no copy.
     if (only_while_awaited && peer.open_transfers == 0 && !matcher.awaits_any_source()) break;
     const ShmLink::Arrival arrival = shm.peek(*peer.neighbour);
     if (arrival.envelope == nullptr) break;
-    shm.look_ahead(*peer.neighbour, std::clamp<size_t>(peer.open_transfers, 1, furthest_look));
+    const size_t expected = std::clamp<size_t>(peer.open_transfers, 1, furthest_look);
+    for (; looked < taken + expected; ++looked)
+      shm.look_ahead(*peer.neighbour, looked - taken + 1, arrival.payload.size());
     try {
       dispatch(peer, *arrival.envelope, arrival.payload, nullptr);
     } catch (...) {

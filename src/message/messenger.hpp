@@ -37,11 +37,13 @@ class Messenger final : Network::Listener {
 
   // ---- sending.cpp. The context must not have failed.
   void post(Send& send);
-  // Null unless a message of that size can go to that member, or come from it, as a whole.
-  Peer* whole_message_peer(const Context& context, int rank, size_t bytes) const {
+  // Null unless that member is another rank that shares memory with this one.
+  [[gnu::always_inline]] Peer* neighbour(Context& context, int rank) const {
+    if (context.recent_rank == rank) return context.recent_neighbour;
     Peer* peer = links.find(context.member(rank).world_rank);
     const bool near = peer != nullptr && peer->neighbour != nullptr && peer != &links.self();
-    return near && bytes <= std::min(EagerPath::longest_whole, peer->eager_limit) ? peer : nullptr;
+    context.recent_rank = rank;
+    return context.recent_neighbour = near ? peer : nullptr;
   }
   EagerPath& eager() { return eager_; }
 
@@ -57,9 +59,8 @@ class Messenger final : Network::Listener {
                                             uint32_t tag, bool may_spin, Fits fits, Take take) {
     // A few microseconds, during which nothing else on this rank advances.
     constexpr int spins = 200;
-    if (!context.unexpected.empty()) {
-      Envelope tagged = wanted;
-      tagged.tag = tag;
+    if (!context.unexpected.empty()) [[unlikely]] {
+      const Envelope tagged{.operation = wanted.operation, .tag = tag};
       if (matcher.find_message(context, wanted.source, tagged) != nullptr) return false;
     }
     ShmLink& shm = links.shm();
@@ -69,9 +70,10 @@ class Messenger final : Network::Listener {
     const size_t bytes = next.payload.size();
     if (envelope.kind != Kind::eager || envelope.size != bytes || !fits(envelope)) return false;
     if (!context.transfers.empty() && matcher.find_receive(context, envelope)) return false;
-    take(envelope, next.payload);
+    take(envelope, Bytes(next.payload.data(), bytes));
     peer.count_message(envelope);
     shm.pop(*peer.neighbour);
+    if (!may_spin && !wanted.collective()) shm.look_ahead(*peer.neighbour, 2, bytes);
     links.count(FERRY_PATH_SHM, bytes);
     eager_.return_credit(peer, bytes);
     return true;
@@ -79,18 +81,22 @@ class Messenger final : Network::Listener {
   // Lets its sender go on.
   void drop(Unexpected& message);
 
-  // ---- messenger.cpp. These three return whether anything moved.
+  // ---- messenger.cpp. These return whether anything moved.
   // Serves the busy peers.
   bool poll();
   // Takes in whatever has come from anyone.
   bool sweep();
   // Takes in some of what has come from that peer.
   bool sweep(Peer& peer) { return peer.neighbour != nullptr ? drain(peer, false) : poll_network(); }
+  bool drain(Peer& peer, bool only_while_awaited);
 
   // Whether anything needs polling in order to finish.
   [[gnu::always_inline]] bool busy() {
-    return (!links.busy_peers.empty() && has_a_busy_peer()) || matcher.awaits_any_source() ||
-           network_has_output();
+    if (!links.busy_peers.empty() &&
+        (links.busy_peers.front().open_transfers > 0 || has_a_busy_peer())) {
+      return true;
+    }
+    return matcher.awaits_any_source() || network_has_output();
   }
   bool network_has_output() const { return links.network_is_busy && links.network().busy(); }
   // Whether a payload is on its way, as opposed to a receive waiting for one.
@@ -125,7 +131,6 @@ class Messenger final : Network::Listener {
   void turn_away(const Arrival& arrival);
 
   bool has_a_busy_peer();
-  bool drain(Peer& peer, bool only_while_awaited);
   bool advance(Peer& peer);
   bool poll_network();
   void dispatch(Peer& peer, const Envelope& envelope, Bytes payload, Offer* offer);

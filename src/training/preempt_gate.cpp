@@ -1,27 +1,19 @@
 #include "training/preempt_gate.hpp"
 
-#include <linux/membarrier.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include "base/error.hpp"
+#include "base/membarrier.hpp"
 
 namespace ferry {
-namespace {
-
-bool run_membarrier(int command) { return syscall(SYS_membarrier, command, 0, 0) == 0; }
-
-}  // namespace
 
 constinit StepGate step_gate;
 
 void StepGate::open() {
   step_ = no_step;
-  open_ = run_membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
+  open_ = register_for_membarrier();
 }
 
 int64_t StepGate::close() {
-  if (open_.exchange(false) && !run_membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED)) {
+  if (open_.exchange(false) && !fence_all_threads()) {
     fail_with_errno("order the step counter with membarrier");
   }
   return step_;

@@ -2,7 +2,7 @@
 #include "api/arguments.hpp"
 #include "api/communication/batch_check.hpp"
 #include "api/entry.hpp"
-#include "comm/requests.hpp"
+#include "comm/lone_transfers.hpp"
 
 using namespace ferry;
 using namespace ferry::api;
@@ -115,14 +115,16 @@ void submit(Request& posted, ferry_request* request) {
 [[gnu::always_inline]] inline ferry_status transfer(const char* function, ferry_comm comm,
                                                     const ferry_p2p& operation,
                                                     ferry_request* request) {
-  return posting(function, comm, request, [&](Communicator& communicator) {
-    check_transfer(communicator, operation);
-    if (request == nullptr) return communicator.run(operation);
-    *request = handle_of(communicator.post(operation));
-  });
+  return posting(
+      function, comm, request, [&](Communicator & communicator) __attribute__((always_inline)) {
+        check_transfer(communicator, operation);
+        if (request == nullptr) return communicator.run(operation);
+        *request = reinterpret_cast<ferry_request>(communicator.post(operation));
+      });
 }
 
-ferry_p2p sending(const void* buffer, size_t count, ferry_dtype dtype, int peer, int tag) {
+[[gnu::always_inline]] inline ferry_p2p sending(const void* buffer, size_t count, ferry_dtype dtype,
+                                                int peer, int tag) {
   return {FERRY_SEND, const_cast<void*>(buffer), count, dtype, peer, tag, nullptr, nullptr, {}};
 }
 

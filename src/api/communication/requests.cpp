@@ -9,11 +9,13 @@ using namespace ferry::api;
 
 namespace {
 
-// Null for a NULL handle.
+uint64_t number_of(ferry_request handle) { return reinterpret_cast<uint64_t>(handle); }
+
+// Null for a NULL handle, and for a receipt.
 [[gnu::always_inline]] inline Request* request_of(Engine& engine, ferry_request handle,
                                                   const char* name) {
-  if (handle == nullptr) return nullptr;
-  Request* request = engine.requests().find(reinterpret_cast<uint64_t>(handle));
+  if (handle == nullptr || engine.requests().is_receipt(number_of(handle))) return nullptr;
+  Request* request = engine.requests().find(number_of(handle));
   if (request == nullptr) [[unlikely]] {
     fail(FERRY_ERR_INVALID, name, " is not a request, or has already been released");
   }
@@ -45,9 +47,9 @@ void check_all(Engine& engine, const ferry_request* requests, size_t n) {
   for (size_t i = 0; i < n; ++i) request_of(engine, requests[i], "an entry of requests");
 }
 
-void release_handle(Engine& engine, ferry_request& handle, Request& request) {
-  handle = nullptr;
-  release(engine, request);
+void release_handle(Engine& engine, ferry_request& handle, Request* request) {
+  engine.requests().release_receipt(number_of(std::exchange(handle, nullptr)));
+  if (request != nullptr) release(engine, *request);
 }
 
 // `advance` gets a chance to finish the request.
@@ -62,7 +64,7 @@ ferry_status try_to_finish(const char* function, ferry_request* handle, int* don
     advance(engine, request);
     if (request != nullptr && !request->done()) return;
     *done = 1;
-    if (request != nullptr) release_handle(engine, *handle, *request);
+    release_handle(engine, *handle, request);
   });
 }
 
@@ -97,9 +99,10 @@ ferry_status ferry_wait_all(ferry_request* requests, size_t n) {
     Failure first;
     WaitingSince since;
     for (ferry_request& handle : std::span(requests, n)) {
+      ferry_request taken = std::exchange(handle, nullptr);
+      if (engine.requests().release_receipt(number_of(taken))) continue;
       try {
-        Request* request =
-            request_of(engine, std::exchange(handle, nullptr), "an entry of requests");
+        Request* request = request_of(engine, taken, "an entry of requests");
         const RequestClaim claim({&request, 1});
         if (request != nullptr) finish(engine, *request, &since);
       } catch (const Error&) {
@@ -114,15 +117,25 @@ ferry_status ferry_wait_any(ferry_request* requests, size_t n, size_t* index) {
   return with_runtime<NoShield>(__func__, [&](Runtime& runtime) {
     Engine& engine = runtime.engine();
     required(index, "index") = n;
-    check_all(engine, requests, n);
+    check_buffer(requests, checked_bytes(n, sizeof(void*), "n"), "requests");
+    // A call that finds one done makes one pass, and looks no further than that.
+    bool any = false;
+    for (size_t i = 0; i < n; ++i) {
+      if (requests[i] == nullptr) continue;
+      any = true;
+      Request* request = request_of(engine, requests[i], "an entry of requests");
+      if (request != nullptr && !request->done()) continue;
+      const RequestClaim claim({&request, 1});
+      return release_handle(engine, requests[*index = i], request);
+    }
+    if (!any) return;
     thread_local std::vector<Request*> awaited;
     awaited.resize(n);
     std::transform(requests, requests + n, awaited.begin(),
                    [&](ferry_request handle) { return request_of(engine, handle, "requests"); });
-    if (static_cast<size_t>(std::count(awaited.begin(), awaited.end(), nullptr)) == n) return;
     const RequestClaim claim(awaited);
     *index = await_any(engine, awaited);
-    release_handle(engine, requests[*index], *awaited[*index]);
+    release_handle(engine, requests[*index], awaited[*index]);
   });
 }
 
@@ -130,11 +143,11 @@ ferry_status ferry_cancel(ferry_request* request, int* cancelled) {
   return with_runtime<NoShield>(__func__, [&](Runtime& runtime) {
     required(cancelled, "cancelled") = 0;
     Request* receive = request_of(runtime.engine(), required(request, "request"), "request");
-    if (receive == nullptr) return;
-    if (!receive->cancellable) {
+    if (*request == nullptr) return;
+    if (receive ? !receive->cancellable : !RequestTable::is_of_a_receive(number_of(*request))) {
       fail(FERRY_ERR_INVALID, "request is not a single receive, and nothing else can be cancelled");
     }
-    if (!cancel(runtime.engine(), *receive)) return;
+    if (receive == nullptr || !cancel(runtime.engine(), *receive)) return;
     *cancelled = 1;
     *request = nullptr;
   });

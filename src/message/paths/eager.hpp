@@ -36,6 +36,9 @@ class EagerPath : Path {
     return send.moved == send.bytes || stream_.send_fragments(send);
   }
 
+  static bool goes_whole(const Peer& neighbour, size_t bytes) {
+    return bytes <= longest_whole && bytes <= neighbour.eager_limit;
+  }
   // Sends a whole message to a neighbour with no Send, or else does nothing and returns false.
   // `tag` stands in for the envelope's.
   [[gnu::always_inline]] bool send_whole(Peer& peer, const Envelope& envelope, uint32_t tag,

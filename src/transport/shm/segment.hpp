@@ -27,12 +27,13 @@ struct Seal {
 };
 inline constexpr uint16_t no_slot = 0xffff;
 
-struct alignas(64) Cell {
+// Aligned so that its first two cache lines are fetched as a pair.
+struct alignas(apart) Cell {
   std::atomic<Seal> seal;
   Envelope envelope;
   std::array<std::byte, whole_payload_limit> payload;
 };
-static_assert(sizeof(Cell) == 576 && std::atomic<Seal>::is_always_lock_free);
+static_assert(sizeof(Cell) == 640 && std::atomic<Seal>::is_always_lock_free);
 
 // The receiver's side of a ring.
 struct alignas(apart) Receipt {

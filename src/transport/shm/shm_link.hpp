@@ -67,8 +67,9 @@ class ShmLink {
   [[gnu::always_inline]] bool try_send_whole(Neighbour& to, const Envelope& envelope, uint32_t tag,
                                              Bytes payload) {
     if (to.written_ == to.room_until_ && !make_room(to)) return false;
+    // A copy, so that the compiler can keep a short message's envelope in registers.
     if (payload.size() > whole_payload_limit)
-      return try_send_in_one_slot(to, envelope, tag, payload);
+      return try_send_in_one_slot(to, Envelope(envelope), tag, payload);
     send_in_cell(to, envelope, tag, payload);
     return true;
   }
@@ -78,14 +79,18 @@ class ShmLink {
     const auto* cell = reinterpret_cast<const std::byte*>(&from.inbox_[from.read_ & mask_]);
     const bool prefetches = expected_bytes <= whole_payload_limit && from.nearness_.is_far();
     const size_t end = prefetches ? offsetof(Cell, payload) + expected_bytes : 0;
-    for (;; idle()) {
-      const Arrival arrival = peek(from);
-      if (arrival.envelope != nullptr || spins-- == 0) return arrival;
-      // From afar, the payload's lines had better come with the seal's than after it.
+    for (; spins > 0 && !has_arrival(from); --spins) {
+      // From a far core, fetching the payload's lines along with the seal's saves a round trip.
       for (size_t at = 64; at < end; at += 64) __builtin_prefetch(cell + at);
+      idle();
     }
+    return peek(from);
   }
 
+  [[gnu::always_inline]] bool has_arrival(const Neighbour& from) const {
+    return from.inbox_[from.read_ & mask_].seal.load(std::memory_order_relaxed).lap ==
+           lap_of(from.read_);
+  }
   // What it points to stays valid until pop.
   [[gnu::always_inline]] Arrival peek(const Neighbour& from) {
     const Cell& cell = from.inbox_[from.read_ & mask_];
@@ -96,8 +101,12 @@ class ShmLink {
     return {&cell.envelope, {data, seal.bytes}};
   }
   // In a stream of messages, fetches a later one while this one is dealt with.
-  void look_ahead(const Neighbour& from, size_t cells) const {
-    __builtin_prefetch(&from.inbox_[(from.read_ + cells) & mask_]);
+  // It is likely to be as long as this one.
+  void look_ahead(const Neighbour& from, size_t cells, size_t bytes) const {
+    const auto* cell =
+        reinterpret_cast<const std::byte*>(&from.inbox_[(from.read_ + cells) & mask_]);
+    __builtin_prefetch(cell);
+    if (bytes > on_first_line && bytes <= whole_payload_limit) __builtin_prefetch(cell + 64);
   }
   [[gnu::always_inline]] void pop(Neighbour& from) {
     from.my_receipt_->cells_read.store(++from.read_, std::memory_order_release);
@@ -128,6 +137,7 @@ class ShmLink {
   }
 
  private:
+  static constexpr size_t on_first_line = 64 - offsetof(Cell, payload);  // of a cell's payload
   enum Sleep : uint32_t { until_written = 1, until_read = 2 };
 
   uint16_t lap_of(uint64_t position) const {
@@ -139,9 +149,9 @@ class ShmLink {
   [[gnu::always_inline]] size_t send_in_cell(Neighbour& to, const Envelope& envelope, uint32_t tag,
                                              Bytes payload) {
     // The reader keeps pulling the first cache line away, so that one is written last, in one go.
-    constexpr size_t on_first_line = 64 - offsetof(Cell, payload);
     std::byte* target = next_cell(to).payload.data();
     if (payload.size() > on_first_line) {
+      prefetch_for_writing(to.outbox_[(to.written_ + 2) & mask_].payload.data() + on_first_line);
       copy_bytes(target + on_first_line, &payload[on_first_line], payload.size() - on_first_line);
     }
     copy_bytes(target, payload.data(), std::min(payload.size(), on_first_line));

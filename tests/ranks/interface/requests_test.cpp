@@ -1,5 +1,6 @@
 // Waits, background progress, threads and communicators.
 #include <algorithm>
+#include <array>
 #include <deque>
 #include <thread>
 #include <utility>
@@ -98,6 +99,27 @@ TEST_F(Requests, WaitAllFinishesEveryOneAndGivesTheFailure) {
   expect_error(ferry_wait_all(requests.data(), requests.size()), FERRY_ERR_TRUNCATED);
   EXPECT_EQ(requests, std::vector<ferry_request>(6));
   wide.finish(large(MiB), left, 1);
+}
+
+// Between neighbours, short messages are over as they are posted.
+TEST_F(Requests, OneThatIsOverAtOnceIsStillReleasedExactlyOnce) {
+  Send send(comm, 8, right, 0);
+  barrier();
+  Receive receive(comm, 8, left, 0);
+  const std::array stale = {send.request, receive.request};
+  int cancelled = 0;
+  expect_error(ferry_cancel(&send.request, &cancelled), FERRY_ERR_INVALID);
+  std::array twice = {send.request, send.request};
+  expect_error(ferry_wait_all(twice.data(), 2), FERRY_ERR_INVALID);
+  receive.finish(8, left, 0);
+
+  Send later(comm, 8, right, 1);  // which may get the first one's place
+  for (ferry_request handle : stale) expect_error(ferry_wait(&handle), FERRY_ERR_INVALID);
+  size_t index = 1;
+  expect_ok(ferry_wait_any(&later.request, 1, &index));
+  EXPECT_EQ(index, 0U);
+  EXPECT_EQ(later.request, nullptr);
+  Receive(comm, 8, left, 1).finish(8, left, 1);
 }
 
 class BackgroundProgress : public RankTest {
