@@ -57,7 +57,8 @@ class Communicator {
   template <typename Describe>
   [[gnu::always_inline]] Collective collective(Operation operation, Describe describe) const {
     return Collective([&]() __attribute__((always_inline)) {
-      CollectiveArguments arguments{call(operation)};
+      CollectiveArguments arguments;
+      arguments.call = call(operation);
       describe(arguments);
       arguments.follows_stream &= sees_cuda() && locate_buffers(arguments);
       return arguments;
@@ -67,7 +68,8 @@ class Communicator {
   template <typename Describe>
   void run_on_host(Operation operation, Describe describe) {
     run_without_request(Collective([&] {
-      CollectiveArguments arguments{call(operation)};
+      CollectiveArguments arguments;
+      arguments.call = call(operation);
       describe(arguments);
       return arguments;
     }));

@@ -27,7 +27,10 @@ class Wait : public Linked<> {
   bool is_long() const { return heartbeats_ > 1; }
   // Known from the first second on.
   bool is_of_the_main_thread() const { return of_the_main_thread_; }
-  void note_own_thread() { of_the_main_thread_ = gettid() == getpid(); }
+  void note_own_thread() {
+    thread_local const bool is_main = gettid() == getpid();
+    of_the_main_thread_ = is_main;
+  }
   virtual bool done() = 0;
   virtual Stall stall() = 0;
 

@@ -76,15 +76,21 @@ class ShmLink {
 
   // Like peek, but tries that many more times.
   [[gnu::always_inline]] Arrival await(const Neighbour& from, size_t expected_bytes, int spins) {
-    const auto* cell = reinterpret_cast<const std::byte*>(&from.inbox_[from.read_ & mask_]);
+    const Cell& cell = from.inbox_[from.read_ & mask_];
+    const uint16_t lap = lap_of(from.read_);
     const bool prefetches = expected_bytes <= whole_payload_limit && from.nearness_.is_far();
     const size_t end = prefetches ? offsetof(Cell, payload) + expected_bytes : 0;
-    for (; spins > 0 && !has_arrival(from); --spins) {
+    Seal seal = cell.seal.load(std::memory_order_acquire);
+    for (; seal.lap != lap; seal = cell.seal.load(std::memory_order_acquire)) {
+      if (spins-- == 0) return {};
       // From a far core, fetching the payload's lines along with the seal's saves a round trip.
-      for (size_t at = 64; at < end; at += 64) __builtin_prefetch(cell + at);
+      for (size_t at = 64; at < end; at += 64)
+        __builtin_prefetch(reinterpret_cast<const std::byte*>(&cell) + at);
       idle();
     }
-    return peek(from);
+    const std::byte* data =
+        seal.slot == no_slot ? cell.payload.data() : from.slots_ + seal.slot * slot_bytes;
+    return {&cell.envelope, {data, seal.bytes}};
   }
 
   [[gnu::always_inline]] bool has_arrival(const Neighbour& from) const {
@@ -92,14 +98,7 @@ class ShmLink {
            lap_of(from.read_);
   }
   // What it points to stays valid until pop.
-  [[gnu::always_inline]] Arrival peek(const Neighbour& from) {
-    const Cell& cell = from.inbox_[from.read_ & mask_];
-    const Seal seal = cell.seal.load(std::memory_order_acquire);
-    if (seal.lap != lap_of(from.read_)) return {};
-    const std::byte* data =
-        seal.slot == no_slot ? cell.payload.data() : from.slots_ + seal.slot * slot_bytes;
-    return {&cell.envelope, {data, seal.bytes}};
-  }
+  [[gnu::always_inline]] Arrival peek(const Neighbour& from) { return await(from, 0, 0); }
   // In a stream of messages, fetches a later one while this one is dealt with.
   // It is likely to be as long as this one.
   void look_ahead(const Neighbour& from, size_t cells, size_t bytes) const {
