@@ -115,11 +115,12 @@ TEST_F(Requests, OneThatIsOverAtOnceIsStillReleasedExactlyOnce) {
 
   Send later(comm, 8, right, 1);  // which may get the first one's place
   for (ferry_request handle : stale) expect_error(ferry_wait(&handle), FERRY_ERR_INVALID);
+  Receive last_one(comm, 8, left, 1);
   size_t index = 1;
   expect_ok(ferry_wait_any(&later.request, 1, &index));
   EXPECT_EQ(index, 0U);
   EXPECT_EQ(later.request, nullptr);
-  Receive(comm, 8, left, 1).finish(8, left, 1);
+  last_one.finish(8, left, 1);
 }
 
 class BackgroundProgress : public RankTest {
