@@ -21,16 +21,31 @@ std::string with_exhausted_limit(const char* text) {
 
 }  // namespace
 
-void Deaths::inspect() {
+Deaths::Deaths(Messenger& messenger, Failures& failures)
+    : messenger_(messenger), failures_(failures) {
+  for (const Process& process : messenger.links.processes())
+    ends_.push_back({process.end_descriptor(), POLLIN, 0});
+}
+
+// One system call, however many ranks the node has.
+void Deaths::inspect_processes() {
   Links& links = messenger_.links;
   const std::vector<int>& on_node = links.roster().ranks_on_node();
+  const bool polled = poll(ends_.data(), ends_.size(), 0) >= 0;
   for (size_t i = 0; i < on_node.size(); ++i) {
-    if (on_node[i] == links.self().rank || !links.processes()[i].has_ended()) continue;
+    const bool lives = polled && ends_[i].fd >= 0 && ends_[i].revents == 0;
+    if (lives || on_node[i] == links.self().rank || !links.processes()[i].has_ended()) continue;
     Peer& peer = links.to(on_node[i]);
     while (messenger_.sweep(peer)) continue;  // it may have said why it left
-    failures_.health_of(peer).has_died = true;
+    const bool is_news = !std::exchange(failures_.health_of(peer).has_died, true);
     failures_.lose(peer, join("has died (process ", links.roster()[peer.rank].facts.pid, ")"));
+    if (is_news && peer.neighbour != nullptr) links.shm().take_back_slots(*peer.neighbour);
   }
+}
+
+void Deaths::inspect() {
+  inspect_processes();
+  Links& links = messenger_.links;
   for (const auto& [rank, error] : local_errors_) {
     Peer& peer = links.to(rank);
     if (!peer.lost && AwakeClock::now() > error.time + dying_time)

@@ -1,6 +1,8 @@
 // Notices peers whose process has ended, and decides whose fault an error of the network is.
 #pragma once
 
+#include <poll.h>
+
 #include <map>
 
 #include "health/failures.hpp"
@@ -9,7 +11,7 @@ namespace ferry {
 
 class Deaths {
  public:
-  Deaths(Messenger& messenger, Failures& failures) : messenger_(messenger), failures_(failures) {}
+  Deaths(Messenger& messenger, Failures& failures);
 
   void inspect();
   void on_error(Peer& peer, const NetworkError& error);
@@ -21,10 +23,12 @@ class Deaths {
     Instant time;
   };
 
+  void inspect_processes();
   void blame_this_rank(Peer& peer, const std::string& error);
 
   Messenger& messenger_;
   Failures& failures_;
+  std::vector<pollfd> ends_;                // of the node's processes
   std::map<int, LocalError> local_errors_;  // by the peer's world rank
 };
 

@@ -149,6 +149,9 @@ TEST(ShmLink, StalledReadersCannotStopAnother) {
     ASSERT_TRUE(node.receive(1, received));
   }
   EXPECT_TRUE(received == payload);
+
+  node[0].take_back_slots(node[0].neighbour(2));  // as if that one had died
+  EXPECT_EQ(node.send(1, payload), slot_bytes);
 }
 
 TEST(ShmLink, APublicationIsWrittenOnce) {

@@ -19,6 +19,8 @@ class Process {
   explicit Process(const Card& card);
 
   bool has_ended() const;
+  // Becomes readable when it has; -1 where the kernel has none to give.
+  int end_descriptor() const { return watch_.get(); }
   bool is_stopped() const;
 
   // The first call probes. Once the kernel has refused a copy, this stays false.

@@ -112,6 +112,12 @@ class ShmLink {
     wake(from, Sleep::until_read);
   }
 
+  // From a neighbour that has died, and so will never read what it was sent.
+  void take_back_slots(Neighbour& dead) {
+    dead.their_receipt_->cells_read = dead.written_;
+    reclaim(dead);
+  }
+
   // Whether its core seems to share no cache with this one.
   bool is_far(Neighbour& neighbour);
 
