@@ -6,12 +6,12 @@ namespace ferry {
 namespace {
 
 // Scratch for a scope.
-class Loan {
+class BorrowedScratch {
  public:
-  Loan(ScratchPool& pool, int device, size_t bytes) : block_(pool.take(device, bytes)) {}
-  ~Loan() { ScratchPool::give_back(block_); }
-  Loan(const Loan&) = delete;
-  Loan& operator=(const Loan&) = delete;
+  BorrowedScratch(ScratchPool& pool, int device, size_t bytes) : block_(pool.take(device, bytes)) {}
+  ~BorrowedScratch() { ScratchPool::give_back(block_); }
+  BorrowedScratch(const BorrowedScratch&) = delete;
+  BorrowedScratch& operator=(const BorrowedScratch&) = delete;
   std::byte* data() const { return block_.data; }
 
  private:
@@ -31,11 +31,11 @@ void Communicator::pack(const PackJob& job, Direction direction) {
     wait.await(packed.location);
   }
   const bool strided = !job.view->contiguous();
-  std::optional<Loan> loan;
+  std::optional<BorrowedScratch> borrowed;
   if (strided && near.location.device == packed.location.device) {
     near = packed;
   } else if (strided) {
-    near.data = loan.emplace(scratch(), near.location.device, job.bytes).data();
+    near.data = borrowed.emplace(scratch(), near.location.device, job.bytes).data();
   }
 
   Mover mover(gpus());

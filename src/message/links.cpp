@@ -11,8 +11,8 @@ constexpr bool built_with_cuda = true;
 constexpr bool built_with_cuda = false;
 #endif
 
-// Beyond this, more credit buys no more speed.
-constexpr size_t most_credit = 4 * MiB;
+// A share of credit that holds several of the longest eager messages.
+constexpr size_t ample_credit = MiB;
 constexpr size_t shm_eager_limit = 256 * KiB;
 
 }  // namespace
@@ -31,6 +31,10 @@ Links::Links(const Roster& roster, const Settings& settings, ShmLink& shm, Netwo
   network_is_needed = has_remote_peers();
 }
 
+size_t Links::lendable_credit() const {
+  return settings_.early_limit / 2 / peers_.size() < ample_credit ? settings_.early_limit / 4 : 0;
+}
+
 Peer& Links::open(int world_rank) {
   Peer& peer = *(peers_[static_cast<size_t>(world_rank)] = std::make_unique<Peer>());
   open_peers_.push_back(&peer);
@@ -46,7 +50,8 @@ Peer& Links::open(int world_rank) {
   }
   // Half of the limit is for neighbours, and half for the rest. Both ends compute the same share.
   const size_t sharers = near ? shm_.ranks().size() : peers_.size();
-  peer.credit = peer.full_credit = std::min(settings_.early_limit / 2 / sharers, most_credit);
+  const size_t room = settings_.early_limit / 2 - (near ? 0 : lendable_credit());
+  peer.credit = peer.full_credit = std::min(room / sharers, most_credit);
   peer.eager_limit =
       settings_.eager_limit.value_or(near ? shm_eager_limit : network_.eager_limit());
   return peer;

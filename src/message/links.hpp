@@ -12,6 +12,9 @@ struct Traffic {
 
 inline constexpr size_t path_count = FERRY_PATH_RELAYED + 1;
 
+// For one peer. More would buy no more speed.
+inline constexpr size_t most_credit = 4 * MiB;
+
 class Links {
  public:
   // All references must outlive this.
@@ -32,6 +35,9 @@ class Links {
   bool has_remote_peers() const { return neighbours_.size() < peers_.size(); }
   // Of the ranks on this node, in the roster's order.
   const std::vector<Process>& processes() const { return processes_; }
+
+  // What is kept back from the remote peers' shares, for a Lender.
+  size_t lendable_credit() const;
 
   // Copies the envelope and a leading part of the payload. Gives that part's length, or no_room.
   size_t try_send(Peer& peer, const Envelope& envelope, Bytes payload, const SlotFill& fill = {}) {

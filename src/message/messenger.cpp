@@ -158,6 +158,10 @@ void Messenger::dispatch(Peer& peer, const Envelope& envelope, Bytes payload, Of
       return for_send(
           [&](Send& send) { single_copy_.on_release(send, header_of<Release>(envelope)); });
     case Kind::credit: peer.credit += header_of<Credit>(envelope).bytes; return;
+    case Kind::loan_request: return lender_.on_request(peer, header_of<LoanRequest>(envelope));
+    case Kind::loan: return Lender::on_loan(peer, header_of<Loan>(envelope));
+    case Kind::loan_recall: return lender_.on_recall(peer, header_of<LoanRecall>(envelope));
+    case Kind::loan_return: return lender_.on_return(peer, header_of<LoanReturn>(envelope));
     case Kind::gpu_sample:
       return peer.device_link.add_sample(header_of<GpuSample>(envelope).device, payload);
     default: return observer->on_control(peer, envelope, payload);

@@ -2,6 +2,7 @@
 // matcher, a path or the observer. Not thread-safe: the caller holds the library's lock.
 #pragma once
 
+#include "message/lender.hpp"
 #include "message/paths/choice.hpp"
 #include "message/paths/direct.hpp"
 #include "message/paths/eager.hpp"
@@ -142,6 +143,7 @@ class Messenger final : Network::Listener {
   void on_death(int rank) override { observer->on_death(links.to(rank)); }
 
   Gpus& gpus_;
+  Lender lender_{links, control};
   Transfers transfers_{links};
   const Path shared_{links, control, transfers_, gpus_};
   StagedPath staged_{shared_};

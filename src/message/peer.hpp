@@ -18,7 +18,7 @@ struct Peer : Linked<> {
 
   // Credit is the room that the other side has left for this rank's eager messages.
   size_t eager_limit = 0;
-  size_t full_credit = 0;
+  size_t full_credit = 0;  // that this rank gives it
   size_t credit = 0;
   size_t credit_owed = 0;
   uint32_t messages_sent = 0;
@@ -43,6 +43,8 @@ struct Peer : Linked<> {
   Download download;  // of the first stream
   DeviceLink device_link;
   std::array<size_t, 2> relay_bytes{};  // held for it, by whether this rank sends
+  size_t credit_lent = 0;               // to it, as a part of full_credit
+  bool awaits_loan = false;             // from it
   size_t bytes_coming = 0;              // that the network is fetching from it
   bool heard = false;                   // through the network, since the last heartbeat
   bool lost = false;                    // so control messages for it are dropped

@@ -18,7 +18,7 @@ enum class Kind : uint8_t {
 
   // clang-format off
   fragment, piece, write_result, stream_request, write_request, pieces_request, release,
-  credit, gpu_sample,
+  credit, loan_request, loan, loan_recall, loan_return, gpu_sample,
   // For health/.
   failure, failure_ack, leaving, departed, query, answer, ping, pong, shrink,
   // clang-format on
@@ -116,6 +116,28 @@ struct Release {
 // The receiver has room again for this much of eager messages.
 struct Credit {
   static constexpr Kind kind = Kind::credit;
+  uint64_t bytes;
+};
+
+// Asks for more credit, for messages that need that much each. The answer is a Loan, perhaps of 0.
+struct LoanRequest {
+  static constexpr Kind kind = Kind::loan_request;
+  uint64_t needed;
+};
+
+struct Loan {
+  static constexpr Kind kind = Kind::loan;
+  uint64_t bytes;
+};
+
+// Asks for lent credit back. The answer is a LoanReturn of as much of it as is unused.
+struct LoanRecall {
+  static constexpr Kind kind = Kind::loan_recall;
+  uint64_t bytes;
+};
+
+struct LoanReturn {
+  static constexpr Kind kind = Kind::loan_return;
   uint64_t bytes;
 };
 

@@ -35,6 +35,7 @@ bool Messenger::start(Send& send) {
 bool Messenger::announce(Send& send) {
   Peer& peer = *send.peer;
   Announcement& says = send.announcement;
+  if (!send.rendezvous) lender_.borrow(peer, EagerPath::credit_for(send.bytes));
   const bool on_device = send.location.on_device();
   if (on_device && !choice_.propose_route(send)) return false;
   const bool can_offer = !on_device || (says.route == Route::by_nic && !says.needs_relay);

@@ -1,4 +1,6 @@
 // Links, credit and control messages.
+#include <random>
+
 #include "job.hpp"
 
 namespace ferry::test {
@@ -35,12 +37,23 @@ TEST(Links, OnlyPeersWithSomethingGoingOnArePolled) {
   EXPECT_FALSE(job[0].messenger.busy());
 }
 
-TEST(Links, WithoutCreditMessagesWaitAtTheSenderAndCreditComesBack) {
+// What rank 0 may have to hold for its remote peers.
+size_t credit_given(Job& job, int size) {
+  size_t bytes = 0;
+  for (int rank = 1; rank < size; ++rank) bytes += job[0].link_to(rank).full_credit;
+  return bytes;
+}
+
+Settings with_early_limit(size_t bytes) {
   Settings settings = default_settings();
-  settings.early_limit = 64 * KiB;
-  Job job(2, Placement::apart, settings);
+  settings.early_limit = bytes;
+  return settings;
+}
+
+TEST(Credit, WithoutItMessagesWaitAtTheSenderAndItComesBack) {
+  Job job(2, Placement::apart, with_early_limit(64 * KiB));
   const Data out = pattern(1000, 2);
-  const size_t eager = job[0].link_to(1).full_credit / EagerPath::credit_for(out.size());
+  const size_t eager = job[0].link_to(1).credit / EagerPath::credit_for(out.size());
   for (int tag = 0; tag < 40; ++tag) job[0].send(out, {1, tag});
   job.run();
   EXPECT_EQ(job[0].network.count_sent(Kind::eager), eager);
@@ -51,8 +64,58 @@ TEST(Links, WithoutCreditMessagesWaitAtTheSenderAndCreditComesBack) {
   job.run();
   EXPECT_EQ(std::ranges::count(in, out), 40);
   EXPECT_EQ(job[0].link_to(1).credit + job[1].link_to(0).credit_owed,
-            job[0].link_to(1).full_credit);
-  EXPECT_GT(job[1].network.count_sent(Kind::credit), 0U);
+            job[1].link_to(0).full_credit);
+}
+
+TEST(Credit, FollowsThePeersThatAreTalking) {
+  constexpr int size = 32;
+  constexpr size_t limit = 128 * KiB;  // so a share is 1 KiB, and two peers can borrow at a time
+  Job job(size, Placement::apart, with_early_limit(limit));
+  const Data out = pattern(3000, 4);
+  for (int sender = 1; sender < size; ++sender) {
+    for (int turn = 0; turn < 8; ++turn) {
+      Data in(out.size());
+      job[0].receive(in, {sender});
+      job[sender].send(out, {0});
+      job.run();
+      ASSERT_EQ(in, out);
+      ASSERT_LE(credit_given(job, size), limit / 2);
+    }
+    EXPECT_GE(job[sender].network.count_sent(Kind::eager), 6U) << "rank " << sender;
+  }
+}
+
+TEST(Credit, IsNeverLostOrOverdrawnWhileItIsLentAndRecalled) {
+  constexpr int size = 12;
+  constexpr size_t limit = 96 * KiB;
+  std::mt19937 random(5);
+  Job job(size, Placement::apart, with_early_limit(limit));
+  const Data out = pattern(FakeNetwork::eager_bytes, 5);
+  Data in(out.size());
+  std::array<int, size> unreceived{};
+  for (int turn = 0; turn < 4000; ++turn) {
+    const int rank = 1 + static_cast<int>(random() % (size - 1));
+    if (random() % 2 == 0) {
+      job[rank].send(std::span(out).first(random() % out.size()), {0});
+      ++unreceived[size_t(rank)];
+    } else if (unreceived[size_t(rank)] > 0) {
+      job[0].receive(in, {rank});
+      --unreceived[size_t(rank)];
+    }
+    job[static_cast<int>(random() % size)].poll();
+    size_t held = 0;
+    for (const Unexpected& message : job[0].world->unexpected)
+      held += message.payload != nullptr ? EagerPath::credit_for(message.envelope.size) : 0;
+    ASSERT_LE(held, credit_given(job, size));
+    ASSERT_LE(credit_given(job, size), limit / 2);
+  }
+  for (int rank = 1; rank < size; ++rank) {
+    for (; unreceived[size_t(rank)] > 0; --unreceived[size_t(rank)]) job[0].receive(in, {rank});
+    job.run();
+    EXPECT_EQ(job[rank].link_to(0).credit + job[0].link_to(rank).credit_owed,
+              job[0].link_to(rank).full_credit);
+  }
+  EXPECT_GT(job[0].network.count_sent(Kind::loan_recall), 10U);
 }
 
 TEST(Control, WaitsForRoomAndThenOvertakesPayloads) {
