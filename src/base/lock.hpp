@@ -20,6 +20,7 @@ class Lock {
       std::atomic_signal_fence(std::memory_order_seq_cst);
       if (biased_to_.load(std::memory_order_acquire) == me) [[likely]] {
         held_by_bias_ = true;
+        bias_used_.store(true, std::memory_order_relaxed);
         return;
       }
       favourite_inside_.store(false, std::memory_order_release);
@@ -30,6 +31,8 @@ class Lock {
     (held_by_bias_ ? favourite_inside_ : held_).store(false, std::memory_order_release);
   }
   bool try_lock();
+  // Whether the biased thread has taken it since this was last asked.
+  bool was_taken_by_bias() { return bias_used_.exchange(false, std::memory_order_relaxed); }
 
   bool wanted() const { return contenders_.load(std::memory_order_relaxed) > 0; }
   // Gives the core, and the lock, to whoever wants them.
@@ -47,6 +50,7 @@ class Lock {
   std::atomic<void*> biased_to_ = nullptr;
   std::atomic<bool> favourite_inside_ = false;
   std::atomic<bool> held_ = false;
+  std::atomic<bool> bias_used_ = false;
   std::atomic<void*> allowed_by_ = nullptr;
   std::atomic<int> contenders_ = 0;
 

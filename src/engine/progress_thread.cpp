@@ -10,6 +10,9 @@ namespace {
 
 constexpr Duration alert_period = 1ms;
 constexpr Duration dozing_period = 20ms;
+// The kernel serialises revocations of the lock's bias across all of a node's ranks. So while the
+// application keeps calling, the thread revokes it only this often.
+constexpr Duration shortest_bias = 15ms;
 
 }  // namespace
 
@@ -30,9 +33,11 @@ void ProgressThread::stop() {
 
 void ProgressThread::run() {
   lock_.allow_bias();
+  Instant last_turn;
   for (Duration period = dozing_period; !stopping_;) {
     signal_.await(period);
-    if (!lock_.try_lock()) {
+    const bool defers = lock_.was_taken_by_bias() && Clock::now() < last_turn + shortest_bias;
+    if (defers || !lock_.try_lock()) {
       // The application is inside, and does the work. It may have called for us, though.
       if (!dozing_.load(std::memory_order_relaxed)) period = alert_period;
       continue;
@@ -42,6 +47,7 @@ void ProgressThread::run() {
     dozing_.store(dozes, std::memory_order_relaxed);
     period = dozes ? dozing_period : alert_period;
     lock_.unlock();
+    last_turn = Clock::now();
   }
 }
 
