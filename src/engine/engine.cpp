@@ -82,6 +82,7 @@ bool Engine::sweep() {
     const Instant now = Clock::now();
     if (now < next_inspection_) return moved;
     next_inspection_ = now + inspection_interval;
+    ++inspections_;
     const Shield shield;
     const uint64_t failures = health_.failures.count();
     if (const Instant awake = AwakeClock::now(); awake - last_heartbeat_ >= heartbeat_interval)

@@ -44,8 +44,8 @@ class Engine final : Application {
   }
 
   void wake_sleepers() { sleepers_.wake(); }
-  // Grows whenever a request may have ended.
-  uint64_t changes() const { return sleepers_.changes(); }
+  // Grows whenever a request may have ended. A failure or a health check can end one unannounced.
+  uint64_t changes() const { return sleepers_.changes() + health_.failures.count() + inspections_; }
   [[gnu::always_inline]] bool busy() { return !active_.empty() || resources_.messenger.busy(); }
 
   // Whether a call may spin on one message for a moment, while nothing else advances.
@@ -135,6 +135,7 @@ class Engine final : Application {
   Instant last_heartbeat_ = AwakeClock::now();
   bool polled_ = false;  // since then
   uint64_t departures_judged_ = 0;
+  uint64_t inspections_ = 0;
   ProgressThread thread_;
 };
 
