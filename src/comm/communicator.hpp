@@ -88,7 +88,7 @@ class Communicator {
   // Collective. Null gives back the rules that Ferry started with.
   void replace_rules(std::shared_ptr<const TuningRules> rules);
 
-  // ---- lone_transfers.hpp. The second gives a request's handle.
+  // ---- lone_transfers.hpp. The second gives a request's handle, or a receipt.
   void run(const ferry_p2p& operation);
   uint64_t post(const ferry_p2p& operation);
 

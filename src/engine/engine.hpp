@@ -102,8 +102,8 @@ class Engine final : Application {
     Engine& engine;
     Duration limit;
     bool moved = false;
-    Instant
-        start;  // by the AwakeClock, read at the first rest: a short wait never looks at the clock
+    // By the AwakeClock, read at the first rest: a short wait never looks at the clock.
+    Instant start;
     Instant last_movement;
   };
 

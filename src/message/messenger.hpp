@@ -48,7 +48,7 @@ class Messenger final : Network::Listener {
   }
   EagerPath& eager() { return eager_; }
 
-  // ---- receiving.cpp. Likewise.
+  // ---- receiving.cpp. The context must not have failed.
   void post(Receive& receive);
   // False if a message has matched it.
   bool cancel(Receive& receive);
@@ -79,16 +79,17 @@ class Messenger final : Network::Listener {
     eager_.return_credit(peer, bytes);
     return true;
   }
-  // Lets its sender go on.
+  // Discards it, and lets its sender go on.
   void drop(Unexpected& message);
 
   // ---- messenger.cpp. These return whether anything moved.
-  // Serves the busy peers.
+  // Serves the peers that have open transfers or queued work.
   bool poll();
   // Takes in whatever has come from anyone.
   bool sweep();
   // Takes in some of what has come from that peer.
   bool sweep(Peer& peer) { return peer.neighbour != nullptr ? drain(peer, false) : poll_network(); }
+  // The same for a neighbour. It can stop as soon as no transfer is open that may need more.
   bool drain(Peer& peer, bool only_while_awaited);
 
   // Whether anything needs polling in order to finish.

@@ -30,10 +30,10 @@ struct Peer : Linked<> {
 
   // Queues of work, each served from its front.
   List<ControlMessage> unsent_control;
-  List<Send> outbox;  // in posting order; only the first may be partly sent
-  List<Send> streams;
-  List<Send> writes;
-  List<Receive> reads;
+  List<Send> outbox;    // in posting order; only the first may be partly sent
+  List<Send> streams;   // whose receivers have asked for fragments
+  List<Send> writes;    // this rank's shares of single copies
+  List<Receive> reads;  // likewise, and copies from this rank to itself
   List<Send> sends_to_relay;
   List<NetworkPiece> offers_to_relay;
 

@@ -16,6 +16,7 @@ bool agree(const Receive& receive, const Envelope& message) {
 
 }  // namespace
 
+// The two have matched, and have left the matcher. Checks that they agree, and starts the payload.
 [[gnu::always_inline]] inline void Messenger::accept(Receive& receive, const Arrival& arrival) {
   const Envelope& message = arrival.envelope;
   if (receive.peer == nullptr) transfers_.attach(receive, arrival.peer);
@@ -79,7 +80,7 @@ void Messenger::on_message(Peer& peer, const Envelope& envelope, Bytes payload, 
 }
 
 void Messenger::start_path(Receive& receive, const Arrival& arrival) {
-  const auto sender = read_as<Announcement>(arrival.payload);
+  const auto sender = read_as<Announcement>(arrival.payload);  // an offer has none: the defaults
   receive.unused_offer = arrival.offer;
   transfers_.track(receive);
   const ChosenPath path = choice_.choose(receive, sender, arrival.offer != nullptr);
@@ -100,7 +101,7 @@ void Messenger::drop(Unexpected& message) {
   matcher.release(message);
 }
 
-// Fragments that follow find no receive, and are skipped.
+// Discards a message and lets its sender go on. Fragments that follow find no receive.
 void Messenger::turn_away(const Arrival& arrival) {
   if (arrival.envelope.kind == Kind::eager)
     return eager_.return_credit(arrival.peer, arrival.envelope.size);

@@ -16,7 +16,7 @@ void Messenger::post(Send& send) {
   send.rendezvous = choice_.needs_rendezvous(send);
 
   const bool started = peer.outbox.empty() && start(send);
-  if (started && send.state == State::sending_eagerly) {
+  if (started && send.state == State::sending_eagerly) {  // all of it is in the link
     send.outcome = Outcome::delivered;
     return;
   }

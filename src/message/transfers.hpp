@@ -1,4 +1,4 @@
-// The open transfers. One that more envelopes will refer to is found by its message's id.
+// The open transfers. A tracked one awaits more envelopes, which find it by its message's id.
 #pragma once
 
 #include "message/links.hpp"
