@@ -215,6 +215,7 @@ class UcxNetwork final : public Network {
         listener.on_completion(token, &error);
       }
     }
+    moved |= has_new_error_;
     if (std::exchange(has_new_error_, false)) report_errors(listener);
     if (!death_checks_.empty()) report_deaths(listener);
     return moved;
