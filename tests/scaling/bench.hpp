@@ -5,7 +5,6 @@
 
 #include <cstdint>
 #include <functional>
-#include <source_location>
 #include <string>
 #include <vector>
 
@@ -37,9 +36,8 @@ inline int rank = 0;
 inline int peer = 0;
 
 // Both end the job on failure.
-void require(bool holds, const char* what,
-             std::source_location where = std::source_location::current());
-void must(ferry_status status, std::source_location where = std::source_location::current());
+void require(bool holds, const char* what);
+void must(ferry_status status);
 
 // Starts `work` on both ranks together, and returns this rank's time.
 double seconds_of(const std::function<void()>& work);

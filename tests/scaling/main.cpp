@@ -15,14 +15,14 @@
 
 namespace scaling {
 
-void require(bool holds, const char* what, std::source_location where) {
+void require(bool holds, const char* what) {
   if (holds) return;
-  std::fprintf(stderr, "rank %d, %s:%u: %s\n", rank, where.file_name(), where.line(), what);
+  std::fprintf(stderr, "rank %d: %s\n", rank, what);
   MPI_Abort(MPI_COMM_WORLD, 1);
 }
 
-void must(ferry_status status, std::source_location where) {
-  if (status != FERRY_OK) require(false, ferry_last_error(), where);
+void must(ferry_status status) {
+  if (status != FERRY_OK) require(false, ferry_last_error());
 }
 
 double seconds_of(const std::function<void()>& work) {

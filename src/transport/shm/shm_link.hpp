@@ -80,8 +80,8 @@ class ShmLink {
     const uint16_t lap = lap_of(from.read_);
     const bool prefetches = expected_bytes <= whole_payload_limit && from.nearness_.is_far();
     const size_t end = prefetches ? offsetof(Cell, payload) + expected_bytes : 0;
-    Seal seal = cell.seal.load(std::memory_order_acquire);
-    for (; seal.lap != lap; seal = cell.seal.load(std::memory_order_acquire)) {
+    Seal seal = seal_of(cell);
+    for (; seal.lap != lap; seal = seal_of(cell)) {
       if (spins-- == 0) return {};
       // From a far core, fetching the payload's lines along with the seal's saves a round trip.
       for (size_t at = 64; at < end; at += 64)
@@ -94,8 +94,7 @@ class ShmLink {
   }
 
   [[gnu::always_inline]] bool has_arrival(const Neighbour& from) const {
-    return from.inbox_[from.read_ & mask_].seal.load(std::memory_order_relaxed).lap ==
-           lap_of(from.read_);
+    return seal_of(from.inbox_[from.read_ & mask_]).lap == lap_of(from.read_);
   }
   // What it points to stays valid until pop.
   [[gnu::always_inline]] Arrival peek(const Neighbour& from) { return await(from, 0, 0); }
@@ -145,6 +144,7 @@ class ShmLink {
   static constexpr size_t on_first_line = 64 - offsetof(Cell, payload);  // of a cell's payload
   enum Sleep : uint32_t { until_written = 1, until_read = 2 };
 
+  static Seal seal_of(const Cell& cell) { return cell.seal.load(std::memory_order_acquire); }
   uint16_t lap_of(uint64_t position) const {
     return static_cast<uint16_t>((position >> shift_) + 1);
   }
