@@ -1,6 +1,7 @@
 // ferry-bench and the example, from the outside.
 #include <dlfcn.h>
 #include <gtest/gtest.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
@@ -74,6 +75,7 @@ TEST(Bench, JsonRecordsTheSettingAndSummarizesItsRatios) {
   EXPECT_NE(document.at("versions").at("mpi"), "");
   EXPECT_NE(document.at("versions").at("ucx"), "");
   EXPECT_EQ(document.at("method").at("input_rewritten"), false);
+  EXPECT_EQ(document.at("method").at("output_read"), false);
   ASSERT_EQ(document.at("results").size(), 4U);
 
   double product = 1, worst = HUGE_VAL;
@@ -86,6 +88,35 @@ TEST(Bench, JsonRecordsTheSettingAndSummarizesItsRatios) {
   const auto& summary = document.at("summary");
   EXPECT_NEAR(summary.at("geometric_mean").get<double>() / std::pow(product, 0.25), 1, 1e-9);
   EXPECT_EQ(summary.at("worst").at("ratio"), worst);
+}
+
+TEST(Bench, RewritesTheInputAndReadsTheOutputAsAsked) {
+  if (!can_preload) GTEST_SKIP() << "a sanitized program takes no preloaded library";
+  if (sysconf(_SC_PAGESIZE) != 4096) GTEST_SKIP() << "ferry-bench's buffers are not whole pages";
+  struct Mode {
+    std::string flags;
+    bool rewrites, reads;
+  };
+  for (const Mode& mode :
+       {Mode{"", true, false}, Mode{"--reuse", false, false}, Mode{"--read-output", true, true},
+        Mode{"--reuse --read-output", false, true}}) {
+    const Outcome outcome =
+        bench(2, "all_to_all -s 128K " + mode.flags, preloading("watch-buffers.so"));
+    ASSERT_EQ(outcome.status, 0) << outcome;
+    const size_t calls = occurrences(outcome.err, "watched:");
+    ASSERT_GE(calls, 2U) << outcome;
+    EXPECT_EQ(occurrences(outcome.err, "new input") > 0, mode.rewrites) << outcome;
+    EXPECT_EQ(occurrences(outcome.err, mode.reads ? " 262144 bytes read" : " 0 bytes read"), calls)
+        << outcome;
+    EXPECT_EQ(occurrences(outcome.out, "output: read after each call"), mode.reads ? 1U : 0U);
+  }
+}
+
+TEST(Bench, ReadingTheOutputLeavesResultsRightAndIsRecorded) {
+  checked_rows(2, "all coalesced -s 70004 -W 3 --vs-mpi --read-output");
+  const Outcome outcome = bench(2, "gather -s 8 --read-output --format json");
+  ASSERT_EQ(outcome.status, 0) << outcome;
+  EXPECT_EQ(nlohmann::json::parse(outcome.out).at("method").at("output_read"), true);
 }
 
 TEST(Bench, BandwidthsFollowFromTheTime) {
@@ -217,6 +248,7 @@ TEST(Bench, RefusesBadInputOnce) {
       {"bw --min-bw quick", "--min-bw: 'quick'"},
       {"bw D", "H, D or A for both sides"},
       {"bw --vs-malloc -d host", "--vs-malloc needs ferry_alloc's memory"},
+      {"bw H D --read-output", "--read-output does not go with device memory"},
       {"bw --dtype real", "--dtype: 'real' is not one of"},
       {"reduce --op band", "cannot apply --op band to --dtype float32"},
       {"reduce -m 1:2", "at least one float32"},

@@ -51,11 +51,17 @@ struct Buffers {
 // Bytes from this value to 3 above it make normal numbers of every type; subnormals are slow.
 inline constexpr unsigned char ordinary_byte = 0x3c;
 
+// What is done around each call, as an application would.
+struct Handling {
+  bool rewrite_input = false;
+  bool read_output = false;  // of host memory
+};
+
 // One library's view of the buffers. Both libraries' timed loops run this same inline code.
 class Operands {
  public:
-  Operands(const Buffers& buffers, bool rewrite, bool uses_twins)
-      : buffers_(buffers), rewrite_(rewrite), staged_(uses_twins && buffers.input.twin()) {}
+  Operands(const Buffers& buffers, Handling handling, bool uses_twins)
+      : buffers_(buffers), handling_(handling), staged_(uses_twins && buffers.input.twin()) {}
 
   std::byte* in() const { return staged_ ? buffers_.input.twin() : buffers_.input.data(); }
   std::byte* out() const { return staged_ ? buffers_.output.twin() : buffers_.output.data(); }
@@ -64,7 +70,7 @@ class Operands {
   // Before a call reads this much input.
   void produce(size_t bytes, int call) const {
     if (bytes == 0) return;
-    if (rewrite_)
+    if (handling_.rewrite_input)
       buffers_.input.fill(static_cast<unsigned char>(ordinary_byte + (call & 3)), bytes);
     if (staged_) device()->copy(in(), buffers_.input.data(), bytes);
   }
@@ -80,11 +86,21 @@ class Operands {
   // After a call has written this much output.
   void consume(size_t bytes) const {
     if (staged_) device()->copy(buffers_.output.data(), out(), bytes);
+    if (handling_.read_output) touch_cache_lines(out(), bytes);
   }
 
  private:
+  // One load from each line brings it to this core, at little cost besides.
+  static void touch_cache_lines(const volatile std::byte* data, size_t bytes) {
+    constexpr size_t line = 64;
+    for (size_t at = 0; at < bytes; at += line) {
+      [[maybe_unused]] const std::byte loaded = data[at];
+    }
+  }
+
   const Buffers& buffers_;
-  bool rewrite_, staged_;
+  Handling handling_;
+  bool staged_;
 };
 
 }  // namespace bench

@@ -53,6 +53,7 @@ void declare_method(CLI::App& app, Options& options) {
   app.add_option("--batches", options.batches, "Batches to take the median of (7)")
       ->check(CLI::Range(1, most_calls).description(""));
   app.add_flag("--reuse", options.reuse, "Do not rewrite the input before each call");
+  app.add_flag("--read-output", options.read_output, "Read the output after each call");
   CLI::Option* vs_mpi = app.add_flag_callback(
       "--vs-mpi", [&] { options.rival = Rival::mpi; },
       "Alternate with MPI; ratio = MPI's time / Ferry's");
@@ -139,6 +140,8 @@ void read_positional(const Words& words, Options& options) {
       (options.uses(Memory::device) || !options.uses(Memory::alloc))) {
     throw UsageError("--vs-malloc needs ferry_alloc's memory on a side, and device memory on none");
   }
+  if (options.read_output && options.uses(Memory::device))
+    throw UsageError("--read-output does not go with device memory");
   if (options.benchmarks.empty() && !options.tune)
     throw UsageError("name a benchmark: " + benchmark_names());
 }

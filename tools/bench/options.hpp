@@ -41,6 +41,7 @@ struct Options {
   int warmup = 0;
   int batches = 7;
   bool reuse = false;
+  bool read_output = false;
   Rival rival = Rival::none;
   bool check = false;
 

@@ -105,6 +105,7 @@ class ReducerStep final : public ManyTensors {
       } else {
         backward(operands, call, 1, [&](size_t index) { reduce_by_mpi(tensors_[index]); });
       }
+      operands.consume(case_.bytes_of(total_));
     }
   }
 
@@ -158,6 +159,7 @@ class CoalescedCalls final : public ManyTensors {
       } else {
         for (const ferry_tensor& tensor : tensors_) reduce_by_mpi(tensor);
       }
+      operands.consume(case_.bytes_of(total_));
     }
   }
 };

@@ -68,6 +68,7 @@ class JsonReport final : public Report {
         {"method",
          {{"batches", options.batches},
           {"input_rewritten", !options.reuse},
+          {"output_read", options.read_output},
           {"mpi_staged_through_host", setting_.mpi_is_staged}}},
         {"results", results_},
         {"summary", verdict.ratios ? summary_of(*verdict.ratios) : Json()},

@@ -65,9 +65,10 @@ class TableReport final : public Report {
     const size_t hosts = std::set(setting.hosts.begin(), setting.hosts.end()).size();
     print_line(format("# Ferry %s, UCX %s, %s", ferry_version(),
                       tools::running_release(FERRY_LIBRARY_UCX).c_str(), mpi_version().c_str()));
-    print_line(format("# Ranks: %zu, hosts: %zu, memory: %s, input: %s", setting.hosts.size(),
+    print_line(format("# Ranks: %zu, hosts: %zu, memory: %s, input: %s%s", setting.hosts.size(),
                       hosts, options_.memory_letters().c_str(),
-                      options_.reuse ? "reused" : "rewritten before each call"));
+                      options_.reuse ? "reused" : "rewritten before each call",
+                      options_.read_output ? ", output: read after each call" : ""));
     if (!setting.device.empty()) print_line("# Device: " + setting.device);
     if (setting.mpi_is_staged) print_line("# MPI's times include staging through the host");
   }

@@ -74,7 +74,8 @@ void Trial::synchronize() const {
 
 Trial::Batch Trial::time_batch(int calls) const {
   using Clock = std::chrono::steady_clock;
-  const Operands view = operands(!case_.options.reuse);
+  const Operands view =
+      operands({.rewrite_input = !case_.options.reuse, .read_output = case_.options.read_output});
   // The first barrier wakes the ranks that slept; the second starts them together.
   synchronize();
   synchronize();
@@ -136,7 +137,7 @@ std::string Trial::check_call(int round) const {
   std::vector<std::byte> bytes(c.bytes_of(shape.output_count()));
   buffers_.output.fill(poison, bytes.size());
 
-  workload_->run(library_, operands(false), 1, root);
+  workload_->run(library_, operands({}), 1, root);
   buffers_.output.read(bytes);
   synchronize();
   if (shape.patches.empty()) return first_difference(c, shape, pattern, bytes);

@@ -32,7 +32,9 @@ class Trial {
   std::string check() const;
 
  private:
-  Operands operands(bool rewrite) const { return {buffers_, rewrite, library_ == Library::mpi}; }
+  Operands operands(Handling handling) const {
+    return {buffers_, handling, library_ == Library::mpi};
+  }
   void synchronize() const;
   std::string check_call(int round) const;
 

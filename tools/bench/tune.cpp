@@ -61,9 +61,10 @@ std::string opening_comment(const Job& job, const Options& options) {
   std::tm parts{};
   std::array<char, 16> date{};
   std::strftime(date.data(), date.size(), "%F", gmtime_r(&now, &parts));
-  return format("# For FERRY_TUNING. Measured by ferry-bench %s on %s, %s, with memory %s%s.\n",
+  return format("# For FERRY_TUNING. Measured by ferry-bench %s on %s, %s, with memory %s%s%s.\n",
                 ferry_version(), hosts.front().c_str(), date.data(),
-                options.memory_letters().c_str(), options.reuse ? " and input reused" : "");
+                options.memory_letters().c_str(), options.reuse ? " and input reused" : "",
+                options.read_output ? " and output read" : "");
 }
 
 }  // namespace
