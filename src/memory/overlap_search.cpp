@@ -68,10 +68,11 @@ void OverlapSearch::search_cluster(std::span<const Entry> cluster) {
     }
     leaves_.push_back(&leaf);
   }
-  const auto read = std::ranges::partition(leaves_, is_written, &Node::index);
-  const Node& written = build_tree({leaves_.begin(), read.begin()});
+  const auto read = std::partition(leaves_.begin(), leaves_.end(),
+                                   [&](const Node* leaf) { return is_written(leaf->index); });
+  const Node& written = build_tree({leaves_.begin(), read});
   search_within(written);
-  if (!read.empty()) search_between(written, build_tree({read.begin(), read.end()}));
+  if (read != leaves_.end()) search_between(written, build_tree({read, leaves_.end()}));
 }
 
 // The commonest strides, and the divisor that all strides have in common: that is the length of a

@@ -108,7 +108,7 @@ ViewBatch random_view_batch(std::mt19937& random) {
   const auto below = [&](size_t limit) { return static_cast<size_t>(random() % limit); };
   const size_t row = 8 + below(120);
   const std::array strides = {row, row, 2 * row, row * (3 + below(8)), row + 1, size_t{0}};
-  const size_t room = 200 << below(7);
+  const size_t room = size_t{200} << below(7);
   ViewBatch batch;
   for (size_t count = 2 + below(below(4) == 0 ? 100 : 12); batch.size() < count;) {
     std::vector<Axis> axes(below(4));
