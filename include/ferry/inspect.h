@@ -42,6 +42,11 @@ FERRY_API ferry_status ferry_path_traffic(ferry_path path, uint64_t *messages, u
 FERRY_API ferry_status ferry_device_path(ferry_comm comm, int peer, ferry_path *path,
                                          const char **why);
 
+/* The way to copy that this node's ranks have found fastest, a line for each kind of message that
+ * they have sent each other. Writes at most capacity bytes, with a final 0; *length, if given, gets
+ * the length of the whole text. */
+FERRY_API ferry_status ferry_copy_ways(char *text, size_t capacity, size_t *length);
+
 #ifdef __cplusplus
 }
 #endif

@@ -22,6 +22,7 @@ path_cases() {
   device_case "$1" auto mixed 2 "${@:2}"
   device_case "$1" ucx device 2 "${@:2}"
   device_case "$1" ucx mixed 3 "${@:2}"
+  label=${label:-}hierarchical/ device_case "$1" auto mixed 3 FERRY_ALGORITHM=hierarchical "${@:2}"
 }
 
 # suite_case NAME SUITES staged|ucx-cuda [VARIABLE=VALUE...]: some of device-test.

@@ -15,6 +15,8 @@ ranks_cases() {
       check "ranks/$transport/$ranks" FERRY_TRANSPORT=$transport "$LAUNCH" -n $ranks "$TESTS/ranks-test"
     done
   done
+  # Enough for the hierarchical algorithms, in the form for shared cores on a small machine.
+  check ranks/auto/10 "$LAUNCH" -n 10 "$TESTS/ranks-test" --quick
   for ranks in 2 5; do
     check "ranks/mpi/$ranks" FERRY_TRANSPORT=mpi "$LAUNCH" -n $ranks "$TESTS/ranks-test"
   done
@@ -31,7 +33,7 @@ setting_case() { check "setting/${*:2}" "${@:2}" "$LAUNCH" -n "$1" "$TESTS/ranks
 
 setting_cases() {
   local algorithm
-  for algorithm in tree scatter_gather doubling bruck halving; do
+  for algorithm in tree scatter_gather doubling bruck halving hierarchical; do
     setting_case 5 FERRY_ALGORITHM=$algorithm
   done
   for algorithm in pairwise ring linear publish ordered; do
@@ -41,10 +43,18 @@ setting_cases() {
   setting_case 3 FERRY_SINGLE_COPY=off
   setting_case 3 FERRY_SINGLE_COPY=on
   setting_case 3 FERRY_STREAMING_STORES=on
+  setting_case 2 FERRY_COPY=route=write,receiver=streaming
+  setting_case 2 FERRY_COPY=route=split
+  setting_case 2 FERRY_COPY=sender=string,receiver=string,slots=8
   setting_case 3 FERRY_EARLY_LIMIT=0
   setting_case 3 FERRY_TRANSPORT=ucx UCX_TLS=tcp,self
   check ucx/knows-the-job "$ROOT/tests/ranks/ucx-knows-the-job"
 }
 
 # Each test starts or breaks a whole job, so each gets its own.
-lifecycle_cases() { limit=60 job_cases lifecycle "$TESTS/lifecycle-test"; }
+lifecycle_cases() {
+  local limit=60
+  job_cases lifecycle "$TESTS/lifecycle-test"
+  check lifecycle/hierarchical/Mismatch FERRY_ALGORITHM=hierarchical \
+    "$LAUNCH" -n 3 "$TESTS/lifecycle-test" '--gtest_filter=Mismatch.OnePairsSizes'
+}

@@ -105,6 +105,11 @@ constexpr std::array table = {
     Setting{"FERRY_STREAMING_STORES", "auto", "auto, on or off",
             "bypass the cache when writing shared memory",
             [](Text t, Settings& s) { return assign(s.streaming_stores, parse_choice(t)); }},
+    Setting{"FERRY_COPY", "auto",
+            "auto, or a list of route=slots|read|write|split, sender= or "
+            "receiver=vector|string|streaming, and slots=8|32",
+            "holds parts of the way to copy on a node, in place of measuring",
+            [](Text t, Settings& s) { return assign(s.copy, PinnedKnobs::parse(t)); }},
     Setting{"FERRY_CUDA", "auto", "auto, staged or off", "how device memory is moved",
             [](Text t, Settings& s) { return assign(s.cuda, parse_cuda(t)); }},
     Setting{"FERRY_PROGRESS_THREAD", "on", on_or_off,

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/clock.hpp"
+#include "base/copy_way.hpp"
 #include "base/types.hpp"
 
 namespace ferry {
@@ -30,6 +31,7 @@ struct Settings {
   size_t early_limit = 0;
   Choice single_copy{};
   Choice streaming_stores{};
+  PinnedKnobs copy;
   CudaChoice cuda{};
   bool progress_thread = false;
   bool reproducible = false;

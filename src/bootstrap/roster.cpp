@@ -16,7 +16,7 @@
 namespace ferry {
 namespace {
 
-constexpr uint32_t protocol_version = 3;
+constexpr uint32_t protocol_version = 4;
 
 uint64_t machine_id() {
   std::string boot_id;
@@ -52,6 +52,12 @@ Card decode(const std::string& encoded, size_t rank) {
   }
   return {facts, encoded.substr(sizeof facts)};
 }
+
+// The ranks of one machine, and the CPUs that any of them may use.
+struct Load {
+  int ranks = 0;
+  cpu_set_t cpus{};
+};
 
 bool share_a_core(const Card::Facts& one, const Card::Facts& other) {
   cpu_set_t common;
@@ -90,13 +96,15 @@ Roster::Roster(int rank, const std::vector<std::string>& encoded_cards) : rank_(
   const Card::Facts mine = decode(encoded_cards[static_cast<size_t>(rank)], 0).facts;
   const std::vector<const Setting*> shared = shared_settings();
   std::unordered_map<uint64_t, int> first_ranks;
+  std::unordered_map<uint64_t, Load> loads;  // by machine
+  std::vector<Load*> loads_by_rank;
   int rivals = 0;
   job_id_ = mix(0, first.token);
   common_interfaces_ = mine.interfaces;
-  nodes_.reserve(encoded_cards.size());
+  localities_.reserve(encoded_cards.size());
   for (const std::string& encoded : encoded_cards) {
     const int other = size();
-    Card card = decode(encoded, nodes_.size());
+    Card card = decode(encoded, localities_.size());
     const Card::Facts& facts = card.facts;
     for (size_t i = 0; i < shared.size(); ++i) {
       if (facts.shared_settings[i] == first.shared_settings[i]) continue;
@@ -104,7 +112,11 @@ Roster::Roster(int rank, const std::vector<std::string>& encoded_cards) : rank_(
            shared[i]->kind == Setting::Kind::path ? "'s file must say" : " must be",
            " the same on all ranks, but rank ", other, " and rank 0 differ");
     }
-    nodes_.push_back(first_ranks.try_emplace(facts.node, other).first->second);
+    localities_.push_back(facts.locality);
+    localities_.back().node = first_ranks.try_emplace(facts.node, other).first->second;
+    Load& load = *loads_by_rank.emplace_back(&loads[facts.machine]);
+    ++load.ranks;
+    CPU_OR(&load.cpus, &load.cpus, &facts.cpus);
     rivals += share_a_core(facts, mine) ? 1 : 0;
     mpi_may_use_tcp_ |= facts.mpi_may_use_tcp || facts.node != first.node;
     if (facts.network_stack != mine.network_stack) {
@@ -120,6 +132,10 @@ Roster::Roster(int rank, const std::vector<std::string>& encoded_cards) : rank_(
     if (facts.node != mine.node) continue;
     ranks_on_node_.push_back(other);
     cards_on_node_.push_back(std::move(card));
+  }
+  for (size_t other = 0; other < localities_.size(); ++other) {
+    const Load& load = *loads_by_rank[other];
+    localities_[other].crowded = load.ranks > CPU_COUNT(&load.cpus);
   }
   ranks_per_core_ = static_cast<double>(rivals) / std::max(CPU_COUNT(&mine.cpus), 1);
 }

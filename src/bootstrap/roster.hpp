@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "base/locality.hpp"
 #include "base/settings.hpp"
 #include "bootstrap/interfaces.hpp"
 
@@ -31,11 +32,13 @@ struct Card {
     Interfaces interfaces{};
     std::array<uint64_t, 8> shared_settings{};
     cpu_set_t cpus{};
+    Locality locality;  // within the node
   };
   Facts facts;
   std::string placement_claim;
 
-  // Fills in everything except placement_claim, token_address and the fields about the network.
+  // Fills in everything except placement_claim, locality, token_address and the fields about the
+  // network.
   static Card of_this_process(const Settings& settings);
   std::string encode() const;
 };
@@ -51,7 +54,7 @@ class Roster {
   Roster(int rank, const std::vector<std::string>& encoded_cards);
 
   int rank() const { return rank_; }
-  int size() const { return static_cast<int>(nodes_.size()); }
+  int size() const { return static_cast<int>(localities_.size()); }
   // Only the cards of this node are kept.
   const Card& operator[](int rank) const {
     return cards_on_node_.at(position_in(ranks_on_node_, rank));
@@ -61,13 +64,14 @@ class Roster {
   uint64_t job_id() const { return job_id_; }
 
   // A node is identified by its lowest rank.
-  int node_of(int rank) const { return nodes_[static_cast<size_t>(rank)]; }
+  int node_of(int rank) const { return locality(rank).node; }
+  const Locality& locality(int rank) const { return localities_[static_cast<size_t>(rank)]; }
   // In ascending order, with this rank.
   const std::vector<int>& ranks_on_node() const { return ranks_on_node_; }
   // The placement claims of the ranks that share this kernel, even from other containers.
   const std::vector<std::string>& claims_on_machine() const { return claims_on_machine_; }
   size_t index_on_machine() const { return index_on_machine_; }
-  bool on_one_node() const { return ranks_on_node_.size() == nodes_.size(); }
+  bool on_one_node() const { return ranks_on_node_.size() == localities_.size(); }
   // The number of ranks that may run on this rank's cores, divided by the number of those cores.
   double ranks_per_core() const { return ranks_per_core_; }
   bool crowded() const { return ranks_per_core_ > 1; }
@@ -83,7 +87,7 @@ class Roster {
  private:
   int rank_;
   uint64_t job_id_ = 0;
-  std::vector<int> nodes_;
+  std::vector<Locality> localities_;
   std::vector<int> ranks_on_node_;
   std::vector<Card> cards_on_node_;
   std::vector<std::string> claims_on_machine_;

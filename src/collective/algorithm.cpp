@@ -15,7 +15,7 @@ struct Service {
 struct Entry {
   Algorithm algorithm;
   const char* name;
-  std::array<Service, 6> services;
+  std::array<Service, 12> services;
 };
 
 using enum Operation;
@@ -79,7 +79,14 @@ constexpr std::array<Entry, algorithm_count> table = {{
        {broadcast, hierarchical::build_broadcast},
        {reduce, hierarchical::build_reduce},
        {all_reduce, hierarchical::build_all_reduce},
-       {all_gather, hierarchical::build_all_gather}}}},
+       {scatter, hierarchical::build_scatter},
+       {gather, hierarchical::build_gather},
+       {all_gather, hierarchical::build_all_gather},
+       {all_gatherv, hierarchical::build_all_gather},
+       {all_to_all, hierarchical::build_all_to_all},
+       {all_to_allv, hierarchical::build_all_to_allv},
+       {reduce_scatter, hierarchical::build_reduce_scatter},
+       {reduce_scatterv, hierarchical::build_reduce_scatter}}}},
 }};
 
 constexpr const Entry& entry_of(Algorithm algorithm) {

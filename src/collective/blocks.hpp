@@ -38,20 +38,24 @@ class Blocks {
     return blocks;
   }
 
-  // Member m has `count` elements for each of the ranks from starts[m] up to starts[m + 1].
-  static Blocks grouped(std::span<const int> starts, size_t count) {
-    Blocks blocks({}, count);
-    blocks.starts_ = starts;
-    return blocks;
-  }
+  bool is_listed() const { return !list_.empty(); }
 
   Block operator[](int member) const {
-    return list_.empty() ? (*this)[Run{member, member + 1}] : list_[static_cast<size_t>(member)];
+    return list_.empty() ? (*this)[Interval{member, member + 1}]
+                         : list_[static_cast<size_t>(member)];
   }
   // Must not be used with a caller's list, whose blocks may lie anywhere.
-  Block operator[](Run run) const { return {start(run.begin), start(run.end) - start(run.begin)}; }
+  Block operator[](Interval run) const {
+    return {start(run.begin), start(run.end) - start(run.begin)};
+  }
 
-  // Must not be used on the result of `grouped`.
+  // Whose block that element is in. Only for the result of `cut`.
+  int member_with(size_t element) const {
+    const size_t in_longer = longer_ * (each_ + 1);
+    return static_cast<int>(element < in_longer ? element / (each_ + 1)
+                                                : longer_ + (element - in_longer) / each_);
+  }
+
   size_t largest() const {
     size_t count = list_.empty() ? (*this)[0].count : 0;
     for (const Block& block : list_) count = std::max(count, block.count);
@@ -65,13 +69,11 @@ class Blocks {
 
  private:
   size_t start(int member) const {
-    auto before = static_cast<size_t>(member);
-    if (!starts_.empty()) before = static_cast<size_t>(starts_[before]);
+    const auto before = static_cast<size_t>(member);
     return before * each_ + std::min(before, longer_);
   }
 
   std::span<const Block> list_;
-  std::span<const int> starts_;
   size_t each_;
   size_t longer_ = 0;  // this many leading blocks have one more element
 };

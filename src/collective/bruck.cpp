@@ -80,11 +80,11 @@ void all_gather(Plan& plan, const Team& team, Slice data, const Blocks& pieces, 
     const int from = team.ahead(held);
     if (to != complete) {
       team.for_each_run(team.me, length,
-                        [&](Run run) { send_block(plan, team.rank(to), data, pieces[run]); });
+                        [&](Interval run) { send_block(plan, to, data, pieces[run]); });
     }
     if (team.me != complete) {
       team.for_each_run(from, length,
-                        [&](Run run) { receive_block(plan, team.rank(from), data, pieces[run]); });
+                        [&](Interval run) { receive_block(plan, from, data, pieces[run]); });
     }
     plan.end_round();
   }

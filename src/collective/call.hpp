@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <span>
 
 #include "base/operation.hpp"
@@ -9,7 +10,7 @@
 
 namespace ferry {
 
-class Nodes;
+class Hierarchy;
 
 struct Block {
   size_t offset = 0;  // in elements
@@ -22,9 +23,9 @@ struct Call {
   ferry_dtype dtype = FERRY_BYTE;
   int size = 1;
   int root = 0;
-  bool shared_memory = false;    // all ranks are on one node and use its shared memory
-  const Nodes* nodes = nullptr;  // null if unknown, which rules out the hierarchical algorithms
-  bool all_on_device = false;    // the ranks have voted, and every one's `on_device` is true
+  bool shared_memory = false;            // all ranks are on one node and use its shared memory
+  const Hierarchy* hierarchy = nullptr;  // null rules out the hierarchical algorithms
+  bool all_on_device = false;  // the ranks have voted, and every one's `on_device` is true
 
   // The count as the caller passed it. It is the same on every rank, except in a v-form, where it
   // is this rank's own block (scatterv, reduce_scatterv: out_count; gatherv, all_gatherv: in_count;
@@ -40,6 +41,8 @@ struct Call {
   // all_gatherv and reduce_scatterv are shared; offsets never are.
   std::span<const Block> in_blocks;
   std::span<const Block> out_blocks;
+  // After an exchange of counts: those that passed through this rank.
+  std::span<const uint64_t> collected_counts{};
 };
 
 }  // namespace ferry

@@ -3,7 +3,9 @@
 #include <bit>
 
 #include "collective/blocks.hpp"
-#include "collective/nodes.hpp"
+#include "collective/families.hpp"
+#include "collective/hierarchy.hpp"
+#include "collective/preludes.hpp"
 
 namespace ferry {
 namespace {
@@ -64,16 +66,75 @@ Algorithm choose_flat(const Call& call) {
   }
 }
 
+bool hierarchy_fits(const Call& call, size_t segment_bytes) {
+  if (call.hierarchy == nullptr) return false;
+  const size_t room = segment_bytes / element_bytes(call.dtype);
+  switch (call.operation) {
+    case Operation::scatter:
+    case Operation::gather: return call.count <= room / ranks(call);
+    case Operation::all_to_all:
+      return call.count <= room / hierarchical::blocks_held_in_all_to_all(call);
+    case Operation::all_to_allv: return hierarchy_fits(count_exchange_for(call), segment_bytes);
+    case Operation::all_gatherv: return ranks(call) <= room;
+    case Operation::reduce_scatter:
+    case Operation::reduce_scatterv:
+      return 4 * ranks(call) <= segment_bytes / partial_bytes(call.dtype);
+    default: return find_builder(Algorithm::hierarchical, call.operation) != nullptr;
+  }
+}
+
+// Each pass takes an equal part of every block, so one outsize block would need very many.
+bool are_alike(const Call& call, std::span<const Block> list) {
+  const Blocks blocks(list, call.count);
+  return blocks.largest() * element_bytes(call.dtype) <= limit::short_vector_bytes ||
+         blocks.largest() <= 4 * blocks.total(call.size) / ranks(call);
+}
+
+bool hierarchy_pays_when_crowded(const Call& call, size_t bytes) {
+  switch (call.operation) {
+    case Operation::barrier:
+    case Operation::reduce:
+    case Operation::all_reduce: return true;
+    case Operation::split:
+    case Operation::all_gather: return bytes * ranks(call) <= 64 * KiB;
+    case Operation::reduce_scatter: return bytes * ranks(call) <= 64 * KiB;
+    case Operation::all_to_all: return bytes * ranks(call) * ranks(call) <= 512 * KiB;
+    default: return false;
+  }
+}
+
+bool hierarchy_pays(const Call& call) {
+  const Hierarchy& hierarchy = *call.hierarchy;
+  const size_t bytes = call.count * element_bytes(call.dtype);
+  if (hierarchy.nodes() == 1) {
+    if (call.size <= limit::flat_node_ranks) return false;
+    if (hierarchy.crowded()) return hierarchy_pays_when_crowded(call, bytes);
+  }
+  if (hierarchy.levels() == 1) return false;
+  switch (call.operation) {
+    case Operation::scatter:
+    case Operation::all_to_all: return !has_few_ranks(call) && bytes <= limit::tiny_block_bytes;
+    case Operation::gather:  // leaders spare the root copying each message out of the network
+      return !has_few_ranks(call) &&
+             bytes <= (hierarchy.nodes() > 1 ? limit::short_vector_bytes : limit::tiny_block_bytes);
+    case Operation::all_to_allv: return !has_few_ranks(call);
+    case Operation::all_gatherv: return are_alike(call, call.out_blocks);
+    case Operation::reduce_scatterv: return are_alike(call, call.in_blocks);
+    default: return true;
+  }
+}
+
 }  // namespace
 
-int count_nodes(const Call& call) { return call.nodes != nullptr ? call.nodes->count() : 1; }
+int count_nodes(const Call& call) {
+  return call.hierarchy != nullptr ? call.hierarchy->nodes() : 1;
+}
 
-Algorithm choose_algorithm(const Call& call, Algorithm forced) {
-  const int nodes = count_nodes(call);
-  constexpr Algorithm by_node = Algorithm::hierarchical;
-  if (forced != automatic && (forced != by_node || nodes > 1)) return forced;
-  const bool has_two_levels = nodes > 1 && nodes < call.size;
-  if (has_two_levels && find_builder(by_node, call.operation) != nullptr) return by_node;
+Algorithm choose_algorithm(const Call& call, Algorithm forced, size_t segment_bytes) {
+  constexpr Algorithm by_levels = Algorithm::hierarchical;
+  if (forced != automatic && forced != by_levels) return forced;
+  if (hierarchy_fits(call, segment_bytes) && (forced == by_levels || hierarchy_pays(call)))
+    return by_levels;
   return choose_flat(call);
 }
 

@@ -11,6 +11,8 @@ namespace limit {
 
 // Up to here, a rank can talk to all the others in one round.
 inline constexpr int few_ranks = 16;
+// Up to here, the ranks of a node talk to each other directly, whatever lies between them.
+inline constexpr int flat_node_ranks = 8;
 
 // Up to here, an all_reduce on two ranks exchanges everything once, instead of a half twice.
 inline constexpr size_t pair_exchange_bytes = 64 * KiB;
@@ -25,7 +27,7 @@ inline constexpr size_t small_block_bytes = 64 * KiB;
 
 int count_nodes(const Call& call);
 
-// Honours `forced`, except that a hierarchy needs several nodes.
-Algorithm choose_algorithm(const Call& call, Algorithm forced);
+// Honours `forced`, unless it is hierarchical and that needs more scratch than a segment allows.
+Algorithm choose_algorithm(const Call& call, Algorithm forced, size_t segment_bytes);
 
 }  // namespace ferry

@@ -21,12 +21,12 @@ void scan(Plan& plan, const Team& team, int first, Slice target, Slice source, s
   for (int distance = 1; distance < team.size - first; distance *= 2) {
     const int from = team.me - distance;
     const bool sends = team.me + distance < team.size;
-    if (sends) plan.send(team.rank(team.me + distance), sum, count);
+    if (sends) plan.send(team.me + distance, sum, count);
     if (from >= first) {
       const bool last = from - distance < first && !sends;
       const Slice next = last ? target : sums.next(Form::partial);
       const Form form = distance == 1 || from == first ? source.form : Form::partial;
-      plan.receive_reduce(team.rank(from), next, sum, landing.as(form), count);
+      plan.receive_reduce(from, next, sum, landing.as(form), count);
       sum = next;
     }
     plan.end_round();
@@ -45,17 +45,15 @@ void sit_out(Plan& plan, int partner, Slice given, size_t given_count, Slice out
   plan.end_round();
 }
 
-}  // namespace
-
 void barrier(Plan& plan, const Team& team) {
   const int radix = team.size <= one_round_barrier_ranks ? team.size : barrier_radix;
   for (int64_t stride = 1; stride < team.size; stride *= radix) {
     const int64_t end = std::min<int64_t>(stride * radix, team.size);
     for (int64_t distance = stride; distance < end; distance += stride) {
-      plan.send(team.rank(team.ahead(static_cast<int>(distance))), plan.in(), 0);
+      plan.send(team.ahead(static_cast<int>(distance)), plan.in(), 0);
     }
     for (int64_t distance = stride; distance < end; distance += stride) {
-      plan.receive(team.rank(team.behind(static_cast<int>(distance))), plan.out(), 0);
+      plan.receive(team.behind(static_cast<int>(distance)), plan.out(), 0);
     }
     plan.end_round();
   }
@@ -65,14 +63,14 @@ void all_reduce(Plan& plan, const Team& team, Slice target, Slice source, size_t
                 bool in_place) {
   const PowerOfTwoFold fold(team.size);
   if (!fold.is_seated(team.me)) {
-    return sit_out(plan, team.rank(team.me - 1), source, count, target, count);
+    return sit_out(plan, team.me - 1, source, count, target, count);
   }
   Alternating sums(plan, count);
   Spare landing(plan, count);
   Slice sum = source;
   if (fold.is_paired(team.me)) {
     sum = sums.next(Form::partial);
-    plan.receive_reduce(team.rank(team.me + 1), sum, source, landing.as(source.form), count);
+    plan.receive_reduce(team.me + 1, sum, source, landing.as(source.form), count);
     plan.end_round();
   }
   for (int distance = 1; distance < fold.seats(); distance *= 2) {
@@ -82,15 +80,17 @@ void all_reduce(Plan& plan, const Team& team, Slice target, Slice source, size_t
     const bool sending_target = in_place && sum == source;
     const Slice next =
         last && !sending_target ? target : sums.next(last ? target.form : Form::partial);
-    plan.send(team.rank(peer), sum, count);
-    plan.receive_reduce(team.rank(peer), next, sum, landing.as(form), count);
+    plan.send(peer, sum, count);
+    plan.receive_reduce(peer, next, sum, landing.as(form), count);
     plan.end_round();
     sum = next;
   }
-  if (fold.is_paired(team.me)) plan.send(team.rank(team.me + 1), sum, count);
+  if (fold.is_paired(team.me)) plan.send(team.me + 1, sum, count);
   place(plan, target, sum, count);
   plan.end_round();
 }
+
+}  // namespace
 
 bool build_barrier(const Pass& pass) {
   barrier(pass.plan, pass.everyone());
@@ -101,7 +101,7 @@ bool build_all_gather(const Pass& pass) {
   const Call& call = pass.call;
   Plan& plan = pass.plan;
   const Blocks blocks = pass.out_blocks();
-  const Block all = blocks[Run{0, call.size}];
+  const Block all = blocks[Interval{0, call.size}];
   const PowerOfTwoFold fold(call.size);
   if (!fold.is_seated(call.rank)) {
     sit_out(plan, call.rank - 1, pass.contribution(), call.count, plan.out(), all.count);

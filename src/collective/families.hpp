@@ -24,7 +24,7 @@ bool build_scatter(const Pass& pass);
 bool build_gather(const Pass& pass);
 
 void broadcast(Plan& plan, const Team& team, int root, int radix, Slice data, size_t count);
-// Only the root writes `target`, which may be a partial sum. A team of one converts its source.
+// Only the root writes `target`.
 void reduce(Plan& plan, const Team& team, int root, int radix, Slice target, Slice source,
             size_t count);
 // Each member's piece moves between its place in the root's `data` and the same place in its own.
@@ -42,10 +42,6 @@ bool build_all_gather(const Pass& pass);
 bool build_all_reduce(const Pass& pass);
 bool build_scan(const Pass& pass);
 bool build_exscan(const Pass& pass);
-
-void barrier(Plan& plan, const Team& team);
-void all_reduce(Plan& plan, const Team& team, Slice target, Slice source, size_t count,
-                bool in_place);
 }  // namespace doubling
 
 namespace bruck {
@@ -66,6 +62,8 @@ inline constexpr size_t wide_round_bytes = 8 * KiB;
 bool build_all_to_all(const Pass& pass);
 bool build_reduce_scatter(const Pass& pass);
 
+// One pass of an all_to_all that leaves out the blocks of fewer than `shortest` elements.
+bool exchange_blocks(const Pass& pass, size_t shortest);
 // Reduces `part` of each member's block of `source` into that member's `target`.
 void reduce_scatter(const Pass& pass, Slice target, Slice source, const Blocks& blocks, Block part);
 }  // namespace pairwise
@@ -87,10 +85,6 @@ bool build_reduce_scatter(const Pass& pass);
 namespace halving {
 bool build_all_reduce(const Pass& pass);
 bool build_reduce(const Pass& pass);
-
-void all_reduce(Plan& plan, const Team& team, Slice target, Slice source, size_t count);
-// Every member needs a `target`, and only the root's is complete afterwards.
-void reduce(Plan& plan, const Team& team, int root, Slice target, Slice source, size_t count);
 }  // namespace halving
 
 namespace linear {
@@ -105,8 +99,6 @@ inline constexpr size_t whole_inputs_bytes = 32 * KiB;
 bool build_broadcast(const Pass& pass);
 bool build_all_gather(const Pass& pass);
 bool build_all_reduce(const Pass& pass);
-
-void broadcast(Plan& plan, const Team& team, int root, Slice data, size_t count);
 }  // namespace publish
 
 namespace ordered {
@@ -115,13 +107,23 @@ bool build_all_reduce(const Pass& pass);
 bool build_reduce_scatter(const Pass& pass);
 }  // namespace ordered
 
-// Only for calls whose `nodes` are known, and several.
+// Only for calls that have a `hierarchy`.
 namespace hierarchical {
 bool build_barrier(const Pass& pass);
 bool build_broadcast(const Pass& pass);
 bool build_reduce(const Pass& pass);
 bool build_all_reduce(const Pass& pass);
+// A v-form, and any reduce_scatter, needs a segment that holds several elements for each rank.
 bool build_all_gather(const Pass& pass);
+bool build_reduce_scatter(const Pass& pass);
+// These need a segment that holds all the blocks that a rank passes on.
+bool build_scatter(const Pass& pass);
+bool build_gather(const Pass& pass);
+bool build_all_to_all(const Pass& pass);
+size_t blocks_held_in_all_to_all(const Call& call);  // at most, on any rank
+// Those that pass through this rank. They stay at the start of scratch, by sender.
+size_t blocks_collected(const Call& call);
+bool build_all_to_allv(const Pass& pass);  // needs the call's `collected_counts`
 }  // namespace hierarchical
 
 }  // namespace ferry

@@ -17,13 +17,12 @@ void reduce_scatter(Plan& plan, const Team& team, Slice target, Slice source,
   for (int held = team.size; held > 1;) {
     const int kept = (held + 1) / 2;
     const Slice next = kept == 1 ? target : partial.as(Form::partial);
-    team.for_each_run(team.ahead(kept), held - kept, [&](Run run) {
-      send_block(plan, team.rank(team.ahead(kept)), sum, pieces[run]);
-    });
+    team.for_each_run(team.ahead(kept), held - kept,
+                      [&](Interval run) { send_block(plan, team.ahead(kept), sum, pieces[run]); });
     Slice arriving = landing.as(sum.form);
-    team.for_each_run(team.me, held - kept, [&](Run run) {
+    team.for_each_run(team.me, held - kept, [&](Interval run) {
       const Block block = pieces[run];
-      plan.receive_reduce(team.rank(team.behind(kept)), plan.after(next, block.offset),
+      plan.receive_reduce(team.behind(kept), plan.after(next, block.offset),
                           plan.after(sum, block.offset), arriving, block.count);
       arriving = plan.after(arriving, block.count);
     });
@@ -47,23 +46,12 @@ void reduce_scatter(Plan& plan, const Team& team, Slice target, Slice source,
 
 }  // namespace
 
-void all_reduce(Plan& plan, const Team& team, Slice target, Slice source, size_t count) {
-  const Blocks pieces = Blocks::cut(count, team.size);
-  reduce_scatter(plan, team, target, source, pieces);
-  bruck::all_gather(plan, team, target, pieces);
-}
-
-void reduce(Plan& plan, const Team& team, int root, Slice target, Slice source, size_t count) {
-  const Blocks pieces = Blocks::cut(count, team.size);
-  reduce_scatter(plan, team, target, source, pieces);
-  tree::gather(plan, team, root, target, pieces);
-}
-
 bool build_all_reduce(const Pass& pass) {
   Plan& plan = pass.plan;
   const Segment segment = pass.segment(pass.call.count);
-  all_reduce(plan, pass.everyone(), plan.out(segment.offset), plan.in(segment.offset),
-             segment.count);
+  const Blocks pieces = Blocks::cut(segment.count, pass.call.size);
+  reduce_scatter(plan, pass.everyone(), plan.out(segment.offset), plan.in(segment.offset), pieces);
+  bruck::all_gather(plan, pass.everyone(), plan.out(segment.offset), pieces);
   return segment.more;
 }
 
@@ -73,7 +61,9 @@ bool build_reduce(const Pass& pass) {
   const Segment segment = pass.segment(call.count);
   const Slice target =
       call.rank == call.root ? plan.out(segment.offset) : plan.scratch(Form::result, segment.count);
-  reduce(plan, pass.everyone(), call.root, target, plan.in(segment.offset), segment.count);
+  const Blocks pieces = Blocks::cut(segment.count, call.size);
+  reduce_scatter(plan, pass.everyone(), target, plan.in(segment.offset), pieces);
+  tree::gather(plan, pass.everyone(), call.root, target, pieces);
   return segment.more;
 }
 

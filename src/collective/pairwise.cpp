@@ -20,13 +20,14 @@ class Round {
   Round(const Pass& pass, size_t scratch_capacity)
       : plan_(pass.plan),
         in_place_(pass.call.in_place),
+        window_(pass.call.shared_memory ? peer_window : reader_window),
         capacity_(scratch_capacity),
         scratch_(in_place_ ? plan_.scratch(Form::input, capacity_) : Slice{}) {}
 
   void exchange(int peer, std::optional<Block> outgoing, std::optional<Block> incoming) {
     if (!outgoing && !incoming) return;
     const bool overflows = in_place_ && incoming && buffered_ + incoming->count > capacity_;
-    if (overflows || exchanges_ == peer_window) {
+    if (overflows || exchanges_ == window_) {
       post_receives();
       close();
     }
@@ -74,9 +75,10 @@ class Round {
 
   Plan& plan_;
   bool in_place_;
+  int window_;  // wider across nodes, or the network would idle while a round's neighbours talk
   size_t capacity_;
   Slice scratch_;
-  std::array<Arrival, peer_window> arrivals_;
+  std::array<Arrival, reader_window> arrivals_;
   size_t arriving_ = 0;
   size_t buffered_ = 0;
   int exchanges_ = 0;
@@ -84,7 +86,8 @@ class Round {
 
 // The first part of a block is always sent, even if empty. A later part is sent only if it has
 // data.
-std::optional<Block> travelling(Block block, Block part) {
+std::optional<Block> travelling(Block block, Block part, size_t shortest) {
+  if (block.count < shortest) return std::nullopt;
   if (part.offset > 0 && part.offset >= block.count) return std::nullopt;
   return part_of(block, part);
 }
@@ -93,7 +96,7 @@ std::optional<Block> travelling(Block block, Block part) {
 
 // A peer may be working in place, with only one segment of scratch, so blocks travel a segment at a
 // time. In turn t, rank r swaps part t / P with rank (t - r) mod P, whose partner is r in turn.
-bool build_all_to_all(const Pass& pass) {
+bool exchange_blocks(const Pass& pass, size_t shortest) {
   const Team team = pass.everyone();
   const auto size = static_cast<size_t>(team.size);
   const Blocks outgoing = pass.in_blocks();
@@ -108,17 +111,20 @@ bool build_all_to_all(const Pass& pass) {
     const int peer = team.wrap(static_cast<int>(turn % size) - team.me);
     const Block part{turn / size * capacity, capacity};
     if (peer != team.me) {
-      round.exchange(peer, travelling(outgoing[peer], part), travelling(incoming[peer], part));
+      round.exchange(peer, travelling(outgoing[peer], part, shortest),
+                     travelling(incoming[peer], part, shortest));
     }
   }
   round.post_receives();
-  if (!share.more && !pass.call.in_place) {
+  if (!share.more && !pass.call.in_place && incoming[team.me].count >= shortest) {
     const Block own = incoming[team.me];
     place(pass.plan, pass.plan.out(own.offset), pass.plan.in(outgoing[team.me].offset), own.count);
   }
   round.close();
   return share.more;
 }
+
+bool build_all_to_all(const Pass& pass) { return exchange_blocks(pass, 0); }
 
 // One message of each round is reduced as it arrives. Small ones come several to a round, and the
 // others are added once it is over. A GPU cannot reduce on arrival, so it takes many of any size.

@@ -92,6 +92,11 @@ class Alternating {
   size_t turn_ = 0;
 };
 
+// Ends the round if that many more messages would make it too wide.
+inline void make_room(Plan& plan, int messages) {
+  if (plan.open_messages() + messages > 2 * reader_window) plan.end_round();
+}
+
 // Copies, unless the data is there already.
 inline void place(Plan& plan, Slice target, Slice source, size_t count) {
   if (target != source && count > 0) plan.copy(target, source, count);

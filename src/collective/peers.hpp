@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
-#include <span>
 
 namespace ferry {
 
@@ -14,25 +13,18 @@ inline constexpr int peer_window = 32;
 inline constexpr int reader_window = 128;
 
 // The members [begin, end) of a team.
-struct Run {
+struct Interval {
   int begin = 0;
   int end = 0;
 
   int size() const { return end - begin; }
 };
 
-// The ranks that run an algorithm together, numbered from 0 around a circle.
+// Ranks, numbered from 0 around a circle.
 struct Team {
   int size = 1;
   int me = 0;
-  std::span<const int> ranks{};  // of the communicator; empty when the team is all of it
-  int replaced = -1;             // the member whose place the rank `stand_in` takes
-  int stand_in = 0;
 
-  int rank(int member) const {
-    if (member == replaced) return stand_in;
-    return ranks.empty() ? member : ranks[static_cast<size_t>(member)];
-  }
   // For members less than one lap out of range.
   int wrap(int member) const {
     if (member < 0) return member + size;
@@ -44,8 +36,8 @@ struct Team {
   // Visits `length` members from `first` on as one run, or two where they pass member 0.
   template <typename Visit>
   void for_each_run(int first, int length, Visit visit) const {
-    visit(Run{first, std::min(first + length, size)});
-    if (first + length > size) visit(Run{0, first + length - size});
+    visit(Interval{first, std::min(first + length, size)});
+    if (first + length > size) visit(Interval{0, first + length - size});
   }
 };
 
@@ -60,7 +52,7 @@ class Knomial {
 
   bool is_root() const { return me_ == root_; }
   int parent() const { return head(run_of(me_, width_ * radix_)); }
-  Run subtree() const { return run_of(me_, width_); }
+  Interval subtree() const { return run_of(me_, width_); }
 
   // Both call visit(child, its subtree).
   template <typename Visit>
@@ -73,17 +65,17 @@ class Knomial {
   }
 
  private:
-  Run run_of(int member, int64_t width) const {
+  Interval run_of(int member, int64_t width) const {
     const int64_t begin = member - member % width;
     return {static_cast<int>(begin), static_cast<int>(std::min<int64_t>(begin + width, size_))};
   }
-  int head(Run run) const { return run.begin <= root_ && root_ < run.end ? root_ : run.begin; }
+  int head(Interval run) const { return run.begin <= root_ && root_ < run.end ? root_ : run.begin; }
 
   template <typename Visit>
   void visit_level(int64_t width, Visit& visit) const {
-    const Run family = run_of(me_, width * radix_);
+    const Interval family = run_of(me_, width * radix_);
     for (int member = family.begin; member < family.end;) {
-      const Run run = run_of(member, width);
+      const Interval run = run_of(member, width);
       if (head(run) != me_) visit(head(run), run);
       member = run.end;
     }
@@ -94,33 +86,6 @@ class Knomial {
   int root_;
   int radix_;
   int64_t width_ = 1;  // of this member's subtree
-};
-
-// A tree laid out like a heap, around the circle from the root. No member has over `fan_out`
-// children, which is what lets data stream through it.
-class HeapTree {
- public:
-  HeapTree(const Team& team, int root, int fan_out)
-      : team_(team), root_(root), place_(team.wrap(team.me - root)), fan_out_(fan_out) {}
-
-  bool is_root() const { return place_ == 0; }
-  int parent() const { return member_at((place_ - 1) / fan_out_); }
-
-  template <typename Visit>
-  void for_each_child(Visit visit) const {
-    const int64_t first = place_ * fan_out_ + 1;
-    for (int64_t place = first; place < first + fan_out_ && place < team_.size; ++place) {
-      visit(member_at(place));
-    }
-  }
-
- private:
-  int member_at(int64_t place) const { return team_.wrap(root_ + static_cast<int>(place)); }
-
-  Team team_;
-  int root_;
-  int64_t place_;
-  int fan_out_;
 };
 
 // Folds a team down to a power of two. The positions in the smaller team are called seats. The
@@ -138,7 +103,7 @@ class PowerOfTwoFold {
   int seat_of(int member) const { return is_paired(member) ? member / 2 : member - pairs_; }
   int member_at(int seat) const { return seat + std::min(seat, pairs_); }
   // The members that the aligned group of `width` seats around `seat` represents.
-  Run members_around(int seat, int width) const {
+  Interval members_around(int seat, int width) const {
     const int first = seat & -width;
     return {member_at(first), member_at(first + width)};
   }

@@ -65,12 +65,15 @@ class Plan {
   // Keeps its storage, so that building a plan again allocates nothing.
   void reset(ferry_dtype dtype) {
     steps_.clear();
+    notes_.clear();
     dtype_ = dtype;
     scratch_bytes_ = 0;
+    open_messages_ = 0;
   }
 
   std::span<const Step> steps() const { return steps_; }
   size_t scratch_bytes() const { return scratch_bytes_; }
+  int open_messages() const { return open_messages_; }  // in the round that is being written
 
   size_t bytes(Form form, size_t count) const {
     return count * (form == Form::partial ? partial_bytes(dtype_) : element_bytes(dtype_));
@@ -92,6 +95,12 @@ class Plan {
     const size_t offset = round_up(scratch_bytes_, alignment);
     scratch_bytes_ = offset + bytes(form, count);
     return {Role::scratch, form, offset};
+  }
+
+  // Zeros for a builder to count with, until the next call.
+  std::span<size_t> notes(size_t count) {
+    notes_.assign(count, 0);
+    return notes_;
   }
 
   void send(int peer, Slice source, size_t count) { add({Verb::send, peer, count, {}, source}); }
@@ -134,11 +143,17 @@ class Plan {
   }
 
  private:
-  void add(const Step& step) { steps_.push_back(step); }
+  void add(const Step& step) {
+    steps_.push_back(step);
+    if (is_transfer(step.verb)) ++open_messages_;
+    if (step.verb == Verb::end_round) open_messages_ = 0;
+  }
 
   std::vector<Step> steps_;
+  std::vector<size_t> notes_;
   ferry_dtype dtype_ = FERRY_BYTE;
   size_t scratch_bytes_ = 0;
+  int open_messages_ = 0;
 };
 
 }  // namespace ferry

@@ -2,7 +2,6 @@
 
 #include "collective/choice.hpp"
 #include "collective/families.hpp"
-#include "collective/nodes.hpp"
 
 namespace ferry {
 namespace {
@@ -16,17 +15,9 @@ bool order_shows_in_bits(const Call& call) {
   return rounds && call.size > 2 && find_builder(Algorithm::ordered, call.operation) != nullptr;
 }
 
-bool is_power_of_two(size_t ranks) { return std::has_single_bit(ranks); }
-
 // Halving adds up each piece in another order, unless the ranks are a power of two.
 bool order_depends_on_segment(const Call& call, Algorithm algorithm) {
-  if (algorithm == Algorithm::halving) return !is_power_of_two(static_cast<size_t>(call.size));
-  if (algorithm != Algorithm::hierarchical) return false;
-  const Nodes& nodes = *call.nodes;
-  for (int node = 0; node < nodes.count(); ++node) {
-    if (!is_power_of_two(nodes.ranks_on(node).size())) return true;
-  }
-  return !is_power_of_two(static_cast<size_t>(nodes.count()));
+  return algorithm == Algorithm::halving && !std::has_single_bit(static_cast<size_t>(call.size));
 }
 
 // Returns null unless the pipeline gives the same bits as `algorithm`.
@@ -51,7 +42,7 @@ Algorithm algorithm_for(const Call& call, const Tuning& tuning) {
   if (wanted == Algorithm::automatic && tuning.rules) {
     wanted = tuning.rules->algorithm(shape_of(call, tuning), call);
   }
-  return choose_algorithm(call, wanted);
+  return choose_algorithm(call, wanted, segment_bytes_for(call, tuning));
 }
 
 size_t segment_bytes_for(const Call& call, const Tuning& tuning) {
@@ -76,6 +67,11 @@ bool needs_vote(const Call& call, const Tuning& tuning) {
   // On more ranks, a longer segment could switch it to reducing whole inputs, in another order.
   if (algorithm == Algorithm::publish) return call.size <= pipelined::most_ranks;
   return !order_shows_in_bits(call) || !order_depends_on_segment(call, algorithm);
+}
+
+bool needs_counts(const Call& call, const Tuning& tuning) {
+  return call.operation == Operation::all_to_allv && call.size > 1 &&
+         algorithm_for(call, tuning) == Algorithm::hierarchical;
 }
 
 bool build_plan(const Call& call, const Tuning& tuning, size_t pass, Plan& plan) {

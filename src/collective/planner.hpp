@@ -38,6 +38,9 @@ size_t segment_bytes_for(const Call& call, const Tuning& tuning);
 // faster and give the same bits. Only a call longer than a segment can gain.
 bool needs_vote(const Call& call, const Tuning& tuning);
 
+// Whether the ranks first exchange their counts, which an all_to_allv's collectors need.
+bool needs_counts(const Call& call, const Tuning& tuning);
+
 // Resets `plan` and writes pass number `pass`, counted from 0. Returns whether another follows.
 // A pass may have no steps. In a broadcast, `in` and `out` are the same buffer.
 bool build_plan(const Call& call, const Tuning& tuning, size_t pass, Plan& plan);

@@ -1,5 +1,7 @@
 #include "collective/preludes.hpp"
 
+#include "collective/families.hpp"
+
 namespace ferry {
 namespace {
 
@@ -8,7 +10,7 @@ Call among_the_same_ranks(const Call& call, Operation operation) {
   other.operation = operation;
   other.size = call.size;
   other.shared_memory = call.shared_memory;
-  other.nodes = call.nodes;
+  other.hierarchy = call.hierarchy;
   other.rank = call.rank;
   return other;
 }
@@ -38,6 +40,20 @@ void build_vote(const Call& call, const Tuning& tuning, Plan& plan) {
   vote.dtype = FERRY_BOOL;
   vote.count = 1;
   build_plan(vote, tuning, 0, plan);
+}
+
+Call count_exchange_for(const Call& call) {
+  Call exchange = among_the_same_ranks(call, Operation::all_to_all);
+  exchange.dtype = FERRY_INT64;
+  exchange.count = 1;
+  return exchange;
+}
+
+size_t build_count_exchange(const Call& call, Plan& plan) {
+  const Call exchange = count_exchange_for(call);
+  plan.reset(exchange.dtype);
+  hierarchical::build_all_to_all({exchange, default_segment_bytes, 0, plan});
+  return hierarchical::blocks_collected(exchange);
 }
 
 }  // namespace ferry

@@ -11,5 +11,9 @@ void build_pair_comparison(const Call& call, Plan& plan);
 void build_comparison(const Call& call, const Tuning& tuning, Plan& plan);
 // For needs_vote: an all_reduce of one FERRY_BOOL.
 void build_vote(const Call& call, const Tuning& tuning, Plan& plan);
+// For needs_counts: an all_to_all of one count for each rank, through collectors.
+Call count_exchange_for(const Call& call);
+// Returns how many counts it leaves at the start of scratch, for the call's `collected_counts`.
+size_t build_count_exchange(const Call& call, Plan& plan);
 
 }  // namespace ferry

@@ -11,9 +11,9 @@ namespace {
 // Sends to up to a window of members, starting `first` places ahead. A single reader gets a plain
 // send, which the transport may deliver with a single copy.
 void offer(Plan& plan, const Team& team, int first, Slice data, size_t count) {
-  if (team.size == 2) return plan.send(team.rank(team.ahead(1)), data, count);
+  if (team.size == 2) return plan.send(team.ahead(1), data, count);
   for (int d = first; d < std::min(first + reader_window, team.size); ++d) {
-    plan.publish(team.rank(team.ahead(d)), data, count);
+    plan.publish(team.ahead(d), data, count);
   }
 }
 
@@ -25,7 +25,7 @@ void exchange(Plan& plan, const Team& team, Slice data, const Blocks& blocks, Sl
     plan.end_round();
     offer(plan, team, first, own, part_of(blocks[team.me], part).count);
     for (int d = first; d < std::min(first + reader_window, team.size); ++d) {
-      receive_block(plan, team.rank(team.behind(d)), data, part_of(blocks[team.behind(d)], part));
+      receive_block(plan, team.behind(d), data, part_of(blocks[team.behind(d)], part));
     }
   }
 }
@@ -49,11 +49,9 @@ void reduce_whole_inputs(Plan& plan, const Team& team, size_t count) {
   plan.end_round();
 }
 
-}  // namespace
-
 void broadcast(Plan& plan, const Team& team, int root, Slice data, size_t count) {
   if (team.me != root) {
-    plan.receive(team.rank(root), data, count);
+    plan.receive(root, data, count);
   } else {
     for (int first = 1; first < team.size; first += reader_window) {
       if (first > 1) plan.end_round();
@@ -62,6 +60,8 @@ void broadcast(Plan& plan, const Team& team, int root, Slice data, size_t count)
   }
   plan.end_round();
 }
+
+}  // namespace
 
 bool build_broadcast(const Pass& pass) {
   broadcast(pass.plan, pass.everyone(), pass.call.root, pass.plan.out(), pass.call.count);

@@ -33,11 +33,11 @@ class Relay {
 
   bool more() const { return more_; }
 
-  void send(int peer, Run subtree) {
+  void send(int peer, Interval subtree) {
     const Block part = overlap(blocks_[subtree], held_);
     if (travels(part)) plan_.send(peer, at(part), part.count);
   }
-  void receive(int peer, Run subtree) {
+  void receive(int peer, Interval subtree) {
     const Block part = overlap(blocks_[subtree], held_);
     if (travels(part)) plan_.receive(peer, at(part), part.count);
   }
@@ -64,10 +64,9 @@ int radix_for(size_t bytes) { return bytes <= wide_tree_bytes ? wide_radix : 2; 
 
 void broadcast(Plan& plan, const Team& team, int root, int radix, Slice data, size_t count) {
   const Knomial tree(team, root, radix);
-  if (!tree.is_root()) plan.receive(team.rank(tree.parent()), data, count);
+  if (!tree.is_root()) plan.receive(tree.parent(), data, count);
   plan.end_round();
-  tree.for_each_child_largest_first(
-      [&](int child, Run) { plan.send(team.rank(child), data, count); });
+  tree.for_each_child_largest_first([&](int child, Interval) { plan.send(child, data, count); });
   plan.end_round();
 }
 
@@ -78,35 +77,33 @@ void reduce(Plan& plan, const Team& team, int root, int radix, Slice target, Sli
   Spare landing(plan, count);
   Slice sum = source;
   int missing = team.size - 1;
-  tree.for_each_child_smallest_first([&](int child, Run subtree) {
+  tree.for_each_child_smallest_first([&](int child, Interval subtree) {
     missing -= subtree.size();
     const Slice next = missing == 0 ? target : partial.as(Form::partial);
     const Form form = subtree.size() == 1 ? source.form : Form::partial;
-    plan.receive_reduce(team.rank(child), next, sum, landing.as(form), count);
+    plan.receive_reduce(child, next, sum, landing.as(form), count);
     plan.end_round();
     sum = next;
   });
-  if (!tree.is_root()) plan.send(team.rank(tree.parent()), sum, count);
-  if (team.size == 1) plan.convert(target, source, count);
+  if (!tree.is_root()) plan.send(tree.parent(), sum, count);
   plan.end_round();
 }
 
 void scatter(Plan& plan, const Team& team, int root, Slice data, const Blocks& pieces) {
   const Knomial tree(team, root, 2);
-  if (!tree.is_root()) receive_block(plan, team.rank(tree.parent()), data, pieces[tree.subtree()]);
+  if (!tree.is_root()) receive_block(plan, tree.parent(), data, pieces[tree.subtree()]);
   plan.end_round();
   tree.for_each_child_largest_first(
-      [&](int child, Run subtree) { send_block(plan, team.rank(child), data, pieces[subtree]); });
+      [&](int child, Interval subtree) { send_block(plan, child, data, pieces[subtree]); });
   plan.end_round();
 }
 
 void gather(Plan& plan, const Team& team, int root, Slice data, const Blocks& pieces) {
   const Knomial tree(team, root, 2);
-  tree.for_each_child_smallest_first([&](int child, Run subtree) {
-    receive_block(plan, team.rank(child), data, pieces[subtree]);
-  });
+  tree.for_each_child_smallest_first(
+      [&](int child, Interval subtree) { receive_block(plan, child, data, pieces[subtree]); });
   plan.end_round();
-  if (!tree.is_root()) send_block(plan, team.rank(tree.parent()), data, pieces[tree.subtree()]);
+  if (!tree.is_root()) send_block(plan, tree.parent(), data, pieces[tree.subtree()]);
   plan.end_round();
 }
 
@@ -132,7 +129,8 @@ bool build_scatter(const Pass& pass) {
   Relay relay(pass, tree, plan.in(), plan.out());
   if (!tree.is_root()) relay.receive(tree.parent(), tree.subtree());
   plan.end_round();
-  tree.for_each_child_largest_first([&](int child, Run subtree) { relay.send(child, subtree); });
+  tree.for_each_child_largest_first(
+      [&](int child, Interval subtree) { relay.send(child, subtree); });
   if (!(tree.is_root() && pass.call.in_place)) relay.take_own();
   plan.end_round();
   return relay.more();
@@ -143,7 +141,7 @@ bool build_gather(const Pass& pass) {
   const Knomial tree(pass.everyone(), pass.call.root, wide_radix);
   Relay relay(pass, tree, plan.out(), plan.in());
   tree.for_each_child_smallest_first(
-      [&](int child, Run subtree) { relay.receive(child, subtree); });
+      [&](int child, Interval subtree) { relay.receive(child, subtree); });
   if (!(tree.is_root() && pass.call.in_place)) relay.give_own();
   plan.end_round();
   if (!tree.is_root()) relay.send(tree.parent(), tree.subtree());

@@ -53,10 +53,12 @@ void Communicator::run_without_request(const Collective& collective) {
     note();
   try {
     channel_.executor().start(
-        run, [&]() __attribute__((always_inline)) {
+        run,
+        [&]() __attribute__((always_inline)) {
           note();
           return engine_.may_spin();
-        });
+        },
+        [&](const Peer& peer) { return context().unexpected.empty() && engine_.yield_for(peer); });
   } catch (...) {
     channel_.fail_for_exception();
     run.outcome = Outcome::aborted;

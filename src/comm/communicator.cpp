@@ -1,7 +1,5 @@
 #include "comm/communicator.hpp"
 
-#include <algorithm>
-
 namespace ferry {
 
 Communicator::Communicator(Engine& engine, const Settings& settings)
@@ -12,12 +10,11 @@ Communicator::Communicator(Engine& engine, const Settings& settings)
 
 void Communicator::join(std::string name, int rank, std::vector<Member> members,
                         const Roster& roster) {
-  std::vector<int> node_ids;
-  node_ids.reserve(members.size());
-  for (const Member& member : members) node_ids.push_back(roster.node_of(member.world_rank));
-  const bool one_node = std::equal(node_ids.begin() + 1, node_ids.end(), node_ids.begin());
-  shared_memory_ = one_node && settings_.transport == TransportChoice::automatic;
-  if (!one_node) nodes_.emplace(node_ids);
+  std::vector<Locality> localities;
+  localities.reserve(members.size());
+  for (const Member& member : members) localities.push_back(roster.locality(member.world_rank));
+  hierarchy_ = Hierarchy(localities);
+  shared_memory_ = hierarchy_.nodes() == 1 && settings_.transport == TransportChoice::automatic;
   context().name = std::move(name);
   engine_.health().set_members(context(), rank, std::move(members));
 }

@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "collective/nodes.hpp"
+#include "collective/hierarchy.hpp"
 #include "engine/waiting.hpp"
 
 namespace ferry {
@@ -48,7 +48,7 @@ class Communicator {
     call.rank = rank();
     call.size = size();
     call.shared_memory = shared_memory_;
-    call.nodes = nodes_ ? &*nodes_ : nullptr;
+    call.hierarchy = &hierarchy_;
     return call;
   }
 
@@ -143,7 +143,7 @@ class Communicator {
   } opened_;
   Channel channel_;
   bool shared_memory_ = false;
-  std::optional<Nodes> nodes_;  // if there are several
+  Hierarchy hierarchy_;
 };
 
 }  // namespace ferry

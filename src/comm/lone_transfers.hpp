@@ -92,8 +92,9 @@ namespace ferry {
            envelope.source == operation.peer && envelope.dtype == dtype && envelope.size <= bytes &&
            (envelope.tag == tag || operation.tag == FERRY_ANY_TAG);
   };
-  const auto take = [&](const Envelope& envelope, Bytes payload) __attribute__((always_inline)) {
-    plain_copy(data, payload.data(), payload.size());
+  const auto take = [&](const Envelope& envelope, Bytes payload, Stores stores)
+      __attribute__((always_inline)) {
+    copy_with(stores, data, payload.data(), payload.size());
     if (operation.got != nullptr) *operation.got = report_of(envelope, FERRY_OK);
   };
   return messenger.receive_whole(context(), *peer, {.source = operation.peer, .size = bytes}, tag,

@@ -8,6 +8,9 @@ namespace ferry {
 namespace {
 
 constexpr Duration longest_sleep = 50ms;
+// The others wait for a later rest, or for the last look before a sleep.
+constexpr size_t neighbours_a_rest = 2;
+constexpr int most_yields_at_once = 4;
 constexpr Duration hook_delay = 20us;
 constexpr Duration hook_interval = 200us;
 constexpr Duration inspection_interval = 100ms;
@@ -76,9 +79,9 @@ void Engine::drain(Peer& peer) {
   surviving([&] { return messenger().drain(peer, true); });
 }
 
-bool Engine::sweep() {
+bool Engine::sweep(size_t neighbours) {
   return surviving([&] {
-    const bool moved = messenger().sweep();
+    const bool moved = messenger().sweep(neighbours);
     const Instant now = Clock::now();
     if (now < next_inspection_) return moved;
     next_inspection_ = now + inspection_interval;
@@ -151,9 +154,25 @@ void Engine::poll_once() {
   }
 }
 
+// A rank gets its core back with cold caches, so the less it does in an idle turn, the better.
+bool Engine::yield_for(const Peer& peer) {
+  const ShmLink& shm = messenger().links.shm();
+  if (!wait_policy_.crowded() || busy() || shm.has_arrival(*peer.neighbour)) return false;
+  const Instant start = Clock::now();
+  Instant now = start;
+  for (int yields = 0; yields < most_yields_at_once && !lock_.wanted(); ++yields) {
+    if (wait_policy_.rest(now, now - start) != WaitPolicy::Rest::yield) break;
+    std::this_thread::yield();
+    const Instant before = std::exchange(now, Clock::now());
+    wait_policy_.yielded(before, now);
+    if (shm.has_arrival(*peer.neighbour)) return true;
+  }
+  return false;
+}
+
 // Returns false once the wait's limit has passed.
 bool Engine::rest(Waiter& waiter) {
-  const bool moved = sweep() || std::exchange(waiter.moved, false);
+  const bool moved = sweep(neighbours_a_rest) || std::exchange(waiter.moved, false);
   const Instant now = Clock::now();
   const Instant awake = AwakeClock::now();
   if (waiter.start == Instant()) {
@@ -175,7 +194,7 @@ bool Engine::rest(Waiter& waiter) {
     lock_.yield();
     wait_policy_.yielded(now, Clock::now());
   }
-  if (hook_.call != nullptr && quiet_for > hook_delay) {
+  if (hook_.call != nullptr && quiet_for > wait_policy_.stretched(hook_delay)) {
     const Shield shield;
     const Unlocked unlocked(lock_);
     hook_.call(hook_.argument);

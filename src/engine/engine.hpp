@@ -51,10 +51,14 @@ class Engine final : Application {
   // Whether a call may spin on one message for a moment, while nothing else advances.
   bool may_spin() { return !wait_policy_.crowded() && !messenger().is_moving_payloads(); }
 
+  // What takes the place of spinning where ranks share cores. Returns whether a message has come
+  // from that neighbour meanwhile. It keeps the lock.
+  bool yield_for(const Peer& peer);
+
   // These return whether anything moved. A step serves what is under way. A sweep takes in
   // what nobody waits for, and now and then checks the peers' health.
   bool step();
-  bool sweep();
+  bool sweep(size_t neighbours = SIZE_MAX);
   // Takes in what that neighbour has sent for open transfers.
   [[gnu::always_inline]] void catch_up_with(Peer& peer) {
     if (messenger().links.shm().has_arrival(*peer.neighbour)) drain(peer);

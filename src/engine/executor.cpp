@@ -78,14 +78,14 @@ void Executor::abandon() {
   phase_ = Phase::gate;
 }
 
-void Executor::start_long(Run& run, const Pass* pass) {
+void Executor::start_long(Run& run, const PlannedPass* pass) {
   const bool is_next = idle();
   enqueue(run);
   if (is_next) begin(run, pass);
 }
 
 // Goes on where the fast path has stopped.
-void Executor::resume(Run& run, const Pass& pass, const Step* next) {
+void Executor::resume(Run& run, const PlannedPass& pass, const Step* next) {
   queue_.push_back(run);
   collective_ = run.collective;
   signs_pairs_ = false;
@@ -96,7 +96,7 @@ void Executor::resume(Run& run, const Pass& pass, const Step* next) {
 }
 
 // `pass` is its kept plan, if the caller has looked that up.
-void Executor::begin(Run& run, const Pass* pass) {
+void Executor::begin(Run& run, const PlannedPass* pass) {
   collective_ = run.collective;
   context_.calls.start(collective_->signature);
   bind_operands();
@@ -104,7 +104,7 @@ void Executor::begin(Run& run, const Pass* pass) {
   prelude_ = Prelude::vote;
   if (context_.compares_first && operation != Operation::barrier) [[unlikely]]
     prelude_ = has_pair_counts(operation) ? Prelude::compare_pairs : Prelude::compare_all;
-  all_on_device_ = signs_pairs_ = false;
+  all_on_device_ = has_counts_ = signs_pairs_ = false;
   passes_built_ = 0;
   load(pass != nullptr ? *pass : next_pass());
   next_round();
@@ -118,7 +118,7 @@ void Executor::bind_operands() {
   gpu_ = device == Location::host ? nullptr : &resources_.gpus[device];
 }
 
-const Pass& Executor::next_pass() {
+const PlannedPass& Executor::next_pass() {
   Call call = collective_->arguments.call;
   signs_pairs_ = prelude_ == Prelude::compare_pairs;
   switch (std::exchange(prelude_, Prelude::none)) {
@@ -129,37 +129,80 @@ const Pass& Executor::next_pass() {
       prelude_ = Prelude::vote;
       return plans_.prelude([&](Plan& plan) { build_comparison(call, tuning_, plan); });
     case Prelude::vote:
-      if (const Pass* kept = plans_.find(*collective_)) return *kept;
+      if (const PlannedPass* kept = plans_.find(*collective_)) return *kept;
       if (needs_vote(call, tuning_)) return start_vote();
+      if (needs_counts(call, tuning_)) return start_count_exchange();
       break;
     case Prelude::count_votes:
       all_on_device_ = *operands_.at({Role::out}) != std::byte{0};
       release_scratch();
       bind_operands();
       break;
+    case Prelude::check_counts:
+      check_counts();
+      release_scratch();
+      bind_operands();
+      break;
     case Prelude::none: break;
   }
-  signs_pairs_ = has_pair_counts(call.operation);
+  signs_pairs_ = has_pair_counts(call.operation) && !has_counts_;
+  if (has_counts_) call.collected_counts = collected_counts_;
   call.all_on_device = all_on_device_;
   return plans_.build(call, collective_->signature, tuning_, passes_built_++);
 }
 
-// The votes lie in scratch, which a failure keeps allocated for as long as peers can reach it.
-const Pass& Executor::start_vote() {
-  const Call& call = collective_->arguments.call;
-  const Pass& vote = plans_.prelude([&](Plan& plan) { build_vote(call, tuning_, plan); });
+// Gives that many bytes for a prelude's input, followed by as many for its output. They lie in
+// scratch, which a failure keeps allocated for as long as peers can reach it.
+std::byte* Executor::bind_prelude(const Plan& plan, size_t bytes) {
+  const size_t offset = round_up(plan.scratch_bytes(), sizeof(uint64_t));
   release_scratch();
-  scratch_ = &resources_.scratch.take(Location::host, vote.plan.scratch_bytes() + 2);
-  std::byte* const votes = scratch_->data + vote.plan.scratch_bytes();
-  votes[0] = std::byte{call.on_device};
-  operands_ = {{votes, votes + 1}, &unanimity};
+  scratch_ = &resources_.scratch.take(Location::host, offset + 2 * bytes);
+  std::byte* const input = scratch_->data + offset;
+  operands_ = {{input, input + bytes}, &unanimity};
   locations_ = {};
   gpu_ = nullptr;
+  return input;
+}
+
+const PlannedPass& Executor::start_vote() {
+  const Call& call = collective_->arguments.call;
+  const PlannedPass& vote = plans_.prelude([&](Plan& plan) { build_vote(call, tuning_, plan); });
+  *bind_prelude(vote.plan, 1) = std::byte{call.on_device};
   prelude_ = Prelude::count_votes;
   return vote;
 }
 
-void Executor::load(const Pass& pass) {
+const PlannedPass& Executor::start_count_exchange() {
+  const Call& call = collective_->arguments.call;
+  const PlannedPass& exchange = plans_.prelude(
+      [&](Plan& plan) { collected_counts_.resize(build_count_exchange(call, plan)); });
+  auto* counts = reinterpret_cast<uint64_t*>(
+      bind_prelude(exchange.plan, call.in_blocks.size() * sizeof(uint64_t)));
+  for (const Block& block : call.in_blocks) *counts++ = block.count;
+  prelude_ = Prelude::check_counts;
+  return exchange;
+}
+
+// A count that differs is reported as if its block had come.
+void Executor::check_counts() {
+  std::copy_n(reinterpret_cast<const uint64_t*>(scratch_->data), collected_counts_.size(),
+              collected_counts_.begin());
+  has_counts_ = true;
+  const Call& call = collective_->arguments.call;
+  const auto* counts = reinterpret_cast<const uint64_t*>(operands_.at({Role::out}));
+  for (size_t rank = 0; rank < call.out_blocks.size(); ++rank) {
+    if (counts[rank] == call.out_blocks[rank].count) continue;
+    Receive expected;
+    describe(expected, {Verb::receive, static_cast<int>(rank)}, {});
+    expected.envelope.count = call.out_blocks[rank].count;
+    Envelope sent = expected.envelope;
+    sent.source = expected.rank;
+    sent.count = counts[rank];
+    return resources_.messenger.observer->on_mismatch(expected, sent);
+  }
+}
+
+void Executor::load(const PlannedPass& pass) {
   pass_ = &pass;
   round_end_ = pass.plan.steps().data();
   if (sends_.size() < pass.widest_round) {
@@ -177,10 +220,12 @@ void Executor::load(const Pass& pass) {
 
 void Executor::next_round() {
   for (;; load(next_pass())) {
+    if (context_.failure) [[unlikely]]
+      return;
     if (pass_->is_short) {
-      round_end_ =
-          run_at_once(resources_.messenger, context_, *pass_, round_end_, operands_,
-                      static_cast<uint32_t>(context_.calls.started()), [] { return false; });
+      round_end_ = run_at_once(
+          resources_.messenger, context_, *pass_, round_end_, operands_,
+          static_cast<uint32_t>(context_.calls.started()), [] { return false; }, never_waits);
     }
     if (round_end_ != std::to_address(pass_->plan.steps().end())) return post_round();
     if (!pass_->more_follow) break;
@@ -195,6 +240,7 @@ void Executor::post_round() {
   local_elements_done_ = sends_posted_ = receives_posted_ = 0;
   round_reduces_ = false;
   phase_ = Phase::transfers;
+  const ShmLink::Burst burst(resources_.messenger.links.shm());
   const Step* step = round_;
   for (; step->verb != Verb::end_round && !context_.failure; ++step) {
     if (is_send(step->verb)) {
@@ -270,18 +316,33 @@ bool Executor::run_local_steps() {
                     plan.after(step.target, first),
                     plan.after(step.source, first),
                     plan.after(step.other, first)};
-    run_local_step(part, step.target.role == Role::out ? step.count * width : 0);
+    run_local_step(part, step.target.role == Role::out && streams_own_block(step.count * width));
     local_elements_done_ += part.count;
     if (pauses) return false;
   }
   return true;
 }
 
-void Executor::run_local_step(const Step& step, size_t output_bytes) {
+// It is written like the blocks that the round brings from neighbours.
+bool Executor::streams_own_block(size_t bytes) const {
+  const auto is_alike = [&](const Transfer& transfer) {
+    return transfer.bytes >= smallest_single_copy && transfer.peer != nullptr &&
+           transfer.peer->neighbour != nullptr;
+  };
+  Stores stores = likely_stores_for_output(bytes);
+  if (sends_posted_ > 0 && is_alike(sends_[0])) {
+    stores = sends_[0].announcement.stamp.way.receivers_stores();
+  } else if (receives_posted_ > 0 && is_alike(receives_[0]) &&
+             receives_[0].state != State::posted) {
+    stores = receives_[0].stamp.way.receivers_stores();
+  }
+  return stores == Stores::streaming;
+}
+
+void Executor::run_local_step(const Step& step, bool streams) {
   if (step.count == 0) return;
   const size_t bytes = pass_->plan.bytes(step.target.form, step.count);
-  if (gpu_ == nullptr)
-    return operands_.compute(step, operands_.at(step.other), bytes, output_bytes);
+  if (gpu_ == nullptr) return operands_.compute(step, operands_.at(step.other), bytes, streams);
   gpu_has_work_ = true;
   const auto is_foreign = [&](Slice slice) {
     return location(slice.role).device != location(Role::scratch).device;
@@ -305,7 +366,7 @@ void Executor::run_local_step(const Step& step, size_t output_bytes) {
 void Executor::reduce_unfused_messages() {
   const Receive* receive = receives_.data();
   for (const Step* step = round_; step->verb != Verb::end_round; ++step) {
-    if (step->verb == Verb::receive_reduce && !receive->fused) run_local_step(*step, 0);
+    if (step->verb == Verb::receive_reduce && !receive->fused) run_local_step(*step, false);
     if (step->verb == Verb::receive_reduce || step->verb == Verb::receive) ++receive;
   }
 }

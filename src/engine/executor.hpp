@@ -27,11 +27,13 @@ class Executor final : public Backend {
   ~Executor();
 
   // In place of enqueue, for a run on host memory with no gates. If its plan is short, this may
-  // finish it without ever queueing it. `once_sent` is as for run_at_once, and always runs.
-  template <typename OnceSent>
-  [[gnu::always_inline]] void start(Run& run, OnceSent once_sent) {
+  // finish it without ever queueing it. The callbacks are as for run_at_once, and `once_sent`
+  // always runs.
+  template <typename OnceSent, typename WaitFor>
+  [[gnu::always_inline]] void start(Run& run, OnceSent once_sent, WaitFor wait_for) {
     const Collective& collective = *run.collective;
-    const Pass* pass = idle() && !context_.compares_first ? plans_.find(collective) : nullptr;
+    const PlannedPass* pass =
+        idle() && !context_.compares_first ? plans_.find(collective) : nullptr;
     if (pass == nullptr || !pass->is_short) return start_long(run, pass), void(once_sent());
     const CollectiveArguments& arguments = collective.arguments;
     const size_t scratch_bytes = pass->plan.scratch_bytes();
@@ -43,10 +45,12 @@ class Executor final : public Backend {
     const std::span<const Step> steps = pass->plan.steps();
     const Step* next = run_at_once(
         resources_.messenger, context_, *pass, steps.data(), operands,
-        static_cast<uint32_t>(++calls.posted), [&]() __attribute__((always_inline)) {
+        static_cast<uint32_t>(++calls.posted),
+        [&]() __attribute__((always_inline)) {
           calls.start(collective.signature);
           return once_sent();
-        });
+        },
+        wait_for);
     if (next != std::to_address(steps.end())) [[unlikely]]
       return resume(run, *pass, next);
     finish(run);
@@ -69,22 +73,33 @@ class Executor final : public Backend {
  private:
   enum class Phase : uint8_t { gate, local_steps, transfers, gpu };
   // The passes that may go before a call's own, in their order.
-  enum class Prelude : uint8_t { compare_pairs, compare_all, vote, count_votes, none };
+  enum class Prelude : uint8_t {
+    compare_pairs,
+    compare_all,
+    vote,
+    count_votes,
+    check_counts,
+    none
+  };
 
-  void start_long(Run& run, const Pass* pass);
-  void resume(Run& run, const Pass& pass, const Step* next);
-  void begin(Run& run, const Pass* pass);
+  void start_long(Run& run, const PlannedPass* pass);
+  void resume(Run& run, const PlannedPass& pass, const Step* next);
+  void begin(Run& run, const PlannedPass* pass);
   void bind_operands();
-  const Pass& next_pass();
-  const Pass& start_vote();
-  void load(const Pass& pass);
+  const PlannedPass& next_pass();
+  const PlannedPass& start_vote();
+  const PlannedPass& start_count_exchange();
+  void check_counts();
+  std::byte* bind_prelude(const Plan& plan, size_t bytes);
+  void load(const PlannedPass& pass);
   void next_round();
   void post_round();
   void describe(Transfer& transfer, const Step& step, std::span<const Block> blocks);
   void post_send(const Step& step);
   void post_receive(const Step& step);
   bool run_local_steps();
-  void run_local_step(const Step& step, size_t output_bytes);
+  void run_local_step(const Step& step, bool streams);
+  bool streams_own_block(size_t bytes) const;
   void reduce_unfused_messages();
   void release_scratch() {
     if (scratch_ != nullptr) ScratchPool::give_back(*std::exchange(scratch_, nullptr));
@@ -105,6 +120,8 @@ class Executor final : public Backend {
   const Collective* collective_ = nullptr;
   Prelude prelude_ = Prelude::none;
   bool all_on_device_ = false;  // by the vote
+  bool has_counts_ = false;     // from the exchange of counts
+  std::vector<uint64_t> collected_counts_;
   size_t passes_built_ = 0;
   Operands operands_;
   std::array<Location, 3> locations_;  // by Role
@@ -113,7 +130,7 @@ class Executor final : public Backend {
   Ticket ticket_ = 0;
 
   // Of its pass.
-  const Pass* pass_ = nullptr;
+  const PlannedPass* pass_ = nullptr;
   bool signs_pairs_ = false;  // its messages carry the counts of their blocks
 
   // Of its round.

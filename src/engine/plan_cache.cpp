@@ -2,7 +2,7 @@
 
 namespace ferry {
 
-const Pass& PlanCache::measured_draft(bool more_follow) {
+const PlannedPass& PlanCache::measured_draft(bool more_follow) {
   draft_.more_follow = more_follow;
   draft_.widest_round = 0;
   size_t width = 0;
@@ -13,15 +13,16 @@ const Pass& PlanCache::measured_draft(bool more_follow) {
   return draft_;
 }
 
-const Pass& PlanCache::build(const Call& call, const Signature& signature, const Tuning& tuning,
-                             size_t pass) {
+const PlannedPass& PlanCache::build(const Call& call, const Signature& signature,
+                                    const Tuning& tuning, size_t pass) {
   measured_draft(build_plan(call, tuning, pass, draft_.plan));
   // A signature does not hold a v-form's blocks.
   const bool reusable = pass == 0 && !draft_.more_follow && call.in_blocks.empty() &&
                         call.out_blocks.empty() && !has_pair_counts(call.operation) &&
                         !needs_vote(call, tuning);
   if (!reusable) return draft_;
-  Entry& entry = entries_[oldest_++ % entries_.size()];
+  Set& set = set_for(signature);
+  Entry& entry = set.entries[set.oldest++ % set.entries.size()];
   entry.filled = entry.examined = entry.is_short = false;  // in case the copy throws
   entry.plan = draft_.plan;
   entry.widest_round = draft_.widest_round;
@@ -32,8 +33,8 @@ const Pass& PlanCache::build(const Call& call, const Signature& signature, const
   return use(entry);
 }
 
-const Pass* PlanCache::search(const Collective& collective) {
-  for (Entry& entry : entries_) {
+const PlannedPass* PlanCache::search(const Collective& collective) {
+  for (Entry& entry : set_for(collective.signature).entries) {
     if (!entry.fits(collective)) continue;
     if (!std::exchange(entry.examined, true)) entry.is_short = bind_short_steps(entry);
     return &use(entry);

@@ -1,6 +1,8 @@
 // A communicator's recent plans, kept because programs repeat their calls.
 #pragma once
 
+#include <unordered_map>
+
 #include "collective/planner.hpp"
 #include "engine/collective.hpp"
 #include "message/messenger.hpp"
@@ -14,7 +16,7 @@ struct ShortStep {
 };
 
 // A long call runs in several passes, each with its own plan, to bound its scratch.
-struct Pass {
+struct PlannedPass {
   Plan plan;
   size_t widest_round = 0;
   bool more_follow = false;
@@ -31,25 +33,29 @@ class PlanCache {
 
   // The only pass of a call like a recent one, which needs no vote; or null. No plan may be
   // running.
-  [[gnu::always_inline]] const Pass* find(const Collective& collective) {
+  [[gnu::always_inline]] const PlannedPass* find(const Collective& collective) {
     return latest_->next->serves(collective) ? latest_ = latest_->next : search(collective);
   }
-  const Pass& build(const Call& call, const Signature& signature, const Tuning& tuning,
-                    size_t pass);
+  const PlannedPass& build(const Call& call, const Signature& signature, const Tuning& tuning,
+                           size_t pass);
 
   // A plan that is not kept, and that more passes follow.
   template <typename Write>
-  const Pass& prelude(Write write) {
+  const PlannedPass& prelude(Write write) {
     write(draft_.plan);
     return measured_draft(true);
   }
 
   void clear() {
-    for (Entry& entry : entries_) entry.filled = false;
+    for (auto& [root, set] : sets_) {
+      for (Entry& entry : set.entries) entry.filled = false;
+    }
   }
 
  private:
-  struct Entry : Pass {
+  static constexpr int most_sets = 256;
+
+  struct Entry : PlannedPass {
     Signature signature;
     bool filled = false;
     bool in_place = false;
@@ -65,17 +71,23 @@ class PlanCache {
     bool serves(const Collective& collective) const { return examined && fits(collective); }
   };
 
-  const Pass* search(const Collective& collective);
+  // Roots have separate ones, so that a root that goes round the ranks evicts nothing.
+  struct Set {
+    std::array<Entry, 8> entries;
+    size_t oldest = 0;
+  };
+
+  Set& set_for(const Signature& signature) { return sets_[signature.root % most_sets]; }
+  const PlannedPass* search(const Collective& collective);
   bool bind_short_steps(Entry& entry);
   Entry& use(Entry& entry) { return *(latest_ = latest_->next = &entry); }
-  const Pass& measured_draft(bool more_follow);
+  const PlannedPass& measured_draft(bool more_follow);
 
   Messenger& messenger_;
   Context& context_;
-  std::array<Entry, 8> entries_;
-  Pass draft_;  // takes every new plan, so that plans used once disturb no others
-  Entry* latest_ = entries_.data();
-  size_t oldest_ = 0;
+  std::unordered_map<int, Set> sets_;
+  PlannedPass draft_;  // takes every new plan, so that plans used once disturb no others
+  Entry* latest_ = set_for({}).entries.data();
 };
 
 }  // namespace ferry

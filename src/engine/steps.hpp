@@ -18,12 +18,13 @@ struct Operands {
   Source source(Slice slice) const { return {at(slice), slice.form}; }
   Target target(Slice slice) const { return {at(slice), slice.form}; }
 
-  // A local step, or a receive_reduce with `other` as its message. `output_bytes` is the length of
-  // the whole step's output, of which this may be a part.
+  // A local step, or a receive_reduce with `other` as its message.
   [[gnu::always_inline]] void compute(const Step& step, const std::byte* other, size_t bytes,
-                                      size_t output_bytes) const {
+                                      bool streams = false) const {
     switch (step.verb) {
-      case Verb::copy: return copy_own(at(step.target), at(step.source), bytes, output_bytes);
+      case Verb::copy:
+        if (streams) return copy_with(Stores::streaming, at(step.target), at(step.source), bytes);
+        return copy_bytes(at(step.target), at(step.source), bytes);
       case Verb::convert:
         return convert(*reduction, target(step.target), source(step.source), step.count);
       case Verb::fill_identity: return fill_identity(*reduction, at(step.target), step.count);
@@ -34,43 +35,52 @@ struct Operands {
   }
 };
 
+inline bool never_waits(const Peer&) { return false; }
+
 // The fast path: does the steps of a short plan one after another, from `step` on, for as long as
 // each can be done at once. Such a call is over in the time that posting its transfers would take.
 // Gives the first step that is not done.
 //
 // `once_sent` runs as soon as no peer is waiting for this rank, and says whether receives may spin.
-template <typename OnceSent>
+// `wait_for` may wait a little for a neighbour, and says whether something new has come from it.
+template <typename OnceSent, typename WaitFor>
 [[gnu::always_inline]] inline const Step* run_at_once(Messenger& messenger, Context& context,
-                                                      const Pass& pass, const Step* step,
+                                                      const PlannedPass& pass, const Step* step,
                                                       const Operands& operands, uint32_t number,
-                                                      OnceSent once_sent) {
+                                                      OnceSent once_sent, WaitFor wait_for) {
   const Step* const end = std::to_address(pass.plan.steps().end());
   const ShortStep* bound = pass.short_steps.data() + (step - pass.plan.steps().data());
-  const auto send = [&]() __attribute__((always_inline)) {
-    return messenger.eager().send_whole(*bound->peer, bound->envelope, number,
-                                        operands.at(step->source));
+  // Stops at the round's first other step, or at a send that has to wait.
+  const auto send_all = [&]() __attribute__((always_inline)) {
+    const ShmLink::Burst burst(messenger.links.shm());
+    while (is_send(step->verb) && messenger.eager().send_whole(*bound->peer, bound->envelope,
+                                                               number, operands.at(step->source))) {
+      ++step, ++bound;
+    }
   };
-  for (; step != end && is_send(step->verb) && send(); ++step) ++bound;
+  if (step != end && is_send(step->verb)) send_all();
   const bool may_spin = once_sent();
 
   const auto is_awaited = [&](const Envelope& envelope) {
     return envelope.tag == number && envelope.equals_but_for_tag(bound->envelope);
   };
-  const auto take = [&](const Envelope&, Bytes payload) __attribute__((always_inline)) {
+  const auto take = [&](const Envelope&, Bytes payload, Stores stores)
+      __attribute__((always_inline)) {
     if (step->verb == Verb::receive)
-      return plain_copy(operands.at(step->target), payload.data(), payload.size());
-    operands.compute(*step, payload.data(), 0, 0);
+      return copy_with(stores, operands.at(step->target), payload.data(), payload.size());
+    operands.compute(*step, payload.data(), 0);
   };
   for (; step != end; ++step, ++bound) {
+    if (is_send(step->verb)) send_all();
     if (step->verb == Verb::end_round) continue;
     if (!is_transfer(step->verb)) {
-      if (step->count > 0)
-        operands.compute(*step, operands.at(step->other), bound->envelope.size, 0);
-    } else if (is_send(step->verb)
-                   ? !send()
-                   : !messenger.receive_whole(context, *bound->peer, bound->envelope, number,
-                                              may_spin, is_awaited, take)) {
-      break;
+      if (step->count > 0) operands.compute(*step, operands.at(step->other), bound->envelope.size);
+      continue;
+    }
+    if (is_send(step->verb)) break;
+    while (!messenger.receive_whole(context, *bound->peer, bound->envelope, number, may_spin,
+                                    is_awaited, take)) {
+      if (!wait_for(*bound->peer)) return step;
     }
   }
   return step;

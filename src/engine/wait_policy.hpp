@@ -22,6 +22,11 @@ class WaitPolicy {
   // Spinning would then only keep the awaited rank waiting.
   bool crowded() const { return ranks_per_core_ > 1; }
 
+  // The time in which each rank that shares this core gets that much of it.
+  Duration stretched(Duration time) const {
+    return time * static_cast<int>(std::max(ranks_per_core_, 1.0));
+  }
+
   // For a wait in which nothing has moved for `quiet_for`.
   Rest rest(Instant now, Duration quiet_for) const;
   static Duration sleep_length(Duration quiet_for);

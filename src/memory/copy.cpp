@@ -5,32 +5,25 @@
 #include <cstring>
 
 #if defined(__x86_64__)
-#include <cpuid.h>
 #include <immintrin.h>
 #endif
 
 namespace ferry {
-
-#if defined(__x86_64__)
 namespace {
 
 constexpr size_t line = 64;
 
-bool is_zen5_or_later() {
-  unsigned signature = 0, ebx = 0, ecx = 0, edx = 0;
-  __builtin_cpu_init();
-  if (!__builtin_cpu_is("amd") || !__get_cpuid(1, &signature, &ebx, &ecx, &edx)) return false;
-  const unsigned family = (signature >> 8 & 0xf) + (signature >> 20 & 0xff);
-  return family >= 0x1a;
+// `copy_lines` gets the whole cache lines of the target.
+template <typename CopyLines>
+void copy_by_lines(CopyLines copy_lines, std::byte* target, const std::byte* source, size_t bytes) {
+  const size_t head = std::min(bytes, -reinterpret_cast<uintptr_t>(target) % line);
+  const size_t body = (bytes - head) / line * line;
+  copy_bytes(target, source, head);
+  copy_lines(target + head, source + head, body);
+  copy_bytes(target + head + body, source + head + body, bytes - head - body);
 }
 
-const bool string_moves_skip_fetching = is_zen5_or_later();
-
-// Uses the instruction directly, because C libraries differ in which one their memcpy chooses.
-void string_move(std::byte* target, const std::byte* source, size_t bytes) {
-  asm volatile("rep movsb" : "+D"(target), "+S"(source), "+c"(bytes) : : "memory");
-}
-
+#if defined(__x86_64__)
 template <Stores stores>
 [[gnu::target("avx")]] void copy_lines(std::byte* target, const std::byte* source, size_t bytes) {
   for (size_t at = 0; at < bytes; at += line) {
@@ -48,51 +41,45 @@ template <Stores stores>
   }
 }
 
-template <Stores stores>
-void copy_by_lines(std::byte* target, const std::byte* source, size_t bytes) {
-  const size_t head = std::min(bytes, -reinterpret_cast<uintptr_t>(target) % line);
-  const size_t body = (bytes - head) / line * line;
-  copy_bytes(target, source, head);
-  copy_lines<stores>(target + head, source + head, body);
-  copy_bytes(target + head + body, source + head + body, bytes - head - body);
+// A string move is slow if the target's offset in its page is less than a cache line past the
+// source's, because the processor suspects an overlap.
+bool suits_string_move(const std::byte* target, const std::byte* source) {
+  const size_t lead =
+      (reinterpret_cast<uintptr_t>(target) - reinterpret_cast<uintptr_t>(source)) % (4 * KiB);
+  return lead == 0 || lead >= line;
 }
+#elif defined(__aarch64__)
+void stream_lines(std::byte* target, const std::byte* source, size_t bytes) {
+  for (size_t at = 0; at < bytes; at += line) {
+    asm volatile("ldp q0, q1, [%1]; ldp q2, q3, [%1, 32]; stnp q0, q1, [%0]; stnp q2, q3, [%0, 32]"
+                 :
+                 : "r"(target + at), "r"(source + at)
+                 : "v0", "v1", "v2", "v3", "memory");
+  }
+}
+#endif
 
 }  // namespace
 
-void streaming_copy(std::byte* target, const std::byte* source, size_t bytes) {
-  if (!__builtin_cpu_supports("avx")) return copy_bytes(target, source, bytes);
-  copy_by_lines<Stores::streaming>(target, source, bytes);
-  _mm_sfence();
-}
-
-// A shorter string move does not repay its start-up cost. It is also slow if the target's offset in
-// its page is less than a cache line past the source's, because the processor suspects an overlap.
-bool overwrites_without_fetching(const std::byte* target, const std::byte* source, size_t bytes) {
-  constexpr size_t page = 4 * KiB;
-  const size_t lead =
-      (reinterpret_cast<uintptr_t>(target) - reinterpret_cast<uintptr_t>(source)) % page;
-  return string_moves_skip_fetching && bytes >= page && (lead == 0 || lead >= line);
-}
-
-// Where it must fetch the lines first, memcpy's string move is slower between AMD's cores than
-// vector moves are.
-void long_copy(std::byte* target, const std::byte* source, size_t bytes) {
-  if (overwrites_without_fetching(target, source, bytes)) return string_move(target, source, bytes);
-  if (!__builtin_cpu_is("amd") || !__builtin_cpu_supports("avx")) {
-    return copy_bytes(target, source, bytes);
+void long_copy([[maybe_unused]] Stores stores, std::byte* target, const std::byte* source,
+               size_t bytes) {
+#if defined(__x86_64__)
+  // The instruction itself, because C libraries differ in which one their memcpy chooses.
+  if (stores == Stores::string && suits_string_move(target, source)) {
+    asm volatile("rep movsb" : "+D"(target), "+S"(source), "+c"(bytes) : : "memory");
+    return;
   }
-  copy_by_lines<Stores::plain>(target, source, bytes);
-}
-#else
-void streaming_copy(std::byte* target, const std::byte* source, size_t bytes) {
-  std::memcpy(target, source, bytes);
-}
-
-bool overwrites_without_fetching(const std::byte*, const std::byte*, size_t) { return false; }
-
-void long_copy(std::byte* target, const std::byte* source, size_t bytes) {
-  std::memcpy(target, source, bytes);
-}
+  if (__builtin_cpu_supports("avx")) {
+    if (stores != Stores::streaming)
+      return copy_by_lines(copy_lines<Stores::vector>, target, source, bytes);
+    copy_by_lines(copy_lines<Stores::streaming>, target, source, bytes);
+    return _mm_sfence();
+  }
+#elif defined(__aarch64__)
+  // A later release store orders these like any others.
+  if (stores == Stores::streaming) return copy_by_lines(stream_lines, target, source, bytes);
 #endif
+  std::memcpy(target, source, bytes);
+}
 
 }  // namespace ferry

@@ -17,6 +17,7 @@ struct Arrival {
   const Envelope& envelope;
   Bytes payload;  // an eager message's first bytes, or an Announcement
   Offer* offer;
+  bool is_in_ring = false;  // so a neighbour's stamp can still be read
 };
 
 struct PatternEntry : Keyed {

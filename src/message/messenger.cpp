@@ -46,9 +46,13 @@ bool Messenger::poll() {
   return moved;
 }
 
-bool Messenger::sweep() {
+bool Messenger::sweep(size_t neighbours) {
+  const std::vector<Peer*>& all = links.neighbours();
   bool moved = false;
-  for (Peer* peer : links.neighbours()) moved |= drain(*peer, false);
+  for (size_t left = std::min(neighbours, all.size()); left > 0; --left) {
+    if (++next_swept_ >= all.size()) next_swept_ = 0;
+    moved |= drain(*all[next_swept_], false);
+  }
   if (links.network_is_needed) moved |= poll_network();
   return moved;
 }

@@ -52,9 +52,9 @@ class Messenger final : Network::Listener {
   void post(Receive& receive);
   // False if a message has matched it.
   bool cancel(Receive& receive);
-  // Receives with no Receive: hands `take` the peer's next envelope and payload, if they are a
-  // whole message that `fits` and that is next in line for a receive like `wanted` with that `tag`.
-  // Otherwise it does nothing and returns false.
+  // Receives with no Receive: hands `take` the peer's next envelope, its payload and the stores to
+  // use, if they are a whole message that `fits` and that is next in line for a receive like
+  // `wanted` with that `tag`. Otherwise it does nothing and returns false.
   template <typename Fits, typename Take>
   [[gnu::always_inline]] bool receive_whole(Context& context, Peer& peer, const Envelope& wanted,
                                             uint32_t tag, bool may_spin, Fits fits, Take take) {
@@ -71,7 +71,13 @@ class Messenger final : Network::Listener {
     const size_t bytes = next.payload.size();
     if (envelope.kind != Kind::eager || envelope.size != bytes || !fits(envelope)) return false;
     if (!context.transfers.empty() && matcher.find_receive(context, envelope)) return false;
-    take(envelope, Bytes(next.payload.data(), bytes));
+    CopyStamp stamp;
+    if (bytes >= shortest_long_copy) stamp = shm.stamp_of_arrival(*peer.neighbour);
+    if (stamp.is_timed()) [[unlikely]]
+      shm.tuner().note_start(stamp, Clock::now());
+    take(envelope, Bytes(next.payload.data(), bytes), stamp.way.receivers_stores());
+    if (stamp.is_timed()) [[unlikely]]
+      note_end_of_copy(shm.tuner(), stamp, bytes, nullptr);
     peer.count_message(envelope);
     shm.pop(*peer.neighbour);
     if (!may_spin && !wanted.collective()) shm.look_ahead(*peer.neighbour, 2, bytes);
@@ -85,8 +91,8 @@ class Messenger final : Network::Listener {
   // ---- messenger.cpp. These return whether anything moved.
   // Serves the peers that have open transfers or queued work.
   bool poll();
-  // Takes in whatever has come from anyone.
-  bool sweep();
+  // Takes in whatever has come through the network, and from that many neighbours, in rotation.
+  bool sweep(size_t neighbours = SIZE_MAX);
   // Takes in some of what has come from that peer.
   bool sweep(Peer& peer) { return peer.neighbour != nullptr ? drain(peer, false) : poll_network(); }
   // The same for a neighbour. It can stop as soon as no transfer is open that may need more.
@@ -129,6 +135,7 @@ class Messenger final : Network::Listener {
 
   void on_message(Peer& peer, const Envelope& envelope, Bytes payload, Offer* offer);
   void accept(Receive& receive, const Arrival& arrival);
+  void start_long_copy(Receive& receive, const Arrival& arrival);
   void start_path(Receive& receive, const Arrival& arrival);
   void turn_away(const Arrival& arrival);
 
@@ -144,6 +151,7 @@ class Messenger final : Network::Listener {
   void on_death(int rank) override { observer->on_death(links.to(rank)); }
 
   Gpus& gpus_;
+  size_t next_swept_ = 0;
   Lender lender_{links, control};
   Transfers transfers_{links};
   const Path shared_{links, control, transfers_, gpus_};

@@ -3,9 +3,9 @@
 
 #include "base/bytes.hpp"
 #include "gpu/locate.hpp"
-#include "memory/copy.hpp"
 #include "message/paths/device_routes.hpp"
 #include "transport/envelope.hpp"
+#include "transport/shm/copy_tuner.hpp"
 #include "transport/shm/heap.hpp"
 
 namespace ferry {
@@ -48,13 +48,11 @@ struct RemoteBuffer {
 // What a sender says about a payload that waits for its receive.
 struct Announcement {
   RemoteBuffer buffer;
+  CopyStamp stamp;  // to a neighbour
   int16_t device = Location::host;
-  bool owner_busy = false;
   Route route = Route::other_side_on_host;  // the sender's proposal
   bool needs_relay = false;
   bool allows_single_copy = false;
-  bool suits_kernel = false;
-  bool repeated = false;
   bool published = false;
 };
 
@@ -91,7 +89,6 @@ struct StreamRequest {
 struct WriteRequest {
   static constexpr Kind kind = Kind::write_request;
   uint32_t id;
-  Stores stores;
   uint64_t offset;
 };
 

@@ -28,10 +28,7 @@ bool agree(const Receive& receive, const Envelope& message) {
   receive.id = arrival.id;
   receive.moved = 0;
   receive.fused = false;
-  // With many messages under way, this one will have left the cache before the last has arrived.
-  const size_t others = message.collective() ? 0 : arrival.peer.open_transfers - 1;
-  receive.stores =
-      stores_for_output(message.size < slot_bytes ? 0 : message.size * std::max<size_t>(others, 1));
+  receive.stamp = {};
   receive.envelope.size = message.size;
   receive.envelope.source = message.source;
   receive.envelope.tag = message.tag;
@@ -39,6 +36,7 @@ bool agree(const Receive& receive, const Envelope& message) {
     transfers_.finish(receive, Outcome::truncated);
     return turn_away(arrival);
   }
+  if (message.size >= shortest_long_copy) start_long_copy(receive, arrival);
   if (message.kind != Kind::eager) return start_path(receive, arrival);
   if (arrival.payload.size() < message.size) transfers_.track(receive);
   eager_.return_credit(arrival.peer, message.size);
@@ -69,7 +67,8 @@ bool Messenger::cancel(Receive& receive) {
 }
 
 void Messenger::on_message(Peer& peer, const Envelope& envelope, Bytes payload, Offer* offer) {
-  const Arrival arrival{peer, peer.count_message(envelope), envelope, payload, offer};
+  const Arrival arrival{peer,  peer.count_message(envelope), envelope, payload,
+                        offer, peer.neighbour != nullptr};
   Context* context = contexts.find(envelope.context);
   if (context == nullptr || context->failure || context->excludes(peer.rank, envelope.source))
     return turn_away(arrival);
@@ -77,6 +76,21 @@ void Messenger::on_message(Peer& peer, const Envelope& envelope, Bytes payload, 
   if (receive == nullptr) return matcher.keep(*context, arrival);
   matcher.remove(*receive);
   accept(*receive, arrival);
+}
+
+void Messenger::start_long_copy(Receive& receive, const Arrival& arrival) {
+  const Peer& peer = arrival.peer;
+  CopyStamp& stamp = receive.stamp;
+  if (arrival.envelope.kind == Kind::announce && peer.neighbour != nullptr) {
+    stamp = read_as<Announcement>(arrival.payload).stamp;
+  } else if (arrival.is_in_ring) {
+    stamp = links.shm().stamp_of_arrival(*peer.neighbour);
+  } else {
+    stamp.way =
+        stamp.way.with(CopyWay::receiver_knob, likely_stores_for_output(receive.envelope.size));
+  }
+  if (receive.location.on_device()) stamp.turn = 0;
+  if (stamp.is_timed()) links.shm().tuner().note_start(stamp, Clock::now());
 }
 
 void Messenger::start_path(Receive& receive, const Arrival& arrival) {
@@ -90,7 +104,7 @@ void Messenger::start_path(Receive& receive, const Arrival& arrival) {
     case ChosenPath::direct_whole:
       return direct_.fetch_whole(receive, std::exchange(receive.unused_offer, nullptr));
     case ChosenPath::direct_pieces: return direct_.request_pieces(receive);
-    case ChosenPath::single_copy: return single_copy_.start(receive, sender, path.shares);
+    case ChosenPath::single_copy: return single_copy_.start(receive, sender, path.bytes_to_read);
     case ChosenPath::stream: return stream_.request(receive);
   }
 }

@@ -46,7 +46,6 @@ bool Messenger::announce(Send& send) {
     send.envelope.kind = Kind::announce;
     says.buffer.address = reinterpret_cast<uint64_t>(send.data);
     says.device = static_cast<int16_t>(send.location.device);
-    says.owner_busy = send.owner_busy;
     if (links.try_send(peer, send.envelope, bytes_of(says)) == no_room) return false;
   }
   send.state = State::announced;

@@ -37,11 +37,10 @@ struct alignas(64) Transfer : Linked<>, Linked<InContext>, Keyed {
   Envelope envelope;  // tag and signature; once a receive has matched, also its message's size
   Location location;
   int rank = 0;             // the other side, in the communicator
-  bool owner_busy = false;  // it has other work, so an idle peer should do the copying
+  bool owner_busy = false;  // it has other work
 
   Outcome outcome = Outcome::open;
   State state{};
-  Stores stores{};  // with which this rank writes the receiving buffer, its own or the peer's
   Peer* peer = nullptr;
   size_t moved = 0;  // how far into the payload this rank has come
   uint32_t id = 0;
@@ -78,7 +77,8 @@ struct Fusion {
 
 struct Receive : Transfer {
   uint64_t posting = 0;  // its place in the order of posted receives
-  bool fused = false;    // the fusion was applied
+  CopyStamp stamp;
+  bool fused = false;  // the fusion was applied
   bool needs_relay = false;
   bool relayed = false;  // by either side
 
@@ -100,7 +100,7 @@ struct Receive : Transfer {
   // The payload's next part.
   [[gnu::always_inline]] void store_on_host(Bytes part) {
     if (fusion.reduction == nullptr)
-      return copy_with(stores, data + moved, part.data(), part.size());
+      return copy_with(stamp.way.receivers_stores(), data + moved, part.data(), part.size());
     fusion.apply(moved, part);
     fused = true;
   }

@@ -21,6 +21,9 @@ class Placer {
 
   // Opaque; travels in start-up's first round.
   std::string claim() const;
+  Locality locality() const {
+    return locality_of(topology_->machine(), neighbours_[own_].claim.cpus);
+  }
   // Takes the claims of all ranks under this kernel, in whatever container.
   void decide(size_t own_index, std::span<const std::string> claims);
 

@@ -93,6 +93,7 @@ std::string Runtime::prepare(const StartOptions& options) {
   token_ = card.facts.token;
   card.facts.token_address = reinterpret_cast<uint64_t>(&token_);
   describe_own_fabric(card.facts, settings_);
+  card.facts.locality = placer_->locality();
   card.placement_claim = placer_->claim();
   doorbell_.emplace(token_);
   return card.encode();
@@ -111,8 +112,7 @@ std::string Runtime::connect(Lock& lock, Bootstrap& bootstrap, const StartOption
   // Even without neighbours, a rank's messages to itself take its own ring.
   const bool shares = shares_memory(*roster_, settings_);
   shm_.emplace(*roster_, shares ? roster_->ranks_on_node() : std::vector{roster_->rank()},
-               std::move(*doorbell_), settings_.streaming_stores,
-               AwakeClock::now() + sharing_limit);
+               std::move(*doorbell_), settings_, AwakeClock::now() + sharing_limit);
 
   place();
   std::string notice;

@@ -30,6 +30,17 @@ const GpuCard* find_card(const std::vector<GpuCard>& cards, const std::string& e
 
 }  // namespace
 
+Locality locality_of(const Machine& machine, const Cpus& cpus) {
+  const auto index_in = [&](const auto& parts, auto cpus_of) {
+    const auto holds = [&](const Cpus& part) { return contains(part, cpus); };
+    const auto found = std::ranges::find_if(parts, holds, cpus_of);
+    return static_cast<int16_t>(found == parts.end() ? -1 : found - parts.begin());
+  };
+  return {.socket = index_in(machine.sockets, std::identity()),
+          .numa_node = index_in(machine.numa_nodes, &NumaNode::cpus),
+          .cache = index_in(machine.caches, std::identity())};
+}
+
 Distance distance(const Cpus& cpus, const Site& site) {
   if (mostly_shared(cpus, site.numa_node)) return {Distance::numa_node};
   if (mostly_shared(cpus, site.socket)) return {Distance::socket};

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/locality.hpp"
 #include "topology/cpus.hpp"
 
 namespace ferry {
@@ -41,12 +42,16 @@ struct NumaNode {
 struct Machine {
   Cpus allowed;  // by the cgroup of the process that looked
   std::vector<Cpus> cores;
+  std::vector<Cpus> caches;  // at level 3
   std::vector<NumaNode> numa_nodes;
   std::vector<Cpus> sockets;
   std::vector<GpuCard> gpus;
   std::vector<std::string> other_gpus;  // the maker of each that is not NVIDIA's
   std::vector<NicPort> nics;
 };
+
+// Fills in only what lies within the node.
+Locality locality_of(const Machine& machine, const Cpus& cpus);
 
 struct Distance {
   enum Kind : uint8_t { pci_switch, numa_node, socket, unknown, other_socket };

@@ -133,6 +133,7 @@ Machine survey(hwloc_topology_t topology) {
   machine.allowed = cpus_of(hwloc_topology_get_allowed_cpuset(topology)) &
                     cpus_of(hwloc_topology_get_topology_cpuset(topology));
   machine.cores = cpus_of_each(topology, HWLOC_OBJ_CORE, HWLOC_OBJ_PU);
+  machine.caches = cpus_of_each(topology, HWLOC_OBJ_L3CACHE, HWLOC_OBJ_MACHINE);
   machine.sockets = cpus_of_each(topology, HWLOC_OBJ_PACKAGE, HWLOC_OBJ_MACHINE);
   machine.numa_nodes = numa_nodes_of(topology);
   for (hwloc_obj_t device : all_of(topology, HWLOC_OBJ_PCI_DEVICE)) {

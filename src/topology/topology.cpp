@@ -34,6 +34,7 @@ void ask_for_little(hwloc_topology_t topology) {
 #endif
   hwloc_topology_set_flags(topology, flags);
   hwloc_topology_set_cache_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_NONE);
+  hwloc_topology_set_type_filter(topology, HWLOC_OBJ_L3CACHE, HWLOC_TYPE_FILTER_KEEP_ALL);
   hwloc_topology_set_io_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
   // These start GPU runtimes, read a database of names, or move the thread from core to core.
   for (const char* name : {"cuda", "nvml", "opencl", "rsmi", "levelzero", "gl", "pci", "x86"}) {

@@ -27,7 +27,8 @@ class Summer {
                                  .out = {reinterpret_cast<std::byte*>(&sum), {}}};
     });
     run_.outcome = Outcome::open;
-    executor_.start(run_, [] { return false; });
+    executor_.start(
+        run_, [] { return false; }, never_waits);
   }
   bool advance() { return executor_.advance() || rank_.poll(); }
   bool is_done() const { return run_.outcome == Outcome::delivered; }

@@ -15,8 +15,7 @@ Rank::Rank(int rank, const std::vector<std::string>& cards, Doorbell doorbell,
            const Settings& its_settings, FakeNetwork& its_network)
     : settings(its_settings),
       roster(rank, cards),
-      shm(roster, roster.ranks_on_node(), std::move(doorbell), Choice::off,
-          AwakeClock::now() + 10s),
+      shm(roster, roster.ranks_on_node(), std::move(doorbell), settings, AwakeClock::now() + 10s),
       network(its_network),
       messenger(roster, settings, shm, network, gpus),
       health(messenger, *this) {}

@@ -150,7 +150,9 @@ TEST(Matcher, TheFastPathLeavesAMessageToAnEarlierReceive) {
     return job[0].messenger.receive_whole(
         *job[0].world, job[0].link_to(1), {.source = 1, .size = 8}, 0, false,
         [](const Envelope&) { return true; },
-        [&](const Envelope&, Bytes payload) { direct.assign(payload.begin(), payload.end()); });
+        [&](const Envelope&, Bytes payload, Stores) {
+          direct.assign(payload.begin(), payload.end());
+        });
   };
   job[0].receive(posted, {FERRY_ANY_SOURCE, 0});
   job[1].send(first, {0});

@@ -79,6 +79,21 @@ TEST(Info, DescribesAJob) {
   EXPECT_TRUE(job["versions"]["NCCL"]["available"].is_boolean());
 }
 
+TEST(Info, ShowsTheWaysToCopy) {
+  const Outcome outcome =
+      run_info(std::string("FERRY_COPY=sender=string") + two_ranks, "--copies --json");
+  const json copies = json::parse(outcome.text).at("copies");
+  const auto has = [&](const std::string& messages) {
+    return std::any_of(copies.begin(), copies.end(), [&](const json& row) {
+      return row["messages"].get<std::string>().starts_with(messages) &&
+             row["way"].get<std::string>().find("sender=string") != std::string::npos;
+    });
+  };
+  EXPECT_TRUE(has("broadcast, from 8 KiB, to ")) << copies;
+  EXPECT_TRUE(has("all_to_all, from 2 MiB, to ")) << copies;
+  EXPECT_TRUE(run_info("", "--copies").mentions("--copies needs two ranks"));
+}
+
 // Needs a UCX with CUDA.
 TEST(InfoWithCuda, SaysWhichPathEachKindOfMemoryTakesAndWhy) {
   const TextFile file(xml_of(standin_node()));

@@ -16,6 +16,11 @@ bool is_quadratic(Method method) {
   switch (method.algorithm) {
     case Algorithm::pairwise:
     case Algorithm::ring: return true;
+    case Algorithm::hierarchical:
+      return method.operation == Operation::all_to_all ||
+             method.operation == Operation::all_to_allv ||
+             method.operation == Operation::all_gatherv ||
+             method.operation == Operation::reduce_scatterv;
     case Algorithm::bruck: return method.operation == Operation::all_to_all;
     case Algorithm::publish: return method.operation != Operation::broadcast;
     default: return false;
@@ -56,9 +61,10 @@ class EveryAlgorithm : public testing::TestWithParam<Method> {
     }
     if (scenario.algorithm == Algorithm::hierarchical) {
       const int share = 1 + pick(std::min(size, 200));
-      const std::array<std::vector<int>, 3> placements = {
+      const std::array<Localities, 3> placements = {
           in_blocks_of(share, size), round_robin(share, size), at_random(share, size, seed)};
-      scenario.node_ids = placements[static_cast<size_t>(pick(placements.size()))];
+      scenario.localities = placements[static_cast<size_t>(pick(placements.size()))];
+      vary_within_nodes(scenario.localities, seed);
     }
     return scenario;
   }
@@ -125,7 +131,7 @@ TEST_P(EveryAlgorithm, GpusAddInTheOrderOfHosts) {
   for (const int size : {2, 3, 4, 6, 8, 16, 17, 35}) {
     for (const size_t count : {size_t{7}, size_t{70}, size_t{has_blocks() ? 300U : 5003U}}) {
       Scenario varied = scenario(size, count, count);
-      if (!varied.node_ids.empty() && count != 70) varied.node_ids = in_blocks_of(2, size);
+      if (!varied.localities.empty() && count != 70) varied.localities = in_blocks_of(2, size);
       varied.segment_bytes = 256;
       const Report on_hosts = prove(varied);
       for (const OnDevice on_device : {OnDevice::some, OnDevice::all}) {

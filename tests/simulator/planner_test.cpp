@@ -79,7 +79,7 @@ TEST(Choice, ServesEveryOperationEverywhere) {
           scenario.root = size / 2;
           scenario.in_place = InPlace::some;
           scenario.shared_memory = nodes == 1;
-          if (nodes > 0) scenario.node_ids = round_robin(nodes, size);
+          if (nodes > 0) scenario.localities = round_robin(nodes, size);
           scenario.seed = count;
           prove(scenario);
         }
@@ -146,7 +146,7 @@ TEST(Ordered, IgnoresSizeOffsetRootAndPlacement) {
         Scenario scenario{operation, Algorithm::ordered, size, count};
         scenario.root = static_cast<int>(count) % size;
         scenario.segment_bytes = count == 70 ? 256 : MiB;
-        scenario.node_ids = at_random(3, size, count);
+        scenario.localities = at_random(3, size, count);
         EXPECT_EQ(prove(scenario).orders, std::set{pairwise_order(size)}) << describe(scenario);
       }
     }
@@ -187,9 +187,9 @@ TEST(Force, NamesTheValidChoices) {
   EXPECT_EQ(refusal("ring,rng"),
             "FERRY_ALGORITHM: 'rng' is not an algorithm; use one of auto, tree, scatter_gather, "
             "doubling, bruck, pairwise, ring, halving, linear, publish, ordered, hierarchical");
-  EXPECT_EQ(
-      refusal("scatter=ring"),
-      "FERRY_ALGORITHM: 'ring' is not an algorithm for scatter; use one of auto, tree, linear");
+  EXPECT_EQ(refusal("scatter=ring"),
+            "FERRY_ALGORITHM: 'ring' is not an algorithm for scatter; use one of auto, tree, "
+            "linear, hierarchical");
   EXPECT_NE(
       refusal("bcast=tree").find("'bcast' is not a collective; use one of barrier, broadcast"),
       std::string::npos);
@@ -204,10 +204,10 @@ TEST(Force, OverridesTheChoice) {
 }
 
 TEST(OnGpus, ALongCallTakesFewRounds) {
-  const auto rounds = [](Operation operation, std::vector<int> nodes, OnDevice on_device) {
+  const auto rounds = [](Operation operation, Localities nodes, OnDevice on_device) {
     Scenario scenario{operation, Algorithm::automatic, 8, 64 * MiB / 4, FERRY_FLOAT32};
     scenario.shared_memory = nodes.empty();
-    scenario.node_ids = std::move(nodes);
+    scenario.localities = std::move(nodes);
     scenario.follows_data = false;
     scenario.on_device = on_device;
     return prove(scenario).rounds;
@@ -216,7 +216,7 @@ TEST(OnGpus, ALongCallTakesFewRounds) {
   EXPECT_EQ(rounds(Operation::all_reduce, {}, OnDevice::all), 4);
   for (const Operation operation :
        {Operation::all_reduce, Operation::reduce, Operation::reduce_scatter, Operation::scan}) {
-    for (const std::vector<int>& nodes : {std::vector<int>(), in_blocks_of(4, 8)}) {
+    for (const Localities& nodes : {Localities(), in_blocks_of(4, 8)}) {
       EXPECT_LE(5 * rounds(operation, nodes, OnDevice::all),
                 rounds(operation, nodes, OnDevice::none))
           << operation_name(operation);

@@ -6,6 +6,6 @@ tests: $(BUILD)/tests/simulator-test
 ALONE += $(filter-out %_test.cpp,$(wildcard tests/simulator/*.cpp))
 $(call objects,$(wildcard tests/simulator/*_test.cpp)): private ALL_CXXFLAGS += -O0
 
-$(BUILD)/tests/simulator-test: $(call objects,$(wildcard tests/simulator/*.cpp)) $(call layer,base collective)
-	$(call say,LINK) $(LINK) -o $@ $^ -lgtest -lgtest_main
+$(BUILD)/tests/simulator-test: $(call objects,$(wildcard tests/simulator/*.cpp)) $(call layer,base topology collective)
+	$(call say,LINK) $(LINK) -o $@ $^ $(HWLOC_LIBS) -lgtest -lgtest_main
 endif

@@ -2,7 +2,7 @@
 #include <fstream>
 #include <random>
 
-#include "collective/nodes.hpp"
+#include "collective/hierarchy.hpp"
 #include "expect.hpp"
 
 namespace ferry::simulator {
@@ -198,10 +198,10 @@ TEST(Rules, YieldToSettings) {
 
 TEST(Rules, FollowTheShapeOfTheCommunicator) {
   const Tuning tuning = tuning_from("version=1\n[ranks=4,nodes=2]\nall_reduce=ring");
-  const Nodes two(std::vector{0, 0, 1, 1}), three(std::vector{0, 0, 1, 2});
+  const Hierarchy two(Localities{{0}, {0}, {1}, {1}}), three(Localities{{0}, {0}, {1}, {2}});
   Call call = sized_call(Operation::all_reduce, 4, 8);
-  for (const Nodes* nodes : {&two, &three, static_cast<const Nodes*>(nullptr)}) {
-    call.nodes = nodes;
+  for (const Hierarchy* nodes : {&two, &three, static_cast<const Hierarchy*>(nullptr)}) {
+    call.hierarchy = nodes;
     EXPECT_EQ(algorithm_for(call, tuning),
               nodes == &two ? Algorithm::ring : algorithm_for(call, {}));
   }

@@ -59,10 +59,10 @@ std::vector<Block> lay_out(const Scenario& scenario, uint64_t seed, CountOf coun
 }
 
 template <typename IdOf>
-std::vector<int> placement(int size, IdOf id_of) {
-  std::vector<int> ids;
+Localities placement(int size, IdOf id_of) {
+  Localities ids;
   ids.reserve(static_cast<size_t>(size));
-  for (int rank = 0; rank < size; ++rank) ids.push_back(id_of(rank));
+  for (int rank = 0; rank < size; ++rank) ids.push_back({id_of(rank)});
   return ids;
 }
 
@@ -70,8 +70,10 @@ std::vector<int> placement(int size, IdOf id_of) {
 
 std::string describe(const Scenario& scenario) {
   std::string nodes;
-  for (size_t rank = 0; rank < std::min<size_t>(scenario.node_ids.size(), 70); ++rank) {
-    nodes += join(rank == 0 ? ", nodes " : " ", scenario.node_ids[rank]);
+  for (size_t rank = 0; rank < std::min<size_t>(scenario.localities.size(), 70); ++rank) {
+    const Locality& place = scenario.localities[rank];
+    nodes += join(rank == 0 ? ", nodes " : " ", place.node, place.crowded ? "!" : "");
+    if (place.cache >= 0) nodes += join('/', place.socket, '/', place.numa_node, '/', place.cache);
   }
   return join(operation_name(scenario.operation), " by ", algorithm_name(scenario.algorithm), ", ",
               scenario.size, " ranks, ", scenario.count, " ", dtype_name(scenario.dtype), ", root ",
@@ -80,18 +82,31 @@ std::string describe(const Scenario& scenario) {
               scenario.seed, ", on device ", static_cast<int>(scenario.on_device), nodes);
 }
 
-std::vector<int> in_blocks_of(int ranks_a_node, int size) {
+Localities in_blocks_of(int ranks_a_node, int size) {
   return placement(size, [&](int rank) { return rank / ranks_a_node; });
 }
 
-std::vector<int> round_robin(int nodes, int size) {
+Localities round_robin(int nodes, int size) {
   return placement(size, [&](int rank) { return rank % nodes; });
 }
 
-std::vector<int> at_random(int nodes, int size, uint64_t seed) {
+Localities at_random(int nodes, int size, uint64_t seed) {
   return placement(size, [&](int rank) {
     return 7 - 1000 * static_cast<int>(draw(seed, rank, 1) % static_cast<uint64_t>(nodes));
   });
+}
+
+void vary_within_nodes(Localities& localities, uint64_t seed) {
+  const uint64_t caches = 1 + mix(seed + 3) % 12;
+  const bool crowded = mix(seed + 4) % 4 == 0;
+  for (size_t rank = 0; rank < localities.size(); ++rank) {
+    Locality& place = localities[rank];
+    place.crowded = crowded;
+    if (seed % 2 == 0) continue;
+    place.cache = static_cast<int16_t>(draw(seed, static_cast<int>(rank), 2) % caches);
+    place.numa_node = static_cast<int16_t>(place.cache / 2);
+    place.socket = static_cast<int16_t>(place.cache / 6);
+  }
 }
 
 Arguments arguments_of(const Scenario& scenario, int rank) {

@@ -6,9 +6,12 @@
 #include <string>
 #include <vector>
 
+#include "base/locality.hpp"
 #include "collective/planner.hpp"
 
 namespace ferry::simulator {
+
+using Localities = std::vector<Locality>;
 
 enum class InPlace : uint8_t { none, all, some };
 enum class OnDevice : uint8_t { none, all, some };
@@ -23,7 +26,7 @@ struct Scenario {
   InPlace in_place = InPlace::none;
   size_t segment_bytes = default_segment_bytes;
   bool shared_memory = false;
-  std::vector<int> node_ids{};  // for each rank, or empty
+  Localities localities{};  // for each rank, or empty
   uint64_t seed = 0;
   bool follows_data = true;  // without, buffers cost nothing, and only messages are checked
   OnDevice on_device = OnDevice::none;
@@ -32,9 +35,11 @@ struct Scenario {
 std::string describe(const Scenario& scenario);
 
 // Placements of `size` ranks.
-std::vector<int> in_blocks_of(int ranks_a_node, int size);
-std::vector<int> round_robin(int nodes, int size);
-std::vector<int> at_random(int nodes, int size, uint64_t seed);
+Localities in_blocks_of(int ranks_a_node, int size);
+Localities round_robin(int nodes, int size);
+Localities at_random(int nodes, int size, uint64_t seed);
+// Gives the ranks random sockets, NUMA nodes and caches, or none, and crowds some machines.
+void vary_within_nodes(Localities& localities, uint64_t seed);
 
 constexpr uint64_t mix(uint64_t value) {
   value = (value ^ (value >> 31) ^ 0x2545f4914f6cdd1d) * 0x9e3779b97f4a7c15;

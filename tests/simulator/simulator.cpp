@@ -5,9 +5,9 @@
 #include <map>
 #include <memory>
 
-#include "collective/nodes.hpp"
+#include "collective/hierarchical/collectors.hpp"
 #include "collective/pass.hpp"
-#include "collective/peers.hpp"
+#include "collective/preludes.hpp"
 
 namespace ferry::simulator {
 namespace {
@@ -58,6 +58,7 @@ struct Rank {
   int number;
   Arguments arguments;
   Memory memory;
+  std::vector<uint64_t> collected_counts;
 
   std::vector<Step> steps;  // whole rounds of the current pass
   size_t next = 0;
@@ -72,6 +73,8 @@ struct Rank {
   size_t round_start = 0;
   size_t round_end = 0;
   size_t bytes_sent = 0;
+  size_t messages = 0;
+  size_t bytes_off_node = 0;
   std::unique_ptr<News> news;
   std::set<int> off_node_peers;
 };
@@ -86,7 +89,7 @@ class World {
  public:
   World(const Scenario& scenario, const Planner& planner)
       : scenario_(scenario), planner_(planner), tuning_(tuning_of(scenario)) {
-    if (!scenario.node_ids.empty()) nodes_ = std::make_unique<Nodes>(scenario.node_ids);
+    if (!scenario.localities.empty()) hierarchy_ = std::make_unique<Hierarchy>(scenario.localities);
     // News matters where there may be no data to follow, and is dear with many ranks.
     const auto size = static_cast<size_t>(scenario.size);
     const bool follows_news = size <= RankSet().size() && (scenario.count == 0 || size <= 16);
@@ -99,6 +102,7 @@ class World {
       }
       ready_.push_back(&rank);
     }
+    if (needs_counts(call_of(ranks_[0]), tuning_)) exchange_counts();
   }
 
   Report run() {
@@ -126,7 +130,7 @@ class World {
     call.size = scenario_.size;
     call.root = scenario_.root;
     call.shared_memory = scenario_.shared_memory;
-    call.nodes = nodes_.get();
+    call.hierarchy = hierarchy_.get();
     call.count = arguments.count;
     call.rank = rank.number;
     call.in_place = arguments.in_place;
@@ -134,8 +138,25 @@ class World {
     if (arguments.is_v_form && arguments.out_has_all) call.out_blocks = arguments.out_blocks;
     const OnDevice where = scenario_.on_device;
     call.on_device = where == OnDevice::all || (where == OnDevice::some && rank.number % 2 == 0);
+    call.collected_counts = rank.collected_counts;
     call.all_on_device = where == OnDevice::all && needs_vote(call, tuning_);
     return call;
+  }
+
+  // The outcome of that prelude, which is itself an all_to_all and so hears from every rank.
+  void exchange_counts() {
+    for (Rank& rank : ranks_) {
+      const Call call = count_exchange_for(call_of(rank));
+      const hierarchical::Collectors collectors(call);
+      const Block served = collectors.destinations(collectors.me());
+      const int first = hierarchy_->position_of(rank.number) - static_cast<int>(collectors.me());
+      for (int member = 0; member < static_cast<int>(collectors.members()); ++member) {
+        const Rank& sender = rank_at(hierarchy_->rank_at(first + member));
+        for (size_t to = served.offset; to < end_of(served); ++to)
+          rank.collected_counts.push_back(sender.arguments.in_blocks[to].count);
+      }
+      if (rank.news) rank.news->hearing.set();
+    }
   }
 
   void load_steps(Rank& rank) {
@@ -229,13 +250,28 @@ class World {
     receiver.round_end = std::max(receiver.round_end, arrival);
     const size_t bytes = plan_.bytes(send.source.form, send.count);
     sender.bytes_sent += bytes;
-    if (!nodes_) return;
+    ++sender.messages;
+    ++receiver.messages;
+    if (hierarchy_) count_crossings(sender, receiver, bytes);
+  }
 
-    const int from = scenario_.node_ids[static_cast<size_t>(sender.number)];
-    const int to = scenario_.node_ids[static_cast<size_t>(receiver.number)];
-    if (from == to) return;
-    report_.bytes_out_of_node = std::max(report_.bytes_out_of_node, bytes_out_of_[from] += bytes);
-    report_.bytes_into_node = std::max(report_.bytes_into_node, bytes_into_[to] += bytes);
+  // Published data counts once for each reader, as if no cache kept it.
+  void count_crossings(Rank& sender, Rank& receiver, size_t bytes) {
+    const auto parts_of = [&](const Rank& rank) {
+      const Locality& at = scenario_.localities[static_cast<size_t>(rank.number)];
+      return std::array<std::pair<int, int>, 4>{
+          {{at.node, 0}, {at.node, at.socket}, {at.node, at.numa_node}, {at.node, at.cache}}};
+    };
+    const auto from = parts_of(sender);
+    const auto to = parts_of(receiver);
+    const std::array largest{&report_.node, &report_.socket, &report_.numa_node, &report_.cache};
+    for (size_t kind = 0; kind < largest.size(); ++kind) {
+      if (from[kind] == to[kind]) continue;
+      largest[kind]->out = std::max(largest[kind]->out, crossings_[kind][from[kind]].out += bytes);
+      largest[kind]->in = std::max(largest[kind]->in, crossings_[kind][to[kind]].in += bytes);
+    }
+    if (from[0] == to[0]) return;
+    report_.bytes_off_node = std::max(report_.bytes_off_node, sender.bytes_off_node += bytes);
     sender.off_node_peers.insert(receiver.number);
     receiver.off_node_peers.insert(sender.number);
   }
@@ -281,6 +317,7 @@ class World {
     for (const Rank& rank : ranks_) {
       report_.rounds = std::max(report_.rounds, rank.round_end);
       report_.passes = std::max(report_.passes, rank.passes);
+      report_.messages = std::max(report_.messages, rank.messages);
       report_.bytes_sent = std::max(report_.bytes_sent, rank.bytes_sent);
       report_.off_node_peers = std::max(report_.off_node_peers, rank.off_node_peers.size());
     }
@@ -290,13 +327,12 @@ class World {
   const Scenario& scenario_;
   const Planner& planner_;
   Tuning tuning_;
-  std::unique_ptr<Nodes> nodes_;
+  std::unique_ptr<Hierarchy> hierarchy_;
   Plan plan_;
   std::vector<Rank> ranks_;
   std::vector<Rank*> ready_;
   Rank* blamed_ = nullptr;
-  std::map<int, size_t> bytes_into_;
-  std::map<int, size_t> bytes_out_of_;
+  std::array<std::map<std::pair<int, int>, Crossing>, 4> crossings_;  // as in the report
   std::vector<uint32_t> first_orders_;
   Report report_;
 };

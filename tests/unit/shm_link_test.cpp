@@ -25,6 +25,8 @@ Data random_data(size_t bytes, std::mt19937& random) {
 class Node {
  public:
   explicit Node(int size, Choice streaming = Choice::automatic) {
+    Settings settings = default_settings();
+    settings.streaming_stores = streaming;
     std::vector<std::string> cards;
     std::vector<Doorbell> doorbells;
     for (int rank = 0; rank < size; ++rank) {
@@ -35,7 +37,7 @@ class Node {
     for (int rank = 0; rank < size; ++rank) {
       const Roster roster(rank, cards);
       links_.emplace_back(roster, roster.ranks_on_node(), std::move(doorbells[size_t(rank)]),
-                          streaming, Clock::now() + 10s);
+                          settings, Clock::now() + 10s);
     }
   }
 
@@ -69,7 +71,10 @@ void keep_bytes_and_order(Choice streaming) {
     for (size_t burst = random() % 300; burst > 0; --burst) {
       const size_t bytes = random() % (random() % 16 == 0 ? 40 * KiB : 600);
       const Bytes payload = Bytes(source).subspan(random() % 1000, bytes);
-      const size_t taken = node.send(1, payload);
+      SlotFill piece;
+      if (bytes >= shortest_long_copy)
+        piece.stamp = node[0].choose_copy(node[0].neighbour(1), {bytes});
+      const size_t taken = node.send(1, payload, piece);
       if (taken == no_room) break;
       sent.insert(sent.end(), payload.data(), payload.data() + taken);
     }
@@ -117,7 +122,7 @@ TEST(SlotPool, AnUnchangedPayloadKeepsItsSlot) {
   SlotPool pool(memory.data());
   Data steady = random_data(5000, random);
   const auto slot_for = [&](const Data& payload) {
-    const uint16_t slot = pool.fill(payload, {}, Stores::plain);
+    const uint16_t slot = pool.fill(payload, {});
     EXPECT_EQ(std::memcmp(&memory[slot * slot_bytes], payload.data(), payload.size()), 0);
     pool.release(slot);
     return slot;
@@ -132,17 +137,28 @@ TEST(SlotPool, AnUnchangedPayloadKeepsItsSlot) {
   EXPECT_NE(slot_for(steady), kept);
 }
 
-TEST(ShmLink, StalledReadersCannotStopAnother) {
-  std::mt19937 random(2);
-  constexpr size_t ranks = 40;
-  Node node(ranks);
-  const Data payload = random_data(100 * KiB, random);
+// Sends to the ranks from 2 on until none takes any more.
+void stall_readers(Node& node, size_t ranks, Bytes payload) {
   for (size_t stalled = 2; stalled < ranks; ++stalled) {
     // Each from elsewhere, or they would share their slots.
-    for (size_t from = 64 * stalled; node.send(stalled, Bytes(payload).subspan(from)) != no_room;) {
-      ++from;
-    }
+    for (size_t from = 64 * stalled; node.send(stalled, payload.subspan(from)) != no_room;) ++from;
   }
+}
+
+TEST(ShmLink, StalledReadersLeaveASlotForEveryOther) {
+  std::mt19937 random(2);
+  Node node(128);
+  const Data payload = random_data(100 * KiB, random);
+  stall_readers(node, 128, payload);
+  EXPECT_EQ(node.send(1, payload), slot_bytes);
+}
+
+TEST(ShmLink, StalledReadersOfAHugeNodeCannotStopAnother) {
+  std::mt19937 random(2);
+  constexpr size_t ranks = 140;
+  Node node(ranks);
+  const Data payload = random_data(100 * KiB, random);
+  stall_readers(node, ranks, payload);
   Data received;
   while (received.size() < payload.size()) {
     ASSERT_LE(node.send(1, Bytes(payload).subspan(received.size())), whole_payload_limit);
@@ -181,6 +197,29 @@ TEST(ShmLink, OnlyASleeperIsRung) {
   EXPECT_EQ(poll(&doorbell, 1, 0), 0);
 }
 
+TEST(ShmLink, ABurstWakesEverySleeperAtItsEnd) {
+  constexpr size_t ranks = 70;
+  Node node(ranks);
+  std::vector<pollfd> doorbells;
+  for (size_t rank = 1; rank < ranks; ++rank)
+    doorbells.push_back({node[rank].arm(false), POLLIN, 0});
+  {
+    const ShmLink::Burst burst(node[0]);
+    for (size_t rank = 1; rank < ranks; ++rank) node.send(rank, {});
+    EXPECT_EQ(poll(doorbells.data(), doorbells.size(), 0), 0);
+  }
+  EXPECT_EQ(poll(doorbells.data(), doorbells.size(), 0), ranks - 1);
+}
+
+TEST(Doorbell, ARankThatHasGoneKeepsNoOtherAsleep) {
+  const uint64_t token = Card::of_this_process(default_settings()).facts.token;
+  const Doorbell first(token), last(token + 2);
+  first.ring(std::array{token + 1, token, token + 1, token + 2});
+  std::array<pollfd, 2> doorbells{
+      {{first.descriptor(), POLLIN, 0}, {last.descriptor(), POLLIN, 0}}};
+  EXPECT_EQ(poll(doorbells.data(), doorbells.size(), 0), 2);
+}
+
 TEST(Nearness, FollowsMostFetchesAndIgnoresOutliers) {
   Nearness nearness;
   EXPECT_FALSE(nearness.is_far());
@@ -203,9 +242,9 @@ TEST(RepeatDetector, NeedsTheSameBufferWithTheSameContent) {
   EXPECT_FALSE(detector.is_repeat(data));
 }
 
-TEST(Segment, StaysWithinItsBoundAtAnyRankCount) {
+TEST(SharedSegment, StaysWithinItsBoundAtAnyRankCount) {
   for (const size_t ranks : {1U, 2U, 35U, 36U, 64U, 128U, 256U, 1024U}) {
-    const Descriptor file = Segment::create(ranks);
+    const Descriptor file = SharedSegment::create(ranks);
     EXPECT_LE(size_t(lseek(file.get(), 0, SEEK_END)), ranks * 16 * MiB) << ranks << " ranks";
   }
 }
@@ -220,7 +259,7 @@ TEST(Copy, IsExactAtAnyAlignment) {
     Data expected(500);
     Data actual(500);
     std::memcpy(&expected[to], &source[from], bytes);
-    (trial % 2 == 0 ? streaming_copy : long_copy)(&actual[to], &source[from], bytes);
+    long_copy(static_cast<Stores>(trial % 3), &actual[to], &source[from], bytes);
     ASSERT_TRUE(actual == expected) << from << " " << to << " " << bytes;
   }
 }
@@ -235,16 +274,8 @@ TEST(Copy, IsExactAtEveryDistanceWithinAPage) {
   for (size_t to = 0; to < page; ++to) {
     const size_t bytes = page - 100 + random() % (to % 2 == 0 ? 200 : 2 * page);
     std::memcpy(&expected[to], &source[7], bytes);
-    long_copy(&actual[to], &source[7], bytes);
+    long_copy(Stores::string, &actual[to], &source[7], bytes);
     ASSERT_TRUE(actual == expected) << to << " " << bytes;
-  }
-}
-
-// There a string move fetches every line, and between far cores takes twice as long as streaming.
-TEST(Copy, PromisesNothingForATargetJustAheadOfItsSource) {
-  const Data memory(64 * KiB);
-  for (size_t lead = 1; lead < 64; ++lead) {
-    EXPECT_FALSE(overwrites_without_fetching(&memory[32 * KiB + lead], memory.data(), 16 * KiB));
   }
 }
 

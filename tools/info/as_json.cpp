@@ -42,6 +42,8 @@ std::string as_json(const Report& report) {
                                     {"path", or_null(each.path)},
                                     {"why", each.why}});
   }
+  for (const CopyFinding& each : report.copies)
+    json["copies"].push_back({{"messages", each.messages}, {"way", each.way}});
   for (const SettingValue& each : report.settings) json["settings"][each.name] = each.value;
   for (size_t rank = 0; rank < report.ranks.size(); ++rank) {
     json["ranks"].push_back(row_of(rank, report.ranks[rank]));

@@ -59,6 +59,12 @@ std::string device_paths(const Report& report) {
              : table(rows);
 }
 
+std::string copies(const Report& report) {
+  std::vector<Row> rows = {{"Messages", "Fastest way to copy"}};
+  for (const CopyFinding& each : report.copies) rows.push_back({each.messages, each.way});
+  return table(rows);
+}
+
 std::string settings(const Report& report) {
   std::vector<Row> rows = {{"Setting", "Value", "Default", "Meaning"}};
   for (const SettingValue& each : report.settings) {
@@ -92,8 +98,9 @@ std::string warnings(const Report& report) {
 }  // namespace
 
 std::string as_text(const Report& report) {
-  std::vector<std::string> parts = {versions(report), paths(report), device_paths(report),
-                                    settings(report), ranks(report), warnings(report)};
+  std::vector<std::string> parts = {versions(report), paths(report),    device_paths(report),
+                                    copies(report),   settings(report), ranks(report),
+                                    warnings(report)};
   std::erase(parts, "");
   return ferry::joined(parts, "\n");
 }

@@ -109,7 +109,7 @@ void add_advice_on_cuda(Report& report) {
 
 }  // namespace
 
-void add_job(Report& report) {
+void add_job(Report& report, const Options& options) {
   ferry_comm world = nullptr;
   if (ferry_init(&world) != FERRY_OK) {
     report.error = ferry_last_error();
@@ -123,6 +123,7 @@ void add_job(Report& report) {
   report.ucx_handles_cuda = report.paths.at(FERRY_PATH_UCX_CUDA).available;
   report.ranks = gather_ranks(world);
   if (report.paths.at(FERRY_PATH_STAGED).available) add_device_paths(report, world);
+  if (options.copies) add_copies(report, world);
   add_advice_on_cuda(report);
   require(ferry_finalize());
 }

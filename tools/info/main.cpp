@@ -34,7 +34,7 @@ int describe_job(const Options& options) {
   }
   Report report;
   add_installation(report);
-  add_job(report);
+  add_job(report, options);
   // Only rank 0 is given the ranks.
   if (report.error.empty() ? !report.ranks.empty() : rank == 0) print(report, options);
   if (uses_mpi) MPI_Finalize();

@@ -22,6 +22,8 @@ Options parse_options(int argc, char** argv) {
       ->type_name("FILE.xml");
   app.add_option("--ranks", options.ranks, "Plan for this many ranks on a node [one for each GPU]")
       ->check(CLI::Range(1, most_ranks));
+  app.add_flag("--copies", options.copies, "Find the fastest ways to copy on rank 0's node")
+      ->excludes("--topology", "--ranks");
   app.add_flag("--json", options.json, "Print JSON");
   app.footer(
       "Examples:\n"

@@ -9,6 +9,7 @@ struct Options {
   std::optional<std::string> topology;
   std::optional<int> ranks;
   bool json = false;
+  bool copies = false;
   std::optional<int> exit_status;  // the command line has been answered already
 
   bool plans() const { return topology || ranks; }

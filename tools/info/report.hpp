@@ -30,6 +30,10 @@ struct DevicePath {
   std::string path, why;  // no path if it could not be tried
 };
 
+struct CopyFinding {
+  std::string messages, way;
+};
+
 struct SettingValue {
   std::string name, value, fallback, meaning;
 };
@@ -52,6 +56,7 @@ struct Report {
   std::vector<Path> paths;
   std::optional<bool> ucx_handles_cuda;
   std::vector<DevicePath> device_paths;
+  std::vector<CopyFinding> copies;
   std::vector<SettingValue> settings;
   std::vector<Rank> ranks;
   std::vector<std::string> job_warnings;
@@ -66,9 +71,10 @@ Report plan(const Options& options);
 
 // These need MPI running. The job's part is collective, and only rank 0's is complete.
 void add_installation(Report& report);
-void add_job(Report& report);
-// Collective, once the ranks are known.
+void add_job(Report& report, const Options& options);
+// These are collective, once the ranks are known.
 void add_device_paths(Report& report, ferry_comm world);
+void add_copies(Report& report, ferry_comm world);
 
 inline void require(ferry_status status) {
   if (status != FERRY_OK) throw std::runtime_error(ferry_last_error());

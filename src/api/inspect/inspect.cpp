@@ -55,3 +55,12 @@ ferry_status ferry_device_path(ferry_comm comm, int peer, ferry_path* path, cons
     if (why != nullptr) *why = link.reason();
   });
 }
+
+ferry_status ferry_copy_ways(char* text, size_t capacity, size_t* length) {
+  return with_runtime(__func__, [&](Runtime& runtime) {
+    check_buffer(text, capacity, "text");
+    const std::string lines = runtime.engine().messenger().links.shm().tuner().report();
+    if (capacity > 0) text[lines.copy(text, capacity - 1)] = '\0';
+    if (length != nullptr) *length = lines.size();
+  });
+}

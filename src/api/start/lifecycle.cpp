@@ -137,7 +137,7 @@ void Start::alone() {
 
 void Start::on_mpi_world() {
   if (!mpi_is_running()) {
-    Segment::check_limits(1);  // or MPI's own shared memory would bring SIGXFSZ
+    SharedSegment::check_limits(1);  // or MPI's own shared memory would bring SIGXFSZ
     start_mpi_without_listeners(canonical_setting("FERRY_TRANSPORT") == "mpi");
     ferry_started_mpi = true;
     phases_.end("MPI_Init");

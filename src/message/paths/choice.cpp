@@ -17,8 +17,8 @@ ChosenPath PathChoice::choose(Receive& receive, const Announcement& sender, bool
   // Only host memory, and device memory that a NIC reaches, is offered unasked.
   if (goes_through_network(receive, sender, offered ? Route::by_nic : sender.route))
     return {offered && !receive.needs_relay ? ChosenPath::direct_whole : ChosenPath::direct_pieces};
-  const CopyChoice shares = shares_of_single_copy(receive, sender);
-  return {shares.single_copy ? ChosenPath::single_copy : ChosenPath::stream, shares};
+  const std::optional<size_t> share = share_of_single_copy(receive, sender);
+  return {share ? ChosenPath::single_copy : ChosenPath::stream, share.value_or(0)};
 }
 
 bool PathChoice::goes_through_network(Receive& receive, const Announcement& sender,
@@ -36,62 +36,47 @@ bool PathChoice::goes_through_network(Receive& receive, const Announcement& send
   return is_direct(link.route);
 }
 
-CopyChoice PathChoice::shares_of_single_copy(const Receive& receive,
-                                             const Announcement& sender) const {
+std::optional<size_t> PathChoice::share_of_single_copy(const Receive& receive,
+                                                       const Announcement& sender) const {
   const Choice setting = links_.settings().single_copy;
   if (!sender.allows_single_copy || receive.location.on_device() || setting == Choice::off)
-    return {};
+    return std::nullopt;
   Peer& peer = *receive.peer;
   const size_t bytes = receive.envelope.size;
-  const auto* source = reinterpret_cast<const std::byte*>(sender.buffer.address);
-  return choose_copy(
-      {.bytes = bytes,
-       .uncached = receive.stores == Stores::streaming,
-       .reader_maps = peer.process->heap.reach(sender.buffer.in_heap, bytes) != nullptr,
-       .writer_maps = remote_buffer_of(receive, bytes).in_heap && !peer.refuses_to_write,
-       .kernel_copies = sender.suits_kernel && peer.process->allows_copies(),
-       .reduces = receive.fusion.reduction != nullptr,
-       .repeated = sender.repeated,
-       .published = sender.published,
-       .sender_busy = sender.owner_busy,
-       .receiver_busy = receive.owner_busy,
-       .far = links_.shm().is_far(*peer.neighbour),
-       .writes_unfetched = overwrites_without_fetching(receive.data, source, bytes),
-       .forced = setting == Choice::on});
+  const CopyRoute route = sender.stamp.way.route();
+  return bytes_to_read(
+      route, {.bytes = bytes,
+              .reader_maps = peer.process->heap.reach(sender.buffer.in_heap, bytes) != nullptr,
+              .writer_maps = remote_buffer_of(receive, bytes).in_heap && !peer.refuses_to_write,
+              .kernel_copies = route != CopyRoute::slots && peer.process->allows_copies(),
+              .reduces = receive.fusion.reduction != nullptr,
+              .published = sender.published,
+              .forced = setting == Choice::on});
 }
 
-// Fills in that part of the announcement. Returns whether the receiver should get to choose even
-// if the payload could go eagerly.
+// Fills in the way to copy, and that part of the announcement. Returns whether the receiver should
+// get to choose even if the payload could go eagerly.
 bool PathChoice::proposes_single_copy(Send& send) {
   Peer& peer = *send.peer;
-  const Choice setting = links_.settings().single_copy;
-  if (peer.neighbour == nullptr || &peer == &links_.self() || send.location.on_device() ||
-      setting == Choice::off) {
+  if (peer.neighbour == nullptr || &peer == &links_.self() || send.location.on_device())
     return false;
-  }
+  const Choice setting = links_.settings().single_copy;
+  const bool collective = send.envelope.collective();
   Announcement& says = send.announcement;
-  says.allows_single_copy = true;
-  says.buffer = remote_buffer_of(send, send.bytes);
   says.published = send.publication != nullptr;
-  says.repeated = !outgrows_the_cache(send.bytes) && repeats_.is_repeat({send.data, send.bytes});
-  says.suits_kernel =
-      (setting == Choice::on || gains_from_the_kernel(send)) && peer.process->allows_copies();
-  // Whether a program's own send waits for its receive must not depend on the kind of memory.
-  const bool may_wait =
-      send.envelope.collective() || send.bytes >= peer.eager_limit || setting == Choice::on;
-  const bool may_be_mapped =
-      says.buffer.in_heap && !(says.repeated && links_.shm().is_far(*peer.neighbour));
-  return may_wait && (may_be_mapped || says.suits_kernel);
-}
-
-// As a rule, two copies through the slots are faster than the kernel's one, at any size.
-bool PathChoice::gains_from_the_kernel(const Send& send) const {
-  if (send.publication != nullptr || send.envelope.op != 0) return false;
-  // Slots for all neighbours at once would overflow a cache that several ranks take turns with.
-  if (links_.roster().crowded()) return send.bytes * (links_.neighbours().size() - 1) >= MiB;
-  // An unchanged payload may still be in the receiver's cache. A shorter one stays in its slots.
-  return send.announcement.repeated && send.bytes >= 2 * MiB &&
-         !links_.shm().fills_slots_without_fetching({send.data, send.bytes});
+  says.allows_single_copy = setting != Choice::off && send.bytes >= smallest_single_copy;
+  CopyCase subject{send.bytes, send.envelope.operation};
+  if (says.allows_single_copy) {
+    says.buffer = remote_buffer_of(send, send.bytes);
+    subject.mapped = static_cast<bool>(says.buffer.in_heap);
+    subject.repeated = send.bytes <= longest_kept && repeats_.is_repeat({send.data, send.bytes});
+  }
+  subject.among_others = collective ? says.published : peer.open_transfers > 0;
+  says.stamp = links_.shm().choose_copy(*peer.neighbour, subject);
+  // Whether a program's own send waits for its receive must not depend on what is measured.
+  const bool may_wait = collective || send.bytes >= peer.eager_limit || setting == Choice::on;
+  return may_wait && says.stamp.way.route() != CopyRoute::slots &&
+         (subject.mapped || peer.process->allows_copies());
 }
 
 bool PathChoice::propose_route(Send& send) {

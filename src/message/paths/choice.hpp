@@ -2,6 +2,7 @@
 // what it could do. The receiver, which knows both buffers, chooses.
 #pragma once
 
+#include "message/paths/copy_choice.hpp"
 #include "message/paths/single_copy.hpp"
 #include "transport/shm/repeat_detector.hpp"
 
@@ -9,7 +10,7 @@ namespace ferry {
 
 struct ChosenPath {
   enum Which : uint8_t { none, local, direct_whole, direct_pieces, single_copy, stream } which;
-  CopyChoice shares{};  // of a single copy
+  size_t bytes_to_read = 0;  // in a single copy
 };
 
 class PathChoice : Path {
@@ -20,7 +21,7 @@ class PathChoice : Path {
   // As it is posted. Whether it must wait for its receive even if there is credit.
   bool needs_rendezvous(Send& send) {
     send.announcement = {};
-    return (send.bytes >= smallest_single_copy && proposes_single_copy(send)) ||
+    return (send.bytes >= shortest_long_copy && proposes_single_copy(send)) ||
            send.bytes > send.peer->eager_limit || send.location.on_device();
   }
   // For device memory. Returns false if the link has no room yet for what the receiver needs.
@@ -31,9 +32,9 @@ class PathChoice : Path {
 
  private:
   bool proposes_single_copy(Send& send);
-  bool gains_from_the_kernel(const Send& send) const;
   bool goes_through_network(Receive& receive, const Announcement& sender, Route proposed);
-  CopyChoice shares_of_single_copy(const Receive& receive, const Announcement& sender) const;
+  std::optional<size_t> share_of_single_copy(const Receive& receive,
+                                             const Announcement& sender) const;
 
   DeviceRoutes routes_;
   RepeatDetector repeats_;  // of whole payloads

@@ -6,6 +6,9 @@
 
 namespace ferry {
 
+// For a timed message. `output` is null if it is short or was reduced, and so is in the cache.
+void note_end_of_copy(CopyTuner& tuner, CopyStamp stamp, size_t bytes, const std::byte* output);
+
 // What every path works with.
 class Path {
  public:
@@ -13,6 +16,14 @@ class Path {
       : links_(links), control_(control), transfers_(transfers), gpus_(gpus) {}
 
  protected:
+  // For a payload that was copied on the host.
+  [[gnu::always_inline]] void finish_copy(Receive& receive) {
+    if (receive.stamp.is_timed()) [[unlikely]] {
+      note_end_of_copy(links_.shm().tuner(), receive.stamp, receive.envelope.size,
+                       receive.fused ? nullptr : receive.data);
+    }
+    transfers_.finish(receive);
+  }
   // For a payload that this rank has taken out of the sender's buffer.
   void release_sender(const Receive& receive, ferry_path path) {
     links_.count(path, receive.envelope.size);

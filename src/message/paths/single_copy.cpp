@@ -9,13 +9,13 @@ constexpr size_t mapped_part = 256 * KiB;
 
 }  // namespace
 
-void SingleCopyPath::start(Receive& receive, const Announcement& sender, const CopyChoice& shares) {
+void SingleCopyPath::start(Receive& receive, const Announcement& sender, size_t read_bytes) {
   const size_t bytes = receive.envelope.size;
   receive.remote = sender.buffer;
-  receive.read_bytes = shares.read_bytes;
-  receive.state = shares.read_bytes < bytes ? State::reading_while_written : State::reading;
+  receive.read_bytes = read_bytes;
+  receive.state = read_bytes < bytes ? State::reading_while_written : State::reading;
   if (receive.awaits_writer()) {
-    control_.send(*receive.peer, WriteRequest{receive.id, shares.writers_stores, shares.read_bytes},
+    control_.send(*receive.peer, WriteRequest{receive.id, read_bytes},
                   bytes_of(remote_buffer_of(receive, bytes)));
   }
   receive.peer->reads.push_back(receive);
@@ -41,7 +41,7 @@ void SingleCopyPath::read_some(Receive& receive) {
   receive.dequeue();
   if (!refused) release_sender(receive, path);
   if (receive.state == State::reading)
-    return refused ? stream_.request(receive) : transfers_.finish(receive);
+    return refused ? stream_.request(receive) : finish_copy(receive);
   receive.state = refused ? State::read_refused : State::awaiting_write;
 }
 
@@ -52,14 +52,13 @@ void SingleCopyPath::on_write_result(Receive& receive, const WriteResult& result
     if (receive.is_queued()) receive.dequeue();
   }
   if (result.refused || receive.state == State::read_refused) return stream_.request(receive);
-  if (receive.state == State::awaiting_write) return transfers_.finish(receive);
+  if (receive.state == State::awaiting_write) return finish_copy(receive);
   receive.state = State::reading;
 }
 
 void SingleCopyPath::on_write_request(Send& send, const WriteRequest& request, Bytes buffer) {
   send.state = State::writing;
   send.moved = request.offset;
-  send.stores = request.stores;
   send.remote = read_as<RemoteBuffer>(buffer);
   send.peer->writes.push_back(send);
 }
@@ -71,7 +70,7 @@ void SingleCopyPath::write_some(Send& send) {
   bool refused = false;
   if (std::byte* target = process.heap.reach(send.remote.in_heap, send.bytes)) {
     bytes = std::min(bytes, mapped_part);
-    copy_with(send.stores, target + send.moved, source, bytes);
+    copy_with(send.announcement.stamp.way.senders_stores(), target + send.moved, source, bytes);
   } else {
     refused =
         !process.allows_copies() || !process.write(source, send.remote.address + send.moved, bytes);

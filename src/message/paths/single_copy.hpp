@@ -10,7 +10,6 @@
 //             reading_while_written -read-> awaiting_write;  -refused-> read_refused
 #pragma once
 
-#include "message/paths/copy_choice.hpp"
 #include "message/paths/stream.hpp"
 
 namespace ferry {
@@ -24,7 +23,7 @@ class SingleCopyPath : Path {
  public:
   SingleCopyPath(const Path& shared, StreamPath& stream) : Path(shared), stream_(stream) {}
 
-  void start(Receive& receive, const Announcement& sender, const CopyChoice& shares);
+  void start(Receive& receive, const Announcement& sender, size_t read_bytes);
   void read_some(Receive& receive);
   void on_write_result(Receive& receive, const WriteResult& result);
 

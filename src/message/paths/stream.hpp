@@ -21,7 +21,7 @@ class StreamPath : Path {
     receive.moved += payload.size();
     if (receive.moved < receive.envelope.size) return;
     links_.count(links_.path_to(*receive.peer), receive.moved);
-    transfers_.finish(receive);
+    finish_copy(receive);
   }
 
   void on_request(Send& send);
@@ -35,7 +35,8 @@ class StreamPath : Path {
     const size_t largest = send.owner_busy
                                ? slot_bytes
                                : std::clamp(std::bit_ceil(send.bytes / 4), 16 * KiB, slot_bytes);
-    return {largest, send.moved, send.publication, !outgrows_the_cache(send.bytes)};
+    return {largest, send.moved, send.publication, send.bytes <= longest_kept,
+            send.announcement.stamp};
   }
 
  private:

@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 #include <sys/un.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cinttypes>
@@ -19,7 +20,8 @@ namespace ferry {
 namespace {
 
 struct Address {
-  explicit Address(uint64_t token) {
+  Address() = default;
+  explicit Address(uint64_t token) : name{} {
     name.sun_family = AF_UNIX;
     const int letters =
         std::snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "ferry-%016" PRIx64, token);
@@ -27,7 +29,7 @@ struct Address {
   }
   const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&name); }
 
-  sockaddr_un name{};
+  sockaddr_un name;
   socklen_t length;
 };
 
@@ -60,12 +62,24 @@ Doorbell::Doorbell(uint64_t token)
   }
 }
 
-void Doorbell::ring(uint64_t token) const {
-  // A failure is harmless: the peer has wake-ups queued already or has exited, and every sleep has
-  // a time limit.
-  const Address address(token);
-  // Unlike sendto, this is no cancellation point.
-  (void)syscall(SYS_sendto, descriptor(), "", 1, MSG_NOSIGNAL, address.get(), address.length);
+// A failure is harmless: that peer has wake-ups queued already or has exited, and every sleep has a
+// time limit.
+void Doorbell::ring(std::span<const uint64_t> tokens) const {
+  constexpr size_t at_a_time = 64;
+  std::array<Address, at_a_time> addresses;
+  std::array<mmsghdr, at_a_time> rings;
+  char byte = 0;
+  iovec body{&byte, 1};
+  while (!tokens.empty()) {
+    const size_t count = std::min(tokens.size(), at_a_time);
+    for (size_t i = 0; i < count; ++i) {
+      addresses[i] = Address(tokens[i]);
+      rings[i] = {{&addresses[i].name, addresses[i].length, &body, 1, nullptr, 0, 0}, 0};
+    }
+    // Unlike the C library's function, this is no cancellation point. It stops at a failure.
+    const long rung = syscall(SYS_sendmmsg, descriptor(), rings.data(), count, MSG_NOSIGNAL);
+    tokens = tokens.subspan(static_cast<size_t>(std::max(rung, 1L)));
+  }
 }
 
 void Doorbell::silence() const {

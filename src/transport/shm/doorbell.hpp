@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "base/clock.hpp"
 #include "base/descriptor.hpp"
@@ -14,7 +15,8 @@ class Doorbell {
   explicit Doorbell(uint64_t token);
 
   int descriptor() const { return socket_.get(); }
-  void ring(uint64_t token) const;
+  // One system call serves dozens.
+  void ring(std::span<const uint64_t> tokens) const;
   void silence() const;
 
   // An invalid `file` tells the other side that none is coming.

@@ -58,7 +58,7 @@ void Nearness::probe(const std::atomic<uint64_t>& word, uint64_t last_seen) {
   }
 }
 #else
-// Without streaming stores there is nothing to choose.
+// Only hwloc tells these processors' caches apart.
 void Nearness::probe(const std::atomic<uint64_t>& /*word*/, uint64_t /*last_seen*/) {}
 #endif
 

@@ -1,10 +1,9 @@
 // Estimates whether a neighbour's core shares a cache with this one, by timing the fetch of a cache
 // line that the neighbour has written.
 //
-// Without a shared cache that fetch is as slow as memory, and rewriting the line is slower still.
-// Streaming stores are then twice as fast as plain ones; with a shared cache they are twice as
-// slow. A virtual machine hides its caches from hwloc and moves its cores, so the measurement never
-// stops.
+// Without a shared cache that fetch is as slow as memory, and other ways to copy are best. Ranks
+// may be unbound, and a virtual machine hides its caches from hwloc and moves its cores, so the
+// measurement never stops.
 #pragma once
 
 #include <atomic>

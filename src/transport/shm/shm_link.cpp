@@ -9,12 +9,13 @@
 namespace ferry {
 namespace {
 
-// Enough to keep a reader busy, few enough to stay in the cache and to leave the pool to others.
-constexpr size_t slots_per_reader = 32;
-
-// Below this, the fence after streaming stores costs more than they save.
-constexpr size_t smallest_streamed = 2 * KiB;
 constexpr size_t cells_between_probes = 16;
+
+Reach reach_between(const Locality& one, const Locality& other) {
+  const auto differ = [](int a, int b) { return a >= 0 && b >= 0 && a != b; };
+  if (differ(one.socket, other.socket)) return Reach::other_socket;
+  return differ(one.cache, other.cache) ? Reach::other_cache : Reach::shared_cache;
+}
 
 Descriptor share_segment(const Roster& roster, const std::vector<int>& ranks,
                          const Doorbell& doorbell, Instant deadline) {
@@ -32,7 +33,7 @@ Descriptor share_segment(const Roster& roster, const std::vector<int>& ranks,
       if (!failure) failure = current_failure();  // the others must still hear from us
     }
   };
-  attempt([&] { file = Segment::create(ranks.size()); });
+  attempt([&] { file = SharedSegment::create(ranks.size()); });
   for (size_t i = 1; i < ranks.size(); ++i) {
     attempt([&] { doorbell.hand_over(roster[ranks[i]].facts.token, file, deadline); });
   }
@@ -43,21 +44,25 @@ Descriptor share_segment(const Roster& roster, const std::vector<int>& ranks,
 }  // namespace
 
 ShmLink::ShmLink(const Roster& roster, const std::vector<int>& ranks, Doorbell doorbell,
-                 Choice streaming, Instant deadline)
+                 const Settings& settings, Instant deadline)
     : ranks_(ranks),
       index_(position_in(ranks, roster.rank())),
       doorbell_(std::move(doorbell)),
       segment_(share_segment(roster, ranks, doorbell_, deadline), ranks.size()),
-      streaming_(streaming),
+      streaming_(settings.streaming_stores),
+      tuner_(segment_.copy_table(), settings, index_, ranks.size(), roster.crowded()),
       mask_(segment_.cells_per_ring() - 1),
       shift_(std::countr_zero(segment_.cells_per_ring())),
       crowded_(roster.crowded()),
       pool_(segment_.slots(index_)) {
   const size_t me = index_;
   presence_ = &segment_.presence(me);
+  sleepers_.reserve(ranks.size());
   for (size_t other = 0; other < ranks.size(); ++other) {
     Neighbour& neighbour = neighbours_.emplace_back();
     neighbour.token_ = roster[ranks[other]].facts.token;
+    neighbour.known_reach_ =
+        reach_between(roster.locality(roster.rank()), roster.locality(ranks[other]));
     neighbour.inbox_ = segment_.ring(other, me);
     neighbour.my_receipt_ = &segment_.receipt(other, me);
     neighbour.slots_ = segment_.slots(other);
@@ -70,54 +75,70 @@ ShmLink::ShmLink(const Roster& roster, const std::vector<int>& ranks, Doorbell d
 
 size_t ShmLink::try_send_in_slot(Neighbour& to, const Envelope& envelope, Bytes payload,
                                  const SlotFill& piece) {
-  if (!may_hold_another_slot(to)) return no_room;
+  CopyStamp stamp = piece.stamp;
+  if (!may_hold_another_slot(to, stamp.way)) return no_room;
   uint16_t slot = pool_.share_published(piece);
   if (slot == no_slot) {
-    if (!has_free_slot()) {
+    if (!has_slot_for(to)) {
       if (to.slots_held_ > 0) return no_room;
       return send_in_cell(to, envelope, envelope.tag, payload.first(whole_payload_limit));
     }
-    slot = fill_slot(to, payload.first(std::min(payload.size(), piece.largest)), piece);
+    slot = fill_slot(payload.first(std::min(payload.size(), piece.largest)), piece, stamp);
   }
-  return hand_slot(to, envelope, envelope.tag, slot);
+  return hand_slot(to, envelope, envelope.tag, slot, stamp);
 }
 
 bool ShmLink::try_send_in_one_slot(Neighbour& to, const Envelope& envelope, uint32_t tag,
                                    Bytes payload) {
-  if (!may_hold_another_slot(to) || !has_free_slot()) return false;
-  hand_slot(to, envelope, tag, fill_slot(to, payload, {}));
+  if (!may_hold_another_slot(to, {}) || !has_slot_for(to)) return false;
+  SlotFill piece;
+  if (payload.size() >= shortest_long_copy)
+    piece.stamp = choose_copy(to, {payload.size(), envelope.operation});
+  const uint16_t slot = fill_slot(payload, piece, piece.stamp);
+  hand_slot(to, envelope, tag, slot, piece.stamp);
   return true;
 }
 
-bool ShmLink::may_hold_another_slot(Neighbour& reader) {
-  if (reader.slots_held_ >= slots_per_reader) reclaim(reader);
-  return reader.slots_held_ < slots_per_reader;
+bool ShmLink::may_hold_another_slot(Neighbour& reader, CopyWay way) {
+  if (reader.slots_held_ >= way.most_slots()) reclaim(reader);
+  return reader.slots_held_ < way.most_slots();
 }
 
-// Ranks that share a core share its caches too, so they use as few slots as they can.
-bool ShmLink::has_free_slot() {
-  if (crowded_ ? pool_.has_warm_slot() : pool_.has_free_slot()) return true;
-  for (Neighbour& reader : neighbours_) {
-    if (reader.slots_held_ > 0) reclaim(reader);
+bool ShmLink::has_slot_for(const Neighbour& reader) {
+  const auto is_free = [&] {
+    const size_t kept_back = std::min(neighbours_.size() - holders_, slot_count / 2);
+    return pool_.free_slots() > (reader.slots_held_ == 0 ? 0 : kept_back);
+  };
+  // Ranks that share a core share its caches too, so they use as few slots as they can.
+  if (is_free() && (!crowded_ || pool_.has_warm_slot())) return true;
+  for (Neighbour& holder : neighbours_) {
+    if (holder.slots_held_ > 0) reclaim(holder);
   }
-  return pool_.has_free_slot();
+  return is_free();
 }
 
-uint16_t ShmLink::fill_slot(Neighbour& to, Bytes payload, const SlotFill& piece) {
-  const bool streams = payload.size() >= smallest_streamed && is_far(to) &&
-                       (streaming_ == Choice::on || !pool_.fills_without_fetching(payload));
-  return pool_.fill(payload, piece, Stores{streams});
+// The receiver cannot see how long a message's first fill took, so the stamp tells it.
+uint16_t ShmLink::fill_slot(Bytes payload, const SlotFill& piece, CopyStamp& stamp) {
+  if (!stamp.is_timed() || piece.offset > 0) return pool_.fill(payload, piece);
+  const Instant start = Clock::now();
+  const uint16_t slot = pool_.fill(payload, piece);
+  stamp.first_fill = static_cast<uint32_t>((Clock::now() - start) / 1ns);
+  return slot;
 }
 
-size_t ShmLink::hand_slot(Neighbour& to, const Envelope& envelope, uint32_t tag, uint16_t slot) {
-  ++to.slots_held_;
+size_t ShmLink::hand_slot(Neighbour& to, const Envelope& envelope, uint32_t tag, uint16_t slot,
+                          CopyStamp stamp) {
+  if (to.slots_held_++ == 0) ++holders_;
+  std::memcpy(next_cell(to).payload.data(), &stamp, sizeof stamp);
   return close_cell(to, envelope, tag, slot, pool_.bytes_in(slot));
 }
 
-bool ShmLink::is_far(Neighbour& neighbour) {
-  if (streaming_ != Choice::automatic) return streaming_ == Choice::on;
+Reach ShmLink::reach_of(Neighbour& neighbour) {
+  if (streaming_ != Choice::automatic)
+    return streaming_ == Choice::on ? Reach::other_cache : Reach::shared_cache;
   if (neighbour.written_ >= neighbour.next_probe_) probe_and_reclaim(neighbour);
-  return neighbour.nearness_.is_far();
+  return std::max(neighbour.known_reach_,
+                  neighbour.nearness_.is_far() ? Reach::other_cache : Reach::shared_cache);
 }
 
 void ShmLink::probe_and_reclaim(Neighbour& neighbour) {
@@ -138,13 +159,20 @@ void ShmLink::reclaim(Neighbour& from) {
   for (; from.reclaimed_ != read; ++from.reclaimed_) {
     const uint16_t slot = from.slots_sent_[from.reclaimed_ & mask_];
     if (slot == no_slot) continue;
-    --from.slots_held_;
+    if (--from.slots_held_ == 0) --holders_;
     pool_.release(slot);
   }
 }
 
 void ShmLink::ring(Neighbour& neighbour) {
-  if (neighbour.presence_->asleep.exchange(0) != 0) doorbell_.ring(neighbour.token_);
+  if (neighbour.presence_->asleep.exchange(0) == 0) return;
+  sleepers_.push_back(neighbour.token_);
+  if (!in_burst_ || sleepers_.size() == sleepers_.capacity()) ring_sleepers();
+}
+
+void ShmLink::ring_sleepers() {
+  doorbell_.ring(sleepers_);
+  sleepers_.clear();
 }
 
 int ShmLink::arm(bool waiting_for_room) {

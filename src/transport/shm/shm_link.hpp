@@ -1,8 +1,9 @@
 // Envelopes between the ranks of a node, through rings in shared memory.
 //
 // A small payload shares its cell with the envelope. A larger one goes into a slot of the
-// sender's pool, which is free again once every cell that points to it has been read. Should
-// stalled readers hold the whole pool, payloads for the others still trickle through the cells.
+// sender's pool, which is free again once every cell that points to it has been read. Slots
+// are kept back for the neighbours that hold none. Should stalled readers of a very large node hold
+// the whole pool, payloads for the others still trickle through the cells.
 #pragma once
 
 #include <vector>
@@ -36,6 +37,7 @@ class Neighbour {
   Nearness nearness_;
   uint64_t next_probe_ = 0;
   uint64_t token_ = 0;
+  Reach known_reach_{};  // from where the two are bound
 };
 
 enum class Notice : uint32_t { staging = 1 };
@@ -47,9 +49,25 @@ class ShmLink {
     Bytes payload;
   };
 
+  // While one lives, the neighbours to wake are only noted. They are all woken when it ends.
+  class Burst {
+   public:
+    [[gnu::always_inline]] explicit Burst(ShmLink& link) : link_(link) { link_.in_burst_ = true; }
+    [[gnu::always_inline]] ~Burst() {
+      link_.in_burst_ = false;
+      if (!link_.sleepers_.empty()) [[unlikely]]
+        link_.ring_sleepers();
+    }
+    Burst(const Burst&) = delete;
+    Burst& operator=(const Burst&) = delete;
+
+   private:
+    ShmLink& link_;
+  };
+
   // Collective over `ranks`, which are ascending and on this node.
-  ShmLink(const Roster& roster, const std::vector<int>& ranks, Doorbell doorbell, Choice streaming,
-          Instant deadline);
+  ShmLink(const Roster& roster, const std::vector<int>& ranks, Doorbell doorbell,
+          const Settings& settings, Instant deadline);
 
   const std::vector<int>& ranks() const { return ranks_; }
   std::span<std::byte> own_region() const { return segment_.region(index_); }
@@ -117,12 +135,17 @@ class ShmLink {
     reclaim(dead);
   }
 
-  // Whether its core seems to share no cache with this one.
-  bool is_far(Neighbour& neighbour);
-
-  bool fills_slots_without_fetching(Bytes payload) const {
-    return pool_.fills_without_fetching(payload);
+  // For a payload of at least shortest_long_copy. The case's reach is filled in here.
+  CopyStamp choose_copy(Neighbour& to, CopyCase subject) {
+    subject.reach = reach_of(to);
+    return tuner_.choose(subject);
   }
+  // Of what peek has given.
+  CopyStamp stamp_of_arrival(const Neighbour& from) const {
+    const Cell& cell = from.inbox_[from.read_ & mask_];
+    return seal_of(cell).slot == no_slot ? CopyStamp() : read_as<CopyStamp>(cell.payload);
+  }
+  CopyTuner& tuner() { return tuner_; }
 
   // One turn of a spinning wait.
   void idle() {
@@ -185,25 +208,32 @@ class ShmLink {
   size_t try_send_in_slot(Neighbour& to, const Envelope& envelope, Bytes payload,
                           const SlotFill& piece);
   bool try_send_in_one_slot(Neighbour& to, const Envelope& envelope, uint32_t tag, Bytes payload);
-  bool may_hold_another_slot(Neighbour& reader);
-  bool has_free_slot();
-  uint16_t fill_slot(Neighbour& to, Bytes payload, const SlotFill& piece);
-  size_t hand_slot(Neighbour& to, const Envelope& envelope, uint32_t tag, uint16_t slot);
+  bool may_hold_another_slot(Neighbour& reader, CopyWay way);
+  bool has_slot_for(const Neighbour& reader);
+  uint16_t fill_slot(Bytes payload, const SlotFill& piece, CopyStamp& stamp);
+  size_t hand_slot(Neighbour& to, const Envelope& envelope, uint32_t tag, uint16_t slot,
+                   CopyStamp stamp);
+  Reach reach_of(Neighbour& neighbour);
   bool make_room(Neighbour& to);
   void probe_and_reclaim(Neighbour& neighbour);
   void reclaim(Neighbour& from);
   void ring(Neighbour& neighbour);
+  void ring_sleepers();
 
   std::vector<int> ranks_;
   size_t index_;  // of this rank among them
   Doorbell doorbell_;
-  Segment segment_;
+  SharedSegment segment_;
   Choice streaming_;
+  CopyTuner tuner_;
   size_t mask_;
   int shift_;
   std::vector<Neighbour> neighbours_;
   Presence* presence_ = nullptr;
   bool crowded_;
+  bool in_burst_ = false;
+  std::vector<uint64_t> sleepers_;  // the tokens of those to wake
+  size_t holders_ = 0;              // neighbours that hold a slot
   SlotPool pool_;
 };
 

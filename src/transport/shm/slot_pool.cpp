@@ -23,20 +23,23 @@ uint16_t SlotPool::share_published(const SlotFill& piece) {
   if (piece.publication == nullptr) return no_slot;
   Slot& slot = slots_[recent_slot(piece)];
   if (slot.publication != piece.publication->id || slot.offset != piece.offset) return no_slot;
-  if (slot.readers++ == 0) slot.unlink();
+  if (slot.readers++ == 0) {
+    slot.unlink();
+    --free_slots_;
+  }
   return index_of(slot);
 }
 
-uint16_t SlotPool::fill(Bytes payload, const SlotFill& piece, Stores stores) {
+uint16_t SlotPool::fill(Bytes payload, const SlotFill& piece) {
+  const Stores stores = piece.stamp.way.senders_stores();
   const bool repeats =
       piece.may_repeat && payload.size() >= smallest_repeat && repeats_.is_repeat(payload);
   Slot* slot = repeats ? keep(payload, stores) : nullptr;
   if (piece.offset == 0) claim_ = {.piece_bytes = payload.size()};
-  const bool fetches =
-      slot == nullptr && stores == Stores::plain && !fills_without_fetching(payload);
+  const bool fetches = slot == nullptr && stores == Stores::vector;
   claim_ = {claim_.piece_bytes, fetches ? std::min(claim_.pieces + 1, most_pieces_claimed) : 0};
   if (slot == nullptr) slot = &write(warm_.empty() ? kept_ : warm_, payload, stores);
-  ++slot->readers;
+  if (slot->readers++ == 0) --free_slots_;
   slot->offset = piece.offset;
   slot->publication = piece.publication != nullptr ? piece.publication->id : 0;
   if (piece.publication != nullptr) recent_slot(piece) = index_of(*slot);
@@ -74,6 +77,7 @@ SlotPool::Slot* SlotPool::keep(Bytes payload, Stores stores) {
 void SlotPool::release(uint16_t index) {
   Slot& slot = slots_[index];
   if (--slot.readers > 0) return;
+  ++free_slots_;
   if (slot.repeated_source != nullptr) return kept_.push_back(slot);
   warm_.push_front(slot);
 }

@@ -12,6 +12,9 @@
 
 namespace ferry {
 
+// The longest payload that is kept in slots, in case it is sent again: half of the pool.
+inline constexpr size_t longest_kept = slot_count / 2 * slot_bytes - 1;
+
 // One payload for several neighbours: each piece of it is written once.
 struct Publication {
   uint64_t id = 0;
@@ -24,25 +27,21 @@ struct SlotFill {
   size_t offset = 0;
   Publication* publication = nullptr;
   bool may_repeat = true;  // false if its whole message is too long to be kept
+  CopyStamp stamp{};
 };
 
 class SlotPool {
  public:
   explicit SlotPool(std::byte* memory);
 
-  // These say whether a recently used slot is free, and whether any slot is.
+  // Whether a recently used slot is free.
   bool has_warm_slot() const { return !warm_.empty(); }
-  bool has_free_slot() const { return !warm_.empty() || !kept_.empty(); }
-
-  // All slots have the same offset within a page, so testing the first is enough.
-  bool fills_without_fetching(Bytes payload) const {
-    return overwrites_without_fetching(memory_, payload.data(), payload.size());
-  }
+  size_t free_slots() const { return free_slots_; }
 
   // These two add a reader to a slot and return it. The first returns no_slot if it finds none.
   uint16_t share_published(const SlotFill& piece);
   // Needs a free slot.
-  uint16_t fill(Bytes payload, const SlotFill& piece, Stores stores);
+  uint16_t fill(Bytes payload, const SlotFill& piece);
 
   size_t bytes_in(uint16_t slot) const { return slots_[slot].bytes; }
   void release(uint16_t slot);
@@ -83,6 +82,7 @@ class SlotPool {
   std::array<Slot, slot_count> slots_;
   List<Slot> warm_;  // free; the latest first
   List<Slot> kept_;  // free, and never used or holding a repeat; the oldest first
+  size_t free_slots_ = slot_count;
   RepeatDetector repeats_;
   std::array<uint16_t, RepeatDetector::places> repeated_slots_{};
   Claim claim_;

@@ -157,7 +157,8 @@ TEST(Tuning, SettingItIsChecked) {
   expect_ok(ferry_comm_count_nodes(job.world, &nodes));
   EXPECT_EQ(nodes, 1);
   EXPECT_STREQ(ferry_algorithm_name("all_to_allv", 0), "pairwise");
-  EXPECT_EQ(ferry_algorithm_name("all_to_allv", 1), nullptr);
+  EXPECT_STREQ(ferry_algorithm_name("all_to_allv", 1), "hierarchical");
+  EXPECT_EQ(ferry_algorithm_name("all_to_allv", 2), nullptr);
   EXPECT_EQ(ferry_algorithm_name("send", 0), nullptr);
   EXPECT_EQ(ferry_algorithm_name(nullptr, 0), nullptr);
   expect_invalid(ferry_comm_count_nodes(job.world, nullptr), "nodes");
