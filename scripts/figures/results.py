@@ -14,9 +14,10 @@ OWN_PEER = "ferry"
 SUITES = {
     "collectives": "Collectives, input rewritten",
     "reuse": "Collectives, input left alone",
+    "read": "Collectives, output read",
     "p2p": "Point to point",
-    "crowded4": "Collectives, 4 ranks on 2 cores",
-    "crowded8": "Collectives, 8 ranks on 2 cores",
+    "crowded12": "Collectives, 12 ranks on 2 cores",
+    "crowded40": "Collectives, 40 ranks on 2 cores",
     "alloc": "`ferry_alloc`",
 }
 

@@ -31,7 +31,12 @@ Algorithm for_all_gather(const Call& call, size_t bytes) {
 }
 
 Algorithm for_all_reduce(const Call& call, size_t bytes) {
-  if (call.size == 2) return bytes <= limit::pair_exchange_bytes ? doubling : halving;
+  if (call.size == 2) {
+    const bool remote = count_nodes(call) > 1;
+    return bytes <= (remote ? limit::remote_pair_exchange_bytes : limit::pair_exchange_bytes)
+               ? doubling
+               : halving;
+  }
   if (call.shared_memory && has_few_ranks(call)) return publish;
   if (bytes <= limit::short_vector_bytes) return doubling;
   if (bytes <= limit::small_block_bytes * ranks(call)) return halving;
@@ -117,6 +122,9 @@ bool hierarchy_pays(const Call& call) {
     case Operation::gather:  // leaders spare the root copying each message out of the network
       return !has_few_ranks(call) &&
              bytes <= (hierarchy.nodes() > 1 ? limit::short_vector_bytes : limit::tiny_block_bytes);
+    case Operation::split:
+    case Operation::all_gather:
+      return call.size > limit::flat_node_ranks || bytes > limit::short_vector_bytes;
     case Operation::all_to_allv: return !has_few_ranks(call);
     case Operation::all_gatherv: return are_alike(call, call.out_blocks);
     case Operation::reduce_scatterv: return are_alike(call, call.in_blocks);

@@ -16,6 +16,7 @@ inline constexpr int flat_node_ranks = 8;
 
 // Up to here, an all_reduce on two ranks exchanges everything once, instead of a half twice.
 inline constexpr size_t pair_exchange_bytes = 64 * KiB;
+inline constexpr size_t remote_pair_exchange_bytes = 256 * KiB;  // where a round costs more
 // A whole vector that is cheaper to send in every round than to cut into pieces.
 inline constexpr size_t short_vector_bytes = 16 * KiB;
 // A rank's block that is cheaper to forward with others than to send on its own.

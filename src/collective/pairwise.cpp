@@ -3,6 +3,7 @@
 // P - 1 messages each way, a window of them a round, and no byte travels twice. All ranks go
 // through the exchanges in one order, so each may group them into rounds as it likes.
 #include <array>
+#include <numeric>
 #include <optional>
 
 #include "collective/families.hpp"
@@ -20,14 +21,13 @@ class Round {
   Round(const Pass& pass, size_t scratch_capacity)
       : plan_(pass.plan),
         in_place_(pass.call.in_place),
-        window_(pass.call.shared_memory ? peer_window : reader_window),
         capacity_(scratch_capacity),
         scratch_(in_place_ ? plan_.scratch(Form::input, capacity_) : Slice{}) {}
 
   void exchange(int peer, std::optional<Block> outgoing, std::optional<Block> incoming) {
     if (!outgoing && !incoming) return;
     const bool overflows = in_place_ && incoming && buffered_ + incoming->count > capacity_;
-    if (overflows || exchanges_ == window_) {
+    if (overflows || exchanges_ == peer_window) {
       post_receives();
       close();
     }
@@ -75,10 +75,9 @@ class Round {
 
   Plan& plan_;
   bool in_place_;
-  int window_;  // wider across nodes, or the network would idle while a round's neighbours talk
   size_t capacity_;
   Slice scratch_;
-  std::array<Arrival, reader_window> arrivals_;
+  std::array<Arrival, peer_window> arrivals_;
   size_t arriving_ = 0;
   size_t buffered_ = 0;
   int exchanges_ = 0;
@@ -92,10 +91,18 @@ std::optional<Block> travelling(Block block, Block part, size_t shortest) {
   return part_of(block, part);
 }
 
+// Spreads each window's peers over all ranks, so that every round loads all links alike.
+size_t stride_for(size_t ranks) {
+  size_t stride = ranks <= peer_window ? 1 : ranks * 382 / 1000;  // the golden section
+  while (std::gcd(stride, ranks) > 1) ++stride;
+  return stride;
+}
+
 }  // namespace
 
 // A peer may be working in place, with only one segment of scratch, so blocks travel a segment at a
-// time. In turn t, rank r swaps part t / P with rank (t - r) mod P, whose partner is r in turn.
+// time. In turn t, rank r swaps part t / P with rank (t * stride - r) mod P, whose partner is
+// r in turn.
 bool exchange_blocks(const Pass& pass, size_t shortest) {
   const Team team = pass.everyone();
   const auto size = static_cast<size_t>(team.size);
@@ -106,9 +113,10 @@ bool exchange_blocks(const Pass& pass, size_t shortest) {
   const size_t turns = size * (largest <= capacity ? 1 : (largest - 1) / capacity + 1);
   const Segment share = nth_segment(pass.number, turns, turns_a_pass);
 
+  const size_t stride = stride_for(size);
   Round round(pass, std::min(capacity, incoming.total(team.size)));
   for (size_t turn = share.offset; turn < end_of(share); ++turn) {
-    const int peer = team.wrap(static_cast<int>(turn % size) - team.me);
+    const int peer = team.wrap(static_cast<int>(turn % size * stride % size) - team.me);
     const Block part{turn / size * capacity, capacity};
     if (peer != team.me) {
       round.exchange(peer, travelling(outgoing[peer], part, shortest),

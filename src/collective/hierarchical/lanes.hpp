@@ -85,6 +85,7 @@ class Lanes {
   const Line& line() const { return line_; }
 
   void split(int level) { parts_[static_cast<size_t>(level)] = hierarchy_.widest(level); }
+  void leave_whole(int level) { parts_[static_cast<size_t>(level)] = 0; }
   // Gives the root's member of the top group no part, so that all it sends is the data, once.
   void split_top_without_root();
   // Splits the levels below `end` at which that pays. `units` is how many travel together, and

@@ -114,6 +114,8 @@ bool build_reduce(const Pass& pass) {
   Lanes lanes(pass, call.root);
   const Chunks chunks(pass, lanes, segment.count, most_chunks_a_sum, least_added_bytes);
   const int levels = lanes.hierarchy().levels();
+  // Between two members, splitting would only send a half there and back.
+  if (lanes.hierarchy().widest(levels - 1) == 2) lanes.leave_whole(levels - 1);
   const int summing = Summation::stages_for(levels);
   const Slice result =
       call.rank == call.root ? plan.out(segment.offset) : plan.scratch(Form::result, segment.count);
