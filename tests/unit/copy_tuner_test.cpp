@@ -192,9 +192,10 @@ TEST(CopyWay, ReadsWhatItWrites) {
 TEST(CopyCase, EachHasItsOwnIndex) {
   for (size_t index = 0; index < CopyCase::count; ++index)
     ASSERT_EQ(CopyCase::at(index).index(), index);
-  EXPECT_LT((CopyCase{SIZE_MAX, Operation::point_to_point, true, true, true, Reach::other_socket}
-                 .index()),
-            CopyCase::count);
+  EXPECT_LT(
+      (CopyCase{SIZE_MAX, Operation::point_to_point, true, true, true, Reach::other_socket, true}
+           .index()),
+      CopyCase::count);
 }
 
 }  // namespace

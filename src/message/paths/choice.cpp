@@ -9,6 +9,14 @@ DeviceRoutes::End end_of_route(const Transfer& transfer, bool needs_relay) {
           !needs_relay};
 }
 
+// Of the reduction or the window of sends that this one is a part of, as far as the sender can
+// tell.
+size_t bytes_of_whole(const Send& send) {
+  const Envelope& envelope = send.envelope;
+  if (!envelope.collective()) return send.peer->open_transfers * send.bytes;
+  return reduces(envelope.operation) ? envelope.count * element_bytes(envelope.dtype) : 0;
+}
+
 }  // namespace
 
 ChosenPath PathChoice::choose(Receive& receive, const Announcement& sender, bool offered) {
@@ -69,7 +77,9 @@ bool PathChoice::proposes_single_copy(Send& send) {
   if (says.allows_single_copy) {
     says.buffer = remote_buffer_of(send, send.bytes);
     subject.mapped = static_cast<bool>(says.buffer.in_heap);
-    subject.repeated = send.bytes <= longest_kept && repeats_.is_repeat({send.data, send.bytes});
+    subject.in_long_call = bytes_of_whole(send) > 2 * longest_kept;
+    subject.repeated = send.bytes <= longest_kept && !subject.in_long_call &&
+                       repeats_.is_repeat({send.data, send.bytes});
   }
   subject.among_others = collective ? says.published : peer.open_transfers > 0;
   says.stamp = links_.shm().choose_copy(*peer.neighbour, subject);

@@ -9,7 +9,7 @@
 namespace ferry {
 
 size_t CopyCase::index() const {
-  size_t index = static_cast<size_t>(reach);
+  size_t index = static_cast<size_t>(reach) + (in_long_call ? 3 : 0);
   for (const bool flag : {repeated, mapped, among_others}) index = 2 * index + (flag ? 1 : 0);
   const auto size = static_cast<size_t>(std::bit_width(bytes / shortest_long_copy)) - 1;
   return (index * operations + static_cast<size_t>(operation)) * sizes + std::min(size, sizes - 1);
@@ -22,7 +22,8 @@ CopyCase CopyCase::at(size_t index) {
           take(2) == 1,
           take(2) == 1,
           take(2) == 1,
-          static_cast<Reach>(take(3))};
+          static_cast<Reach>(take(3)),
+          take(2) == 1};
 }
 
 std::string CopyCase::text() const {
@@ -33,8 +34,8 @@ std::string CopyCase::text() const {
               : alone       ? " among others"
                             : " for several readers",
               ", from ", bytes < MiB ? join(bytes / KiB, " KiB") : join(bytes / MiB, " MiB"),
-              mapped ? ", ferry_alloc" : "", repeated ? ", unchanged" : "", ", to ",
-              reaches[static_cast<size_t>(reach)]);
+              in_long_call ? ", in a long call" : "", mapped ? ", ferry_alloc" : "",
+              repeated ? ", unchanged" : "", ", to ", reaches[static_cast<size_t>(reach)]);
 }
 
 bool CopyCase::is_worth_trying(CopyWay way, CopyWay::Knob knob, int value) const {
@@ -76,13 +77,16 @@ CopyWay CopyCase::first_guess(size_t crowded_neighbours) const {
   }
   // Slots for all neighbours at once would overflow a cache that several ranks take turns with.
   const bool overflows = bytes * crowded_neighbours >= MiB;
-  const bool stays_with_reader = repeated && bytes >= 2 * MiB;
+  const bool stays_with_reader =
+      repeated && bytes >= 2 * MiB &&
+      (operation == Operation::all_gather || operation == Operation::all_to_all);
   if ((overflows || stays_with_reader) && !published && !reduces(operation))
     route = single_copy_route();
   return CopyWay()
       .with(CopyWay::route_knob, bytes >= smallest_single_copy ? route : CopyRoute::slots)
       .with(CopyWay::sender_knob, far ? Stores::streaming : Stores::vector)
-      .with(CopyWay::receiver_knob, likely_stores_for_output(bytes));
+      .with(CopyWay::receiver_knob,
+            in_long_call ? Stores::streaming : likely_stores_for_output(bytes));
 }
 
 }  // namespace ferry

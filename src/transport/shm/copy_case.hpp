@@ -15,7 +15,7 @@ enum class Reach : uint8_t { shared_cache, other_cache, other_socket };
 struct CopyCase {
   static constexpr size_t sizes = 15;  // powers of two from shortest_long_copy on
   static constexpr size_t operations = static_cast<size_t>(Operation::point_to_point) + 1;
-  static constexpr size_t count = sizes * operations * 2 * 2 * 2 * 3;
+  static constexpr size_t count = sizes * operations * 2 * 2 * 2 * 3 * 2;
 
   size_t bytes = shortest_long_copy;
   Operation operation = Operation::point_to_point;
@@ -24,6 +24,7 @@ struct CopyCase {
   bool mapped = false;    // the sender's buffer is from ferry_alloc
   bool repeated = false;  // and unchanged since it was last sent, so perhaps in the reader's cache
   Reach reach = Reach::shared_cache;
+  bool in_long_call = false;  // whose whole output is unlikely to stay in a cache
 
   size_t index() const;  // below `count`
   static CopyCase at(size_t index);
