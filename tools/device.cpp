@@ -78,6 +78,14 @@ struct Driver {
   Function<decltype(cuMemsetD8Async)> fill{"cuMemsetD8Async"};
   Function<decltype(cuMemcpyAsync)> copy{"cuMemcpyAsync"};
   Function<decltype(cuStreamSynchronize)> synchronize{"cuStreamSynchronize"};
+  Function<decltype(cuStreamCreate)> create_stream{"cuStreamCreate"};
+  Function<decltype(cuStreamDestroy)> destroy_stream{"cuStreamDestroy"};
+  Function<decltype(cuStreamBeginCapture)> begin_capture{"cuStreamBeginCapture"};
+  Function<decltype(cuStreamEndCapture)> end_capture{"cuStreamEndCapture"};
+  Function<decltype(cuGraphInstantiateWithFlags)> instantiate{"cuGraphInstantiateWithFlags"};
+  Function<decltype(cuGraphLaunch)> launch{"cuGraphLaunch"};
+  Function<decltype(cuGraphDestroy)> destroy_graph{"cuGraphDestroy"};
+  Function<decltype(cuGraphExecDestroy)> destroy_executable{"cuGraphExecDestroy"};
 };
 
 CUdeviceptr address_of(const std::byte* pointer) { return reinterpret_cast<CUdeviceptr>(pointer); }
@@ -127,6 +135,33 @@ class CudaDevice final : public Device {
     if (bytes == 0) return;
     driver_.copy(address_of(to), address_of(from), bytes, nullptr);
     driver_.synchronize(nullptr);
+  }
+
+  std::shared_ptr<void> make_stream() const override {
+    CUstream stream = nullptr;
+    driver_.create_stream(&stream, unsigned{CU_STREAM_NON_BLOCKING});
+    return std::shared_ptr<CUstream_st>(stream, driver_.destroy_stream.unchecked);
+  }
+
+  void queue_copy(std::byte* to, const std::byte* from, size_t bytes, void* stream) const override {
+    driver_.copy(address_of(to), address_of(from), bytes, static_cast<CUstream>(stream));
+  }
+
+  void synchronize(void* stream) const override {
+    driver_.synchronize(static_cast<CUstream>(stream));
+  }
+
+  std::function<void()> capture(void* stream, const std::function<void()>& work) const override {
+    auto* const handle = static_cast<CUstream>(stream);
+    driver_.begin_capture(handle, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
+    work();
+    CUgraph graph = nullptr;
+    driver_.end_capture(handle, &graph);
+    const std::shared_ptr<CUgraph_st> kept_graph(graph, driver_.destroy_graph.unchecked);
+    CUgraphExec executable = nullptr;
+    driver_.instantiate(&executable, graph, 0ULL);
+    const std::shared_ptr<CUgraphExec_st> kept(executable, driver_.destroy_executable.unchecked);
+    return [this, kept, handle] { driver_.launch(kept.get(), handle); };
   }
 
  private:

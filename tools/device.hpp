@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -11,7 +12,7 @@ using Allocation = std::shared_ptr<std::byte>;
 
 enum class DeviceMemory { plain, managed, pooled, mapped };
 
-// Work is complete when each call returns: MPI knows nothing of streams.
+// Unless a call names a stream, its work is complete when it returns: MPI knows nothing of streams.
 class Device {
  public:
   virtual ~Device() = default;
@@ -24,6 +25,14 @@ class Device {
   virtual void fill(std::byte* to, unsigned char value, size_t bytes) const = 0;
   // Either side may be host memory.
   virtual void copy(std::byte* to, const std::byte* from, size_t bytes) const = 0;
+
+  // Its pointer is the CUDA stream.
+  virtual std::shared_ptr<void> make_stream() const = 0;
+  virtual void queue_copy(std::byte* to, const std::byte* from, size_t bytes,
+                          void* stream) const = 0;
+  virtual void synchronize(void* stream) const = 0;
+  // Gives a function that launches the work as a graph on that stream.
+  virtual std::function<void()> capture(void* stream, const std::function<void()>& work) const = 0;
 };
 
 // Makes the GPU that Ferry has chosen for this rank current.

@@ -7,7 +7,8 @@ BENCH_UNTIMED = tools/bench/options.cpp tools/bench/report_json.cpp
 ALONE += $(BENCH_UNTIMED)
 $(call objects,$(BENCH_UNTIMED)): ALL_CXXFLAGS += -O0 -g1
 
-$(BUILD)/bin/ferry-bench: $(call objects,$(wildcard tools/bench/*.cpp) tools/device.cpp) | $(BUILD)/lib/libferry.so
+$(BUILD)/bin/ferry-bench: $(call objects,$(wildcard tools/bench/*.cpp) tools/device.cpp) \
+    $(call own_objects,src/gpu/nccl_library.cpp) | $(BUILD)/lib/libferry.so
 	$(call say,LINK) $(LINK) -o $@ $^ $(LINK_FERRY) $(MPI_LIBS) -ldl
 endif
 

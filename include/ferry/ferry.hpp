@@ -3,6 +3,7 @@
 #define FERRY_FERRY_HPP
 
 #include <ferry.h>
+#include <ferry/stream.h>
 #include <ferry/cxx/allocator.hpp>
 #include <ferry/cxx/buffers.hpp>
 
@@ -251,6 +252,9 @@ class communicator : public detail::calls<false> {
 
   communicator split(int color, int key = 0) const { return child(ferry_comm_split, color, key); }
   communicator dup() const { return child(ferry_comm_dup); }
+  communicator on_stream(void *cuda_stream) const {
+    return child(ferry_comm_create_on_stream, cuda_stream);
+  }
   communicator subgroup(const std::vector<int> &members) const {
     return child(ferry_comm_subgroup, members.data(), members.size());
   }

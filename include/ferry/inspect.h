@@ -23,7 +23,8 @@ typedef enum {
   FERRY_PATH_STAGED = 5,   /* "staged": device memory through pinned buffers, then another path */
   FERRY_PATH_MPI = 6,      /* "mpi": MPI's point-to-point messages */
   FERRY_PATH_MAPPED = 7,   /* "mapped": one copy from or into another rank's ferry_alloc memory */
-  FERRY_PATH_RELAYED = 8   /* "relayed": through a plain device buffer of Ferry's, then UCX */
+  FERRY_PATH_RELAYED = 8,  /* "relayed": through a plain device buffer of Ferry's, then UCX */
+  FERRY_PATH_NCCL = 9      /* "nccl": a stream communicator's calls, through NCCL */
 } ferry_path;
 
 FERRY_API const char *ferry_path_name(ferry_path path);

@@ -2,10 +2,11 @@
 # Packs scripts/gpu-check for a GPU host that has no network, MPI, UCX or hwloc.
 
 BUNDLE_LIMIT_MIB=60
-BUNDLE_PROGRAMS=(bin/ferry-bench bin/device-ring tests/{gpu,ranks,device,standin}-test
-  tests/{kernel,transfer}-bench tests/{stream-memory,nccl}-probe)
-BUNDLE_SCRIPTS=(scripts/launch scripts/lib/{common,cuda,packages,runner,googletest,device-cases,gpu-check}.sh
-  tests/device/carried-by-ipc)
+BUNDLE_PROGRAMS=(bin/{ferry-bench,device-ring,graph-solver} tests/graph-solver-on-standin
+  tests/{gpu,ranks,device,standin,stream,stream-failures}-test tests/nccl/libnccl.so.2
+  tests/{kernel,transfer}-bench tests/stream-memory-probe)
+BUNDLE_SCRIPTS=(scripts/launch scripts/lib/{common,cuda,packages,runner,googletest,gpu-check}.sh
+  scripts/lib/{declared,device}-cases.sh tests/device/carried-by-ipc tests/streams/as-own-host tests/rigs/survivors)
 # The host has one machine's worth of ranks, so UCX's network modules stay behind.
 UCX_MODULES=(libuct_cma libuct_cuda libucm_cuda)
 # glibc and the driver must be the host's own.

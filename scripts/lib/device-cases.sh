@@ -1,6 +1,8 @@
 # shellcheck shell=bash
 # Cases on device buffers. They run in the environment that the array `driver` holds.
 
+source "$ROOT/scripts/lib/declared-cases.sh"
+
 driver=()
 
 # use_standin [FOLDER]: the stand-in driver, under the UCX in FOLDER or else the linked one.
@@ -41,6 +43,43 @@ ipc_case() {
 
 # example_case staged|ucx-cuda [VARIABLE=VALUE...]
 example_case() { check "device/$1/example" "${driver[@]}" "${@:2}" "$LAUNCH" -n 3 "$BUILT/bin/device-ring"; }
+
+# on_route NAME staged|nccl LAUNCHER RANKS [VARIABLE=VALUE...] PROGRAM [ARGUMENT...]: a case on a
+# stream communicator. $nccl is the folder of an NCCL that is not on the library path.
+on_route() {
+  local route=(FERRY_NCCL=off) through=()
+  if [[ $2 == nccl ]]; then
+    route=("${driver[0]:-LD_LIBRARY_PATH=${LD_LIBRARY_PATH:-}}${nccl:+:$nccl}")
+    through=("$ROOT/tests/streams/as-own-host")
+  fi
+  check "streams/$2/$1" "${driver[@]}" "${route[@]}" "TEST_ROUTE=$2" "$3" -n "$4" "${through[@]}" env "${@:5}"
+}
+
+# stream_case staged|nccl RANKS [VARIABLE=VALUE...]
+stream_case() { on_route "$2" "$1" "$LAUNCH" "${@:2}" "$TESTS/stream-test" --memory=device; }
+
+# solver_case staged|nccl RANKS PROGRAM
+solver_case() { on_route example "$1" "$LAUNCH" "${@:2}"; }
+
+# stream_failure_cases staged|nccl [PATTERN]: leaves out the tests whose names match the pattern.
+stream_failure_cases() {
+  local left_out=${2:-^$} listed line test ranks verdict launcher
+  [[ $1 == nccl ]] || left_out=^Nccl
+  if [[ $skip_reason || ! -e $TESTS/stream-failures-test ]]; then
+    skip_reason=${skip_reason:-is not built} check "streams/$1/failures"
+    return
+  fi
+  # Even to list its tests, it needs some driver.
+  LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$TESTS/standin \
+    take_listing "streams/$1" "$TESTS/stream-failures-test" --list-jobs
+  for line in "${listed[@]}"; do
+    read -r test ranks _ verdict <<<"$line"
+    [[ ! $test =~ $left_out ]] || continue
+    launcher=$LAUNCH
+    if [[ $verdict == each-rank ]]; then launcher=$ROOT/tests/rigs/survivors; fi
+    on_route "$test" "$1" "$launcher" "$ranks" "$TESTS/stream-failures-test" "--gtest_filter=$test"
+  done
+}
 
 # These expect the stand-in's bus ids.
 placement_cases() {

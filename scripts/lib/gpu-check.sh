@@ -3,13 +3,17 @@
 source "$ROOT/scripts/lib/runner.sh"
 source "$ROOT/scripts/lib/device-cases.sh"
 
-GPU_CHECK_SECONDS=460
+GPU_CHECK_SECONDS=580
 
 require_gpu() { have_gpu || die "nvidia-smi finds no GPU; --stand-in rehearses without one"; }
 
 # benchmark NAME COMMAND...: a case whose output is shown and saved, if a real card made it.
 benchmark() {
   check "$@"
+  show_benchmark "$1"
+}
+
+show_benchmark() {
   if $timed && [[ -s $CASE_LOG ]]; then
     { echo && echo "## $1" && cat "$CASE_LOG"; } | tee -a "$results/benchmarks.txt"
   fi
@@ -38,21 +42,38 @@ host_benchmark() {
     broadcast all_gather all_to_all all_reduce -s 8,1K,64K,1M --batches 5 -c --vs-mpi
 }
 
-# The system's, or else that of a Python package, which is where PyTorch has it.
+# The folder of a Python package's, which is where PyTorch has it. Empty for the system's.
 find_nccl() {
-  python3 -c 'import nvidia.nccl; print(list(nvidia.nccl.__path__)[0] + "/lib/libnccl.so.2")' \
-    2>/dev/null || echo libnccl.so.2
+  python3 -c 'import nvidia.nccl; print(list(nvidia.nccl.__path__)[0] + "/lib")' 2>/dev/null ||
+    [[ $(/sbin/ldconfig -p) == *libnccl.so.2* ]]
 }
 
-# What calls that are queued on a stream can build on.
+# stream_cases staged|nccl
+stream_cases() {
+  local nccl=$TESTS/nccl skip_reason='' solver=$TESTS/graph-solver-on-standin launch rival=()
+  local size=(-s '8,5M' -i 1 --batches 1)
+  if $timed; then solver=$BUILT/bin/graph-solver size=(-s '8,64K,8M' -i 20 --batches 3); fi
+  if [[ $1 == nccl ]]; then
+    rival=(--vs-nccl)
+    if $timed; then nccl=$(find_nccl) || skip_reason="needs libnccl.so.2"; fi
+  fi
+  stream_case "$1" 2
+  solver_case "$1" 2 "$solver"
+  for launch in queued captured; do
+    on_route "ferry-bench/$launch" "$1" "$LAUNCH" 2 "$BUILT/bin/ferry-bench" all_reduce all_to_all halo \
+      --stream $launch "${rival[@]}" -c "${size[@]}"
+    show_benchmark "streams/$1/ferry-bench/$launch"
+  done
+  # The suite Nccl needs the test-only one.
+  stream_failure_cases "$1" ^Nccl
+}
+
+# What calls that are queued on a stream build on.
 probes() {
   local limit=20
   benchmark probe/stream-memory "${driver[@]}" "$TESTS/stream-memory-probe"
   benchmark probe/stream-memory/one-queue "${driver[@]}" CUDA_DEVICE_MAX_CONNECTIONS=1 \
     "$TESTS/stream-memory-probe"
-  local skip_reason=''
-  $timed || skip_reason="needs a real card"
-  benchmark probe/nccl "${driver[@]}" "$LAUNCH" -n 2 "$TESTS/nccl-probe" "$(find_nccl)"
 }
 
 # sanitizer_works PROGRAM: tries it on one short test. If it finds a bad access there, it works too.
@@ -88,6 +109,8 @@ gpu_cases() {
   check gpu "${driver[@]}" "$TESTS/gpu-test"
   direct_path_cases
   device_case staged auto device 2 FERRY_CUDA=staged
+  stream_cases staged
+  stream_cases nccl
   benchmark kernel-bench "${driver[@]}" "$TESTS/kernel-bench"
   skip_reason=$no_direct_path transfer_benchmark
   skip_reason=$no_direct_path device_benchmark ucx-cuda 2 auto

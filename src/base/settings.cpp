@@ -112,6 +112,16 @@ constexpr std::array table = {
             [](Text t, Settings& s) { return assign(s.copy, PinnedKnobs::parse(t)); }},
     Setting{"FERRY_CUDA", "auto", "auto, staged or off", "how device memory is moved",
             [](Text t, Settings& s) { return assign(s.cuda, parse_cuda(t)); }},
+    Setting{"FERRY_NCCL", "auto", "auto or off", "lets NCCL move a stream communicator's bytes",
+            [](Text t, Settings& s) {
+              const std::optional<Choice> choice = parse_choice(t);
+              s.nccl = choice != Choice::off;
+              return choice.has_value();
+            }},
+    Setting{"FERRY_NCCL_ARITHMETIC", "off", on_or_off,
+            "lets NCCL round half types at every hop and drop NaN",
+            [](Text t, Settings& s) { return assign(s.nccl_arithmetic, parse_switch(t)); },
+            [](const Settings& s) { return uint64_t{s.nccl_arithmetic}; }},
     Setting{"FERRY_PROGRESS_THREAD", "on", on_or_off,
             "advance requests while the application computes",
             [](Text t, Settings& s) { return assign(s.progress_thread, parse_switch(t)); }},

@@ -33,6 +33,8 @@ struct Settings {
   Choice streaming_stores{};
   PinnedKnobs copy;
   CudaChoice cuda{};
+  bool nccl = false;
+  bool nccl_arithmetic = false;
   bool progress_thread = false;
   bool reproducible = false;
   DebugLevel debug{};

@@ -8,10 +8,13 @@
 
 namespace ferry {
 
+class StreamQueue;
+
 class Communicator {
  public:
   // Opens a context, which still needs its members.
   Communicator(Engine& engine, const Settings& settings);
+  ~Communicator();
   Communicator(const Communicator&) = delete;
   Communicator& operator=(const Communicator&) = delete;
 
@@ -21,10 +24,12 @@ class Communicator {
   int size() const { return context().size(); }
   Context& context() const { return channel_.context(); }
   Channel& channel() { return channel_; }
+  Engine& engine() const { return engine_; }
 
   uint64_t handle = 0;  // a number, not an address, so that a stale one is harmless
   void* stream = nullptr;
-  uint64_t splits = 0;  // numbers its children's names
+  std::unique_ptr<StreamQueue> stream_queue;  // only of a stream communicator
+  uint64_t splits = 0;                        // numbers its children's names
 
   // Whether a pointer may be a device's.
   bool sees_cuda() const { return settings_.cuda != CudaChoice::off && cuda_driver_loaded(); }
@@ -34,6 +39,10 @@ class Communicator {
 
   // Ends it on every member, unless it has failed already.
   void end(const Failure& cause);
+  // The same for the exception being handled, when the others are counting on this rank's part.
+  void end_for_exception();
+  // Takes in what has come, and throws if it has failed.
+  void poll();
   // For a request that is done, and whose outcome nobody wants.
   void discard(Request& request);
   void check_usable() {
@@ -64,15 +73,35 @@ class Communicator {
       return arguments;
     });
   }
-  // For the library's own buffers.
+  // For the library's own buffers. It follows any calls that are queued on a stream.
   template <typename Describe>
   void run_on_host(Operation operation, Describe describe) {
+    finish_queued_calls();
     run_without_request(Collective([&] {
       CollectiveArguments arguments;
       arguments.call = call(operation);
       describe(arguments);
       return arguments;
     }));
+  }
+
+  // Every rank's item, in their order.
+  template <typename Item>
+  std::vector<Item> gather_on_host(const Item& own) {
+    std::vector<Item> items(static_cast<size_t>(size()), own);
+    try {
+      run_on_host(Operation::split, [&](CollectiveArguments& gather) {
+        gather.call.count = sizeof(Item);
+        gather.call.in_place = true;
+        gather.out.data = reinterpret_cast<std::byte*>(items.data());
+        gather.in.data = gather.out.data + static_cast<size_t>(rank()) * sizeof(Item);
+      });
+    } catch (const Error&) {
+      // A peer may yet write to them.
+      if (!context().settled()) new std::vector<Item>(std::move(items));
+      throw;
+    }
+    return items;
   }
 
   // ---- collectives.cpp
@@ -82,6 +111,8 @@ class Communicator {
     if (arguments.follows_stream || has_blocks) return finish(post(collective));
     run_without_request(collective);
   }
+  // For one that needs no gates, and whose blocks stay as they are until it returns.
+  void run_without_request(const Collective& collective);
   Request& post(const Collective& collective);
   // Waits for a collective that this thread has posted, and releases its request.
   void finish(Request& request);
@@ -96,8 +127,10 @@ class Communicator {
   // `views` is empty, or has an entry for each operation: null if it is contiguous. The operations'
   // own layouts are ignored, and a view's buffer is its first element.
   Request& post(std::span<const ferry_p2p> operations, std::span<const View* const> views = {}) {
-    return post_transfers(operations, views, std::nullopt);
+    return post_transfers(operations, views, std::nullopt, sees_cuda());
   }
+  // Blocks. For the library's own buffers, which follow no stream.
+  void exchange_on_host(std::span<const ferry_p2p> operations);
   // Gives the message's envelope, or nothing if none has come and `wait` is false.
   std::optional<Envelope> probe(int peer, int tag, bool wait);
 
@@ -113,7 +146,7 @@ class Communicator {
   }
   // Gives whether the call has to follow the stream.
   bool locate_buffers(CollectiveArguments& arguments) const;
-  void run_without_request(const Collective& collective);
+  void finish_queued_calls();
   void await_end(const Run& run, JournalMark& mark);
   void note_beginning(const Collective& collective, uint64_t number, JournalMark& mark);
   void note_beginning(const ferry_p2p& operation, JournalMark& mark);
@@ -126,7 +159,7 @@ class Communicator {
                         bool blocking);
   bool is_plain(const ferry_p2p& operation, std::optional<Location>& location) const;
   Request& post_transfers(std::span<const ferry_p2p> operations, std::span<const View* const> views,
-                          const std::optional<Location>& known_location);
+                          const std::optional<Location>& known_location, bool cuda);
   [[noreturn]] void throw_failure();
 
   Engine& engine_;

@@ -2,6 +2,8 @@
 
 #include "comm/directory.hpp"
 #include "comm/requests.hpp"
+#include "comm/stream/stream_queue.hpp"
+#include "gpu/nccl_comm.hpp"
 
 namespace ferry {
 namespace {
@@ -84,6 +86,8 @@ void Communicators::destroy(Communicator& communicator) {
   const auto running = [&] {
     return communicator.channel().requests.find([](Request& r) { return !r.done(); }) != nullptr;
   };
+  StreamQueue* const queue = communicator.stream_queue.get();
+  const bool drained = queue == nullptr || queue->finish_calls(destroy_limit);
   if (running()) engine_.poll_once();
   // After a failure, other threads are on their way out.
   const auto deserted = [&] { return !communicator.channel().has_visitors(); };
@@ -95,7 +99,13 @@ void Communicators::destroy(Communicator& communicator) {
   }
   // Out of other threads' reach first, since winding up may let go of the lock.
   const std::unique_ptr<Communicator> last = disown(communicator);
-  const Failure failure = wind_up(communicator, destroy_limit) ? Failure{} : unsettled(context);
+  if (queue != nullptr) queue->close();
+  Failure failure = wind_up(communicator, destroy_limit) ? Failure{} : unsettled(context);
+  if (!drained) {
+    failure = {FERRY_ERR_TIMEOUT,
+               join("\"", context.name, "\" is destroyed, but its stream has yet to come to its ",
+                    "failed calls: keep their buffers allocated until it has")};
+  }
   inform("rank ", runtime_.roster().rank(), " destroys \"", context.name, "\"");
   if (failure) throw Error(failure.status, failure.text);
 }
@@ -142,6 +152,7 @@ bool Communicators::meet_for_the_last_time(bool missed_a_rank) {
 
 Communicators::Ending Communicators::shut_down() {
   Ending ending;
+  close_stream_queues();
   Health& health = engine_.health();
   const bool missed_a_rank = health.failures.missed_a_rank;
   health.failures.all_may_leave = true;
@@ -180,6 +191,7 @@ Communicators::Ending Communicators::shut_down() {
   }
   inner_world_.reset();
   runtime_.close(flush_limit);
+  nccl::Communicator::await_endings(flush_limit);
   return ending;
 }
 

@@ -40,7 +40,7 @@ class Communicators {
   void hand_over_to_thread() { engine_.hand_over_to_thread(); }
 
   // ---- split.cpp
-  enum class Way : int64_t { split, dup, subgroup, blocks };
+  enum class Way : int64_t { split, dup, subgroup, blocks, on_stream };
   struct Wish {
     Way way;
     int color;
@@ -49,6 +49,15 @@ class Communicators {
   };
   // Collective over `parent`. Null for FERRY_NO_COLOR.
   Communicator* split(Communicator& parent, const Wish& wish);
+
+  // ---- streams.cpp. The first three are collective, and destroy the child if they fail.
+  Communicator& create_on_stream(Communicator& parent, void* stream);
+  void put_on_stream(Communicator& child, int device);
+  // Makes the child of a stream communicator another. It may be null.
+  Communicator* like(const Communicator& parent, Communicator* child);
+  // Of all stream communicators. As for StreamQueue.
+  void finish_queued_calls(Duration limit);
+  void close_stream_queues();
 
   // ---- recovery.cpp
   void abort(Communicator& communicator, std::string_view reason);

@@ -16,17 +16,16 @@ namespace ferry {
 // A call that is timed takes the fast path too, but must be in the journal before it starts.
 Request& Communicator::post_unusual(const ferry_p2p& operation, bool plain,
                                     std::optional<Location> location, bool blocking) {
-  if (!plain) return post_transfers({&operation, 1}, {}, location);
+  if (!plain) return post_transfers({&operation, 1}, {}, location, sees_cuda());
   return post_plain(operation, [&] { return transfer_at_once(operation, blocking); });
 }
 
 Request& Communicator::post_transfers(std::span<const ferry_p2p> operations,
                                       std::span<const View* const> views,
-                                      const std::optional<Location>& known_location) {
+                                      const std::optional<Location>& known_location, bool cuda) {
   UnpostedRequest unposted(engine_, channel_, Request::Kind::transfers);
   Request& request = *unposted;
   request.gates.clear();
-  const bool cuda = sees_cuda();
   const bool busy = operations.size() > 1;
   if (!views.empty()) {  // the views point at the transfers
     request.sends.reserve(operations.size());
@@ -59,6 +58,10 @@ Request& Communicator::post_transfers(std::span<const ferry_p2p> operations,
   channel_.enqueue_transfers(request);
   engine_.advance(channel_);
   return unposted.posted();
+}
+
+void Communicator::exchange_on_host(std::span<const ferry_p2p> operations) {
+  ferry::finish(engine_, post_transfers(operations, {}, std::nullopt, false));
 }
 
 std::optional<Envelope> Communicator::probe(int peer, int tag, bool wait) {

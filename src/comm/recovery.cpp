@@ -1,5 +1,6 @@
 // Ending a communicator on purpose, and going on without the ranks that are lost.
 #include "comm/communicators.hpp"
+#include "comm/stream/stream_queue.hpp"
 
 namespace ferry {
 
@@ -8,6 +9,7 @@ void Communicators::abort(Communicator& communicator, std::string_view reason) {
   constexpr Duration telling_limit = 200ms;
   const Channel::Visit visit(communicator.channel());
   engine_.health().failures.abort(communicator.context(), reason);
+  if (communicator.stream_queue) communicator.stream_queue->let_streams_drain();
   engine_.wake_sleepers();
   engine_.step();
   Messenger& messenger = engine_.messenger();

@@ -13,27 +13,9 @@ struct Entry {
   uint32_t debugs_in_detail;
 };
 
-std::vector<Entry> gather_entries(Communicator& parent, const Entry& mine) {
-  std::vector<Entry> entries(static_cast<size_t>(parent.size()));
-  entries[static_cast<size_t>(parent.rank())] = mine;
-  try {
-    parent.run_on_host(Operation::split, [&](CollectiveArguments& gather) {
-      gather.call.count = sizeof(Entry);
-      gather.call.in_place = true;
-      gather.out.data = reinterpret_cast<std::byte*>(entries.data());
-      gather.in.data = gather.out.data + static_cast<size_t>(parent.rank()) * sizeof(Entry);
-    });
-  } catch (const Error&) {
-    // A peer may yet write to them.
-    if (!parent.context().settled()) new std::vector<Entry>(std::move(entries));
-    throw;
-  }
-  return entries;
-}
-
 const char* function_name(Communicators::Way way) {
   constexpr std::array names = {"ferry_comm_split", "ferry_comm_dup", "ferry_comm_subgroup",
-                                "ferry_comm_split_blocks"};
+                                "ferry_comm_split_blocks", "ferry_comm_create_on_stream"};
   return names.at(static_cast<size_t>(way));
 }
 
@@ -79,7 +61,7 @@ uint64_t digest_of_ranks(std::span<const int> ascending_ranks) {
 Communicator* Communicators::split(Communicator& parent, const Wish& wish) {
   std::unique_ptr<Communicator> child = wish.color != FERRY_NO_COLOR ? new_communicator() : nullptr;
   const std::vector<Entry> entries =
-      gather_entries(parent, {wish, child ? child->context().id : 0, logs(DebugLevel::detail)});
+      parent.gather_on_host(Entry{wish, child ? child->context().id : 0, logs(DebugLevel::detail)});
   Context& family = parent.context();
   if (const std::string difference = find_disagreement(entries); !difference.empty()) {
     const std::string title = family.title(Operation::split, family.calls.finished);
@@ -102,7 +84,8 @@ Communicator* Communicators::split(Communicator& parent, const Wish& wish) {
     members.push_back({family.members[rank].world_rank, entries[rank].context});
     child->context().compares_first |= entries[rank].debugs_in_detail != 0;
   }
-  const std::string suffix = join(number, wish.way == Way::dup ? "" : join(".", wish.color));
+  const std::string suffix =
+      join(number, wish.way == Way::dup || wish.way == Way::on_stream ? "" : join(".", wish.color));
   return &adopt_child(std::move(child), parent, child_name(family.name, suffix),
                       std::move(members));
 }

@@ -6,6 +6,7 @@ bool Channel::advance() {
   try {
     bool moved = !behind_gates_.empty() && post_ready_requests();
     moved |= !to_unpack_.empty() && unpack_arrived_requests();
+    moved |= !on_stream_.empty() && end_requests_on_stream();
     return backend().advance() || moved;
   } catch (...) {
     fail_for_exception();
@@ -54,9 +55,21 @@ bool Channel::unpack_arrived_requests() {
   return moved;
 }
 
+bool Channel::end_requests_on_stream() {
+  bool moved = false;
+  for (Request& request : on_stream_) {
+    if (!context_.failure && *request.calls_finished < request.call_number) break;
+    request.Linked<Unfinished>::unlink();
+    request.run.outcome = context_.failure ? Outcome::aborted : Outcome::delivered;
+    moved = true;
+  }
+  return moved;
+}
+
 bool Channel::waits_for_gpu() {
   const auto unpacks = [](const Request& request) { return request.views.waits_for_gpu(); };
-  return backend().waits_for_gpu() || !behind_gates_.empty() || to_unpack_.find(unpacks) != nullptr;
+  return backend().waits_for_gpu() || !behind_gates_.empty() || !on_stream_.empty() ||
+         to_unpack_.find(unpacks) != nullptr;
 }
 
 bool Channel::uses(Bytes memory) {

@@ -73,6 +73,13 @@ class Channel : public Linked<>, public Linked<WithRequests> {
 
   // Its transfers are posted after those of every request before it.
   void enqueue_transfers(Request& request) { behind_gates_.push_back(request); }
+  // Ends the request once a stream's count of finished calls has got to `number`.
+  void follow_stream(Request& request, const std::atomic<uint64_t>& finished, uint64_t number) {
+    request.calls_finished = &finished;
+    request.call_number = number;
+    request.mark = {};
+    on_stream_.push_back(request);
+  }
   // Posts a request's only transfer, when nothing can hold it up.
   template <typename SendOrReceive>
   [[gnu::always_inline]] void start_lone_transfer(Request& request, SendOrReceive& transfer) {
@@ -86,7 +93,9 @@ class Channel : public Linked<>, public Linked<WithRequests> {
 
   // Returns whether anything moved.
   bool advance();
-  bool idle() const { return executor_.idle() && behind_gates_.empty() && to_unpack_.empty(); }
+  bool idle() const {
+    return executor_.idle() && behind_gates_.empty() && to_unpack_.empty() && on_stream_.empty();
+  }
   bool waits_for_gpu();
   // Whether an unfinished call has a buffer that starts in that range.
   bool uses(Bytes memory);
@@ -105,6 +114,7 @@ class Channel : public Linked<>, public Linked<WithRequests> {
  private:
   bool post_ready_requests();
   bool unpack_arrived_requests();
+  bool end_requests_on_stream();
   void start_transfers(Request& request);
 
   Resources& resources_;
@@ -112,6 +122,7 @@ class Channel : public Linked<>, public Linked<WithRequests> {
   Executor executor_;
   List<Request, Unfinished> behind_gates_;
   List<Request, Unfinished> to_unpack_;
+  List<Request, Unfinished> on_stream_;
   uint64_t call_last_seen_ = 0;
   int visitors_ = 0;
   int turns_ = 0;

@@ -26,6 +26,7 @@ struct CollectiveArguments {
   Buffer in{};
   Buffer out{};
   uint64_t digest = 0;         // of anything else that must be the same on every rank
+  bool only_compares = false;  // moves no data; its context must compare every call first
   bool follows_stream = true;  // earlier work on the communicator's stream may use the buffers
 
   // Where its scratch is and its arithmetic runs.

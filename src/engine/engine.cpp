@@ -21,7 +21,11 @@ constexpr Duration linger_time = 2ms;
 constexpr Duration gpu_watch_in_a_call = 50ms;
 constexpr Duration gpu_watch_in_background = 2ms;
 
+thread_local bool may_call_hook = true;
+
 }  // namespace
+
+void Engine::keep_hook_off_this_thread() { may_call_hook = false; }
 
 Engine::Engine(Lock& lock, Messenger& messenger, Gpus& gpus, const Tuning& tuning,
                ProgressHook hook)
@@ -194,7 +198,7 @@ bool Engine::rest(Waiter& waiter) {
     lock_.yield();
     wait_policy_.yielded(now, Clock::now());
   }
-  if (hook_.call != nullptr && quiet_for > wait_policy_.stretched(hook_delay)) {
+  if (hook_.call != nullptr && may_call_hook && quiet_for > wait_policy_.stretched(hook_delay)) {
     const Shield shield;
     const Unlocked unlocked(lock_);
     hook_.call(hook_.argument);

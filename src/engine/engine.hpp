@@ -19,6 +19,10 @@ class Engine final : Application {
  public:
   Engine(Lock& lock, Messenger& messenger, Gpus& gpus, const Tuning& tuning, ProgressHook hook);
 
+  // For a thread of the library's own, on which the application's hook must not run.
+  static void keep_hook_off_this_thread();
+
+  Lock& lock() { return lock_; }
   Resources& resources() { return resources_; }
   Messenger& messenger() { return resources_.messenger; }
   Health& health() { return health_; }

@@ -129,6 +129,7 @@ const PlannedPass& Executor::next_pass() {
       prelude_ = Prelude::vote;
       return plans_.prelude([&](Plan& plan) { build_comparison(call, tuning_, plan); });
     case Prelude::vote:
+      if (collective_->arguments.only_compares) return plans_.nothing();
       if (const PlannedPass* kept = plans_.find(*collective_)) return *kept;
       if (needs_vote(call, tuning_)) return start_vote();
       if (needs_counts(call, tuning_)) return start_count_exchange();
@@ -347,20 +348,8 @@ void Executor::run_local_step(const Step& step, bool streams) {
   const auto is_foreign = [&](Slice slice) {
     return location(slice.role).device != location(Role::scratch).device;
   };
-  const Gpu::Foreign foreign{is_foreign(step.target), is_foreign(step.source),
-                             is_foreign(step.other)};
-  const Reduction& reduction = *operands_.reduction;
-  const Target target = operands_.target(step.target);
-  const Source source = operands_.source(step.source);
-  switch (step.verb) {
-    case Verb::copy: return gpu_->copy(target.data, source.data, bytes);
-    case Verb::convert: return gpu_->convert(reduction, target, source, step.count, foreign);
-    case Verb::fill_identity:
-      return gpu_->fill_identity(reduction, target.data, step.count, foreign);
-    default:
-      return gpu_->reduce(reduction, target, source, operands_.source(step.other), step.count,
-                          foreign);
-  }
+  operands_.compute_on(*gpu_, step, bytes,
+                       {is_foreign(step.target), is_foreign(step.source), is_foreign(step.other)});
 }
 
 void Executor::reduce_unfused_messages() {

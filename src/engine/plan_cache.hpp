@@ -46,6 +46,11 @@ class PlanCache {
     return measured_draft(true);
   }
 
+  const PlannedPass& nothing() {
+    draft_.plan.reset(FERRY_BYTE);
+    return measured_draft(false);
+  }
+
   void clear() {
     for (auto& [root, set] : sets_) {
       for (Entry& entry : set.entries) entry.filled = false;

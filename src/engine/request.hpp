@@ -57,6 +57,10 @@ struct alignas(64) Request : Linked<>, Linked<Unfinished> {
   std::vector<Block> in_blocks;
   std::vector<Block> out_blocks;
 
+  // On a stream communicator, `run` stands for any call, and ends when the count gets there.
+  const std::atomic<uint64_t>* calls_finished = nullptr;
+  uint64_t call_number = 0;
+
   bool done() const {
     return kind == Kind::collective ? run.outcome != Outcome::open
                                     : open_transfers == 0 && !Linked<Unfinished>::linked();

@@ -1,4 +1,4 @@
-// Doing a plan's steps on host memory.
+// Doing a plan's steps.
 #pragma once
 
 #include "engine/plan_cache.hpp"
@@ -31,6 +31,20 @@ struct Operands {
       default:
         return reduce(*reduction, target(step.target), source(step.source),
                       {other, step.other.form}, step.count);
+    }
+  }
+  // Queues the same, with its message where the step says.
+  void compute_on(Gpu& gpu, const Step& step, size_t bytes, Gpu::Foreign foreign) const {
+    switch (step.verb) {
+      case Verb::copy: return gpu.copy(at(step.target), at(step.source), bytes);
+      case Verb::convert:
+        return gpu.convert(*reduction, target(step.target), source(step.source), step.count,
+                           foreign);
+      case Verb::fill_identity:
+        return gpu.fill_identity(*reduction, at(step.target), step.count, foreign);
+      default:
+        return gpu.reduce(*reduction, target(step.target), source(step.source), source(step.other),
+                          step.count, foreign);
     }
   }
 };

@@ -45,6 +45,12 @@ class Gpu {
   uint64_t life() const;
   bool is_alive() const;  // false from a reset until follow_reset
 
+  int device() const { return device_; }
+  // From now on, work is queued on that stream. It then has no tickets, and `drain` does not wait.
+  void borrow(void* stream);
+  void stop_borrowing();
+  void* own_stream() const;
+
   // Starts loading the kernels in the background, and returns whether they are loaded. A launch
   // before then blocks.
   bool load_kernels();

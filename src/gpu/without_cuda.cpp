@@ -17,10 +17,13 @@ namespace {
 struct Gpu::State {};
 
 Gpu::Gpu(int device) : device_(device) { refuse(); }
-Gpu::~Gpu() { (void)device_; }
+Gpu::~Gpu() = default;
 bool Gpu::follow_reset() { refuse(); }
 uint64_t Gpu::life() const { refuse(); }
 bool Gpu::is_alive() const { refuse(); }
+void Gpu::borrow(void*) { refuse(); }
+void Gpu::stop_borrowing() { refuse(); }
+void* Gpu::own_stream() const { refuse(); }
 bool Gpu::load_kernels() { refuse(); }
 void Gpu::copy(std::byte*, const std::byte*, size_t) { refuse(); }
 void Gpu::copy_within(std::byte*, const std::byte*, size_t) { refuse(); }

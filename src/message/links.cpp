@@ -1,6 +1,7 @@
 #include "message/links.hpp"
 
 #include "config.h"
+#include "gpu/nccl_library.hpp"
 
 namespace ferry {
 namespace {
@@ -66,6 +67,9 @@ bool Links::can_use(ferry_path path) const {
       return can_use(FERRY_PATH_MAPPED) && std::ranges::all_of(neighbours_, allows_copies);
     case FERRY_PATH_UCX_CUDA:
     case FERRY_PATH_RELAYED: return built_with_cuda && network_has_cuda();
+    case FERRY_PATH_NCCL:
+      return can_use(FERRY_PATH_STAGED) && settings_.nccl && cuda_driver_loaded() &&
+             nccl::library() != nullptr;
     case FERRY_PATH_STAGED: return built_with_cuda && settings_.cuda != CudaChoice::off;
     default: return path == FERRY_PATH_SELF || path == network_path_;
   }

@@ -10,7 +10,7 @@ struct Traffic {
   uint64_t bytes = 0;
 };
 
-inline constexpr size_t path_count = FERRY_PATH_RELAYED + 1;
+inline constexpr size_t path_count = FERRY_PATH_NCCL + 1;
 
 // For one peer. More would buy no more speed.
 inline constexpr size_t most_credit = 4 * MiB;

@@ -93,9 +93,13 @@ void Reducer::finish() {
     }
     start_full_buckets(true);
     share_usage();
-    for (size_t index = 0; index < buckets_.size(); ++index) end_bucket(index);
+    if (stream_device_) join_side_stream();
+    for (size_t index = 0; index < buckets_.size(); ++index) {
+      if (!stream_device_) end_bucket(index);
+      report_bucket(index);
+    }
     timer_.finished();
-    if (!rebuilt_ && !allows_unused()) rebuild();
+    if (!rebuilt_ && !allows_unused() && !stream_device_) rebuild();
   });
   in_step_ = false;
 }
@@ -107,7 +111,7 @@ void Reducer::record(size_t index, Mark mark) {
   if (arrivals_.size() == size()) timer_.all_marked();
   Bucket& bucket = buckets_[gradient.bucket];
   bucket.count_mark();
-  if (!bucket.full()) return;
+  if (!bucket.full() || stream_device_) return;
   if (const Ranks all = ranks(); all.sees_cuda()) bucket.follow_stream(all.communicator().stream);
 }
 
@@ -116,14 +120,14 @@ void Reducer::record(size_t index, Mark mark) {
 void Reducer::start_full_buckets(bool may_wait) {
   for (; started_ < buckets_.size() && buckets_[started_].full(); ++started_) {
     Bucket& bucket = buckets_[started_];
-    if (bucket.needs_filling()) {
+    if (bucket.needs_filling() && !stream_device_) {
       if (!may_wait && !bucket.gates().are_open()) return;
       ranks().stream_wait().await(bucket.gates());
       const Unlocked unlocked(home_.lock);
       bucket.fill();
     }
     if (started_ == 0) timer_.first_bucket_started();
-    start_bucket(started_);
+    stream_device_ ? queue_bucket(started_) : start_bucket(started_);
   }
 }
 
@@ -206,10 +210,11 @@ Tensor Reducer::result_of_hooks(size_t index) {
 void Reducer::end_bucket(size_t index) {
   finish_request(calls_[index]);
   const Tensor elsewhere = options_.hook == FERRY_HOOK_USER ? result_of_hooks(index) : Tensor{};
-  {
-    const Unlocked unlocked(home_.lock);
-    buckets_[index].empty(elsewhere, used_);
-  }
+  const Unlocked unlocked(home_.lock);
+  buckets_[index].empty(elsewhere, used_);
+}
+
+void Reducer::report_bucket(size_t index) {
   if (options_.on_bucket_done == nullptr) return;
   const ferry_bucket shown = buckets_[index].with_results(describe(index));
   call_back("on_bucket_done", index,
@@ -230,6 +235,7 @@ void Reducer::close() {
     }
   }
   if (communicator != nullptr) home_.communicators.destroy(*communicator);
+  if (link_) close_side_stream();
 }
 
 }  // namespace ferry::training

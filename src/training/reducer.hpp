@@ -8,6 +8,7 @@
 #include <deque>
 
 #include "comm/communicators.hpp"
+#include "gpu/borrowed_stream.hpp"
 #include "training/assignment.hpp"
 #include "training/batch.hpp"
 #include "training/bucket.hpp"
@@ -25,9 +26,10 @@ class Reducer {
     ferry_comm comm;
   };
 
-  // The options have their defaults filled in.
-  Reducer(const Home& home, const ferry_reducer_options& options)
-      : home_(home), options_(options) {}
+  // The options have their defaults filled in. With a `stream_device`, its communicator becomes a
+  // stream communicator on that GPU before the first step.
+  Reducer(const Home& home, const ferry_reducer_options& options, std::optional<int> stream_device)
+      : home_(home), options_(options), stream_device_(stream_device) {}
 
   // ---- reducer_layout.cpp
   // Collective, once, before anything else. `tensors` are `given`, checked.
@@ -39,6 +41,9 @@ class Reducer {
   size_t size() const { return gradients_.size(); }
   size_t bucket_count() const { return buckets_.size(); }
   bool was_used(size_t index) const { return used_[index] != 0; }
+
+  // ---- reducer_on_stream.cpp
+  bool is_in_a_graph() const;
 
   // ---- reducer.cpp
   void begin();
@@ -89,10 +94,19 @@ class Reducer {
   void finish_request(BucketCall& call);
   void end_bucket(size_t index);
   Tensor result_of_hooks(size_t index);
+  void report_bucket(size_t index);
+
+  void open_side_stream();
+  void queue_bucket(size_t index);
+  void join_side_stream();
+  void close_side_stream();
 
   Home home_;
   ferry_reducer_options options_;
   Gpus gpus_;  // its own, so that its memory may outlive ferry_finalize and be copied unlocked
+  std::optional<int> stream_device_;
+  std::optional<StreamLink> link_;
+  std::vector<std::weak_ptr<void>> graphs_;
   std::vector<Tensor> tensors_;
   std::vector<Gradient> gradients_;
   std::deque<Bucket> buckets_;

@@ -57,10 +57,12 @@ void Reducer::adopt(std::span<const ferry_tensor> given, Tensors tensors) {
 void Reducer::set_up(std::span<const ferry_tensor> given, Tensors tensors) {
   or_else_abort([&] {
     adopt(given, tensors);
-    std::vector<Assigned> assignment =
-        allows_unused() ? assign_sorted_buckets(tensors_, limits_of(options_)) : by_kind(tensors_);
+    std::vector<Assigned> assignment = allows_unused() || stream_device_
+                                           ? assign_sorted_buckets(tensors_, limits_of(options_))
+                                           : by_kind(tensors_);
     std::reverse(assignment.begin(), assignment.end());
     lay_out(std::move(assignment));
+    if (stream_device_) open_side_stream();
 
     Agreement agreement;
     agreement.add_tensors("gradient", given);

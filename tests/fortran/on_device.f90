@@ -21,6 +21,12 @@ program on_device
     integer(c_int) function cuCtxSynchronize() bind(c, name='cuCtxSynchronize')
       import
     end function
+
+    integer(c_int) function cuStreamCreate(stream, flags) bind(c, name='cuStreamCreate')
+      import
+      integer(c_intptr_t), intent(out) :: stream
+      integer(c_int), value :: flags
+    end function
   end interface
 
   type, bind(c) :: column
@@ -31,9 +37,10 @@ program on_device
   integer, target :: host(5, 6)
   integer, pointer :: device(:, :)
   type(c_ptr) :: address
-  type(ferry_comm) :: everyone
+  type(ferry_comm) :: everyone, queued
+  integer(c_intptr_t) :: stream
   type(ferry_request) :: request
-  integer :: ordinal, row
+  integer :: ordinal, row, expected(6)
 
   call ferry_init(everyone)
   call begin_checks(everyone)
@@ -66,6 +73,24 @@ program on_device
   call ferry_broadcast(world, address, size(host), FERRY_INT32, root=last)
   call copy(c_loc(host), address)
   call expect(all(host(5, :) == values(last, 6)), 'a device address')
+
+  host = spread(values(me, 6), 1, 5)
+  call copy(address, c_loc(host))
+  call expect(cuStreamCreate(stream, 1) == 0, 'cuStreamCreate')
+  call ferry_comm_create_on_stream(world, stream, queued)
+  call ferry_batch_isend_irecv(queued, [ferry_p2p_send(device(1, :), right), &
+                                        ferry_p2p_recv(device(3, :), left)])
+  if (me == 0) call ferry_send(queued, device(2, 6), last)
+  if (me == last) call ferry_recv(queued, device(4, 6), 0)
+  call ferry_all_reduce(queued, device(:, 1), device(:, 1), FERRY_MAX)
+  call expect(cuCtxSynchronize() == 0, 'cuCtxSynchronize')
+  call copy(c_loc(host), address)
+  expected = values(left, 6)
+  call expect(all(host(3, 2:) == expected(2:)), 'a batch of sections on a stream')
+  expected = values(0, 6)
+  if (me == last) call expect(host(4, 6) == expected(6), 'a message on a stream')
+  expected = values(last, 6)
+  call expect(all(host(:, 1) == expected(1)), 'a collective on a stream')
   call ferry_finalize()
   call end_checks()
 

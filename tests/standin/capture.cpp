@@ -5,13 +5,19 @@
 
 #include "handles.hpp"
 
+// Its destructor runs on a thread of its own, once no graph and no launch of one is left.
+struct CUuserObject_st {
+  std::shared_ptr<void> reference;  // the caller's
+};
+
 struct CUgraph_st {
   std::vector<standin::Work> nodes;
+  std::vector<std::shared_ptr<void>> user_objects;
 };
 
 struct CUgraphExec_st {
   standin::Owner owner;
-  std::vector<standin::Work> nodes;
+  CUgraph_st graph;
 };
 
 namespace standin {
@@ -21,6 +27,7 @@ thread_local CUstreamCaptureMode thread_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
 std::atomic<bool> ever_captured = false;  // until then, allocating need not wait for running work
 
 Handles<CUgraph_st>& graphs() { return immortal<Handles<CUgraph_st>>(); }
+Handles<CUuserObject_st>& user_objects() { return immortal<Handles<CUuserObject_st>>(); }
 Handles<CUgraphExec_st>& executables() { return immortal<Handles<CUgraphExec_st>>(); }
 
 bool captures(const CUstream_st& stream) { return stream.position.capture && stream.owner.alive(); }
@@ -118,8 +125,9 @@ CUresult cuStreamBeginCapture(CUstream handle, CUstreamCaptureMode mode) {
     require(stream.implicit != CU_STREAM_LEGACY, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
     require(!stream.position.capture, CUDA_ERROR_ILLEGAL_STATE);
     ever_captured = true;
-    stream.position.capture =
-        std::make_shared<Capture>(Capture{&stream, mode, std::this_thread::get_id()});
+    static uint64_t captures_begun = 0;
+    stream.position.capture = std::make_shared<Capture>(
+        Capture{&stream, mode, std::this_thread::get_id(), graphs().add({}), ++captures_begun});
   });
 }
 
@@ -132,6 +140,8 @@ CUresult cuStreamEndCapture(CUstream handle, CUgraph* graph) {
     if (capture->origin != &stream) capture->spoil(CUDA_ERROR_STREAM_CAPTURE_UNMATCHED);
     const bool joined = stream.position.follows.size() == capture->nodes.size();
     capture->ended = true;
+    CUgraph_st made{std::move(capture->nodes), graphs().check(capture->graph).user_objects};
+    graphs().destroy(capture->graph);
     for (CUstream_st& other : streams()) {
       if (other.position.capture == capture) other.position = {other.position.last, nullptr, {}};
     }
@@ -140,7 +150,7 @@ CUresult cuStreamEndCapture(CUstream handle, CUgraph* graph) {
             CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD);
     require(!capture->spoiled, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
     require(joined, CUDA_ERROR_STREAM_CAPTURE_UNJOINED);
-    *graph = graphs().add({std::move(capture->nodes)});
+    *graph = graphs().add(std::move(made));
   });
 }
 
@@ -159,16 +169,50 @@ CUresult cuStreamIsCapturing(CUstream handle, CUstreamCaptureStatus* status) {
   });
 }
 
+// The version of CUDA 11.3, which later headers no longer declare.
+extern "C" [[gnu::visibility("default")]] CUresult cuStreamGetCaptureInfo_v2(
+    CUstream handle, CUstreamCaptureStatus* status, cuuint64_t* id, CUgraph* graph,
+    const CUgraphNode** dependencies, size_t*) {
+  if (dependencies != nullptr) return CUDA_ERROR_NOT_SUPPORTED;
+  if (const CUresult result = cuStreamIsCapturing(handle, status)) return result;
+  return locked_entry([&] {
+    const Capture* const capture = stream_of(handle).position.capture.get();
+    if (capture != nullptr && id != nullptr) *id = capture->id;
+    if (capture != nullptr && graph != nullptr) *graph = capture->graph;
+  });
+}
+
+CUresult cuUserObjectCreate(CUuserObject* object, void* data, CUhostFn destroy, unsigned references,
+                            unsigned flags) {
+  return entry([&] {
+    require(references == 1 && flags == CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
+    const auto on_another_thread = [destroy](void* given) { std::thread(destroy, given).detach(); };
+    *object = user_objects().add({std::shared_ptr<void>(data, on_another_thread)});
+  });
+}
+
+CUresult cuGraphRetainUserObject(CUgraph graph, CUuserObject object, unsigned count,
+                                 unsigned flags) {
+  return locked_entry([&] {
+    require(count == 1 && flags == CU_GRAPH_USER_OBJECT_MOVE);
+    graphs().check(graph).user_objects.push_back(user_objects().check(object).reference);
+    user_objects().destroy(object);
+  });
+}
+
 CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph, unsigned long long) {
   return entry([&] {
-    *executable = executables().add({Owner(current_context()), graphs().check(graph).nodes});
+    *executable = executables().add({Owner(current_context()), graphs().check(graph)});
   });
 }
 
 CUresult cuGraphLaunch(CUgraphExec executable, CUstream handle) {
   return locked_entry([&] {
     CUstream_st& stream = stream_of(handle);
-    for (const Work& node : executables().check(executable).nodes) append(stream, node);
+    const CUgraph_st& graph = executables().check(executable).graph;
+    for (const Work& node : graph.nodes) append(stream, node);
+    append(stream,
+           {.while_queued = std::make_shared<decltype(graph.user_objects)>(graph.user_objects)});
   });
 }
 

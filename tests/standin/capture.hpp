@@ -9,6 +9,8 @@ struct Capture {
   CUstream origin;
   CUstreamCaptureMode mode;
   std::thread::id thread;
+  CUgraph graph;
+  uint64_t id;
   bool spoiled = false, ended = false;
   std::vector<Work> nodes{};  // in the order of their calls, which satisfies every dependency
 

@@ -11,23 +11,26 @@
   if (standin::address_of(pointer) % (alignment) != 0) \
   standin::fault("misaligned access in a kernel")
 
+#include "gpu/cuda/guard_kernel.hpp"
 #include "gpu/cuda/kernel_thread.hpp"
 #include "gpu/cuda/pack_kernel.hpp"
 
 struct CUfunc_st {
   standin::Owner owner;
-  bool packs;
+  enum Which : uint8_t { elementwise, pack, guard } which;
 };
 
 struct CUmod_st {
   standin::Owner owner;
-  CUfunc_st elementwise{owner, false}, pack{owner, true};
+  CUfunc_st elementwise{owner, CUfunc_st::elementwise}, pack{owner, CUfunc_st::pack},
+      guard{owner, CUfunc_st::guard};
 };
 
 namespace standin {
 namespace {
 
 using ferry::cuda::block_threads;
+using ferry::cuda::GuardArguments;
 using ferry::cuda::KernelArguments;
 using ferry::cuda::Operand;
 using ferry::cuda::PackArguments;
@@ -58,6 +61,17 @@ void run_grid(KernelArguments job, CUcontext context, uint32_t blocks) {
   run_threads(job, blocks, ferry::cuda::run_thread);
 }
 
+void run_guard(GuardArguments job, CUcontext context, uint32_t blocks) {
+  if (blocks != 1) fault("the guard kernel is for one block");
+  if (*job.failed != 0) {
+    for (GuardArguments::Output& output : std::span(job.outputs, job.output_count))
+      output.data = reach_from(context, output.data, output.bytes);
+    for (uint32_t thread = 0; thread < block_threads; ++thread)
+      ferry::cuda::spoil_outputs(job, thread);
+  }
+  ferry::cuda::end_call(job);
+}
+
 }  // namespace
 }  // namespace standin
 
@@ -84,8 +98,9 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule loaded, const char* 
   return entry([&] {
     modules().check(loaded);
     const bool packs = strcmp(name, ferry::cuda::pack_kernel_name) == 0;
-    require(packs || strcmp(name, ferry::cuda::kernel_name) == 0, CUDA_ERROR_NOT_FOUND);
-    *function = packs ? &loaded->pack : &loaded->elementwise;
+    const bool guards = strcmp(name, ferry::cuda::guard_kernel_name) == 0;
+    require(packs || guards || strcmp(name, ferry::cuda::kernel_name) == 0, CUDA_ERROR_NOT_FOUND);
+    *function = packs ? &loaded->pack : guards ? &loaded->guard : &loaded->elementwise;
   });
 }
 
@@ -103,10 +118,13 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
             CUDA_ERROR_INVALID_HANDLE);
     require(grid_x > 0 && grid_x <= INT32_MAX && block_x == block_threads);
     require(grid_y == 1 && grid_z == 1 && block_y == 1 && block_z == 1);
+    const bool guards = function->which == CUfunc_st::guard;
     const auto queue = [&](auto run, const auto* arguments) {
-      submit(stream, {.run = std::bind_front(run, *arguments, context, grid_x)});
+      submit(stream, {.run = std::bind_front(run, *arguments, context, grid_x), .urgent = guards});
     };
-    if (function->packs) return queue(run_pack_grid, static_cast<PackArguments*>(parameters[0]));
+    if (guards) return queue(run_guard, static_cast<GuardArguments*>(parameters[0]));
+    if (function->which == CUfunc_st::pack)
+      return queue(run_pack_grid, static_cast<PackArguments*>(parameters[0]));
     queue(run_grid, static_cast<KernelArguments*>(parameters[0]));
   });
 }

@@ -84,6 +84,7 @@ void Scheduler::run_on_own_thread(const TaskPointer& task) {
   std::thread([this, task] {
     task->work.run();
     const Lock held = lock();
+    task->work = {};
     task->done = true;
     run_wanted();
   }).detach();

@@ -1,6 +1,7 @@
 #include "streams.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "capture.hpp"
 
@@ -55,6 +56,9 @@ void append(CUstream_st& stream, Work work, const TaskPointer& also_after) {
       task->after.push_back(other.position.last);
     }
   }
+  // As with CUDA_DEVICE_MAX_CONNECTIONS=1 at its worst: work runs in the order of its queueing.
+  static const bool has_one_queue = switched_on("STANDIN_ONE_QUEUE");
+  if (has_one_queue) task->after.push_back(std::exchange(immortal<TaskPointer>(), task));
   stream.position.last = task;
   scheduler().add(task);
 }

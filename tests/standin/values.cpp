@@ -53,6 +53,32 @@ CUresult wait_value(CUstream stream, CUdeviceptr address, Word value, unsigned f
 
 using namespace standin;
 
+CUresult cuStreamBatchMemOp(CUstream stream, unsigned count, CUstreamBatchMemOpParams* operations,
+                            unsigned flags) {
+  ++standin_counters.memory_operations;
+  CUresult result = count < 256 && flags == 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+  for (unsigned i = 0; i < count && result == CUDA_SUCCESS; ++i) {
+    const auto& write = operations[i].writeValue;
+    const auto& wait = operations[i].waitValue;
+    switch (operations[i].operation) {
+      case CU_STREAM_MEM_OP_WRITE_VALUE_32:
+        result = write_value(stream, write.address, write.value, write.flags);
+        break;
+      case CU_STREAM_MEM_OP_WRITE_VALUE_64:
+        result = write_value(stream, write.address, write.value64, write.flags);
+        break;
+      case CU_STREAM_MEM_OP_WAIT_VALUE_32:
+        result = wait_value(stream, wait.address, wait.value, wait.flags);
+        break;
+      case CU_STREAM_MEM_OP_WAIT_VALUE_64:
+        result = wait_value(stream, wait.address, wait.value64, wait.flags);
+        break;
+      default: result = CUDA_ERROR_NOT_SUPPORTED;
+    }
+  }
+  return result;
+}
+
 CUresult cuStreamWriteValue32(CUstream stream, CUdeviceptr word, cuuint32_t value, unsigned flags) {
   return write_value(stream, word, value, flags);
 }

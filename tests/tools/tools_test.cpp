@@ -294,6 +294,18 @@ TEST_F(CudaBench, AllRunsOnDeviceBuffersInBothLibraries) {
   EXPECT_EQ(rows.back().at("ratio"), "");
 }
 
+TEST_F(CudaBench, QueuesAndCapturesCallsOnAStream) {
+  for (const std::string launch : {"queued", "captured"}) {
+    const auto rows = checked_rows(2, "all -s 70004 -W 3 --stream " + launch, "FERRY_NCCL=off");
+    ASSERT_EQ(rows.size(), 22U);
+    EXPECT_EQ(column(rows, "launch"), Words(22, launch));
+    EXPECT_TRUE(rows.back().at("transport").starts_with("staged")) << rows.back().at("transport");
+    EXPECT_GT(number(rows.back(), "host_us"), 0);
+  }
+  expect_refusal(bench(2, "latency --stream queued H D"), 2, "need device memory");
+  expect_refusal(bench(2, "scan --vs-nccl"), 2, "NCCL, which has no such call");
+}
+
 TEST_F(CudaBench, EachSideHasItsOwnMemory) {
   const auto rows = checked_rows(2, "bibw all_reduce device_copy -s 4K -W 2 --vs-mpi H D");
   EXPECT_EQ(column(rows, "memory"), Words(3, "H D"));

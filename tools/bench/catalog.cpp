@@ -4,6 +4,7 @@
 #include <climits>
 
 #include "errors.hpp"
+#include "nccl.hpp"
 #include "reducer.hpp"
 #include "text.hpp"
 
@@ -20,25 +21,28 @@ auto reducer_step(Gradients gradients) {
 
 const std::vector<Benchmark>& catalog() {
   static const std::vector<Benchmark> benchmarks = {
-      {"latency", needs_two_ranks, make_ping_pong, {"pingpong"}},
-      {"bw", needs_two_ranks, make_one_way_stream, {"bandwidth"}},
-      {"bibw", needs_two_ranks, make_two_way_stream},
-      {"mbw_mr", needs_pairs, make_one_way_stream},
-      {"halo", 0, make_halo, {"batch", "batchisendirecv"}},
+      {"latency", needs_two_ranks | is_in_nccl, make_ping_pong, {"pingpong"}},
+      {"bw", needs_two_ranks | is_in_nccl, make_one_way_stream, {"bandwidth"}},
+      {"bibw", needs_two_ranks | is_in_nccl, make_two_way_stream},
+      {"mbw_mr", needs_pairs | is_in_nccl, make_one_way_stream},
+      {"halo", is_in_nccl, make_halo, {"batch", "batchisendirecv"}},
       {"faces", 0, make_faces, {"stridedhalo"}},
       {"barrier", has_no_size, collective(Collective::barrier)},
-      {"broadcast", 0, collective(Collective::broadcast), {"bcast"}},
+      {"broadcast", is_in_nccl, collective(Collective::broadcast), {"bcast"}},
       {"scatter", 0, collective(Collective::scatter)},
       {"scatterv", has_offsets, collective(Collective::scatter, Blocks::uneven)},
       {"gather", 0, collective(Collective::gather)},
       {"gatherv", has_offsets, collective(Collective::gather, Blocks::uneven)},
-      {"all_gather", 0, collective(Collective::all_gather)},
+      {"all_gather", is_in_nccl, collective(Collective::all_gather)},
       {"all_gatherv", has_offsets, collective(Collective::all_gather, Blocks::uneven)},
-      {"all_to_all", 0, collective(Collective::all_to_all)},
+      {"all_to_all", is_in_nccl, collective(Collective::all_to_all)},
       {"all_to_allv", has_offsets, collective(Collective::all_to_all, Blocks::uneven)},
-      {"reduce", reduces, collective(Collective::reduce)},
-      {"all_reduce", reduces, collective(Collective::all_reduce)},
-      {"reduce_scatter", reduces, collective(Collective::reduce_scatter), {"reducescatterblock"}},
+      {"reduce", reduces | is_in_nccl, collective(Collective::reduce)},
+      {"all_reduce", reduces | is_in_nccl, collective(Collective::all_reduce)},
+      {"reduce_scatter",
+       reduces | is_in_nccl,
+       collective(Collective::reduce_scatter),
+       {"reducescatterblock"}},
       {"reduce_scatterv", reduces | has_offsets,
        collective(Collective::reduce_scatter, Blocks::uneven)},
       {"scan", reduces, collective(Collective::scan)},
@@ -89,6 +93,8 @@ std::string job_obstacle(const Benchmark& benchmark, const Job& job, const Optio
   const bool has_device = options.memory_of(0, ranks) == Memory::device ||
                           options.memory_of(ranks - 1, ranks) == Memory::device;
   if (benchmark.is(is_training) && has_device) return "needs host buffers";
+  if (benchmark.is(is_device_reference) && options.launch != Launch::blocking)
+    return "does not go with --stream";
   const bool sums_floats =
       options.op->ferry == FERRY_SUM && (!options.type || options.type->ferry == FERRY_FLOAT32);
   if (benchmark.is(is_resnet50) && !sums_floats) return "takes no other --dtype or --op";
@@ -118,10 +124,21 @@ std::string mpi_obstacle(const Series& series, const Job& job) {
   return "cannot be compared with MPI at this size: its counts and offsets stop at 2^31 - 1";
 }
 
+std::string nccl_obstacle(const Series& series, const Job& job) {
+  if (series.rival != Rival::nccl) return {};
+  if (!series.benchmark.is(is_in_nccl))
+    return "cannot be compared with NCCL, which has no such call";
+  if (job.ranks() == 1) return "needs 2 ranks or more to be compared with NCCL";
+  if (series.op == nullptr || Nccl::reduction(series.type, *series.op)) return {};
+  return format("cannot be compared with NCCL, which has no %s of %s", series.op->name,
+                series.type.name);
+}
+
 std::string obstacle(const Series& series, const Job& job, const Options& options) {
   std::string found = job_obstacle(series.benchmark, job, options);
   if (found.empty()) found = ferry_obstacle(series, job);
   if (found.empty()) found = mpi_obstacle(series, job);
+  if (found.empty()) found = nccl_obstacle(series, job);
   return found.empty() ? found : series.benchmark.name + (' ' + found);
 }
 

@@ -19,6 +19,7 @@ enum Trait : unsigned {
   is_device_reference = 1U << 5,  // calls neither library
   is_training = 1U << 6,          // on host buffers, and not a part of `all`
   is_resnet50 = 1U << 7,          // has its own size, type and operator
+  is_in_nccl = 1U << 8,
 };
 
 struct Benchmark {

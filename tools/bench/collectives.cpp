@@ -1,8 +1,9 @@
-// Every collective, by Ferry and by MPI.
+// Every collective, by Ferry, by MPI and by NCCL.
 #include <mpi.h>
 
 #include <stdexcept>
 
+#include "queue.hpp"
 #include "workload.hpp"
 
 namespace bench {
@@ -51,6 +52,8 @@ class CollectiveCalls final : public Workload {
     const Loop loop{*this, operands, calls, first_root};
     if (library == Library::ferry) {
       blocks_ == Blocks::even ? run_ferry(loop) : run_ferry_v(loop);
+    } else if (library == Library::nccl) {
+      run_nccl(loop);
     } else {
       blocks_ == Blocks::even ? run_mpi(loop) : run_mpi_v(loop);
     }
@@ -96,6 +99,7 @@ class CollectiveCalls final : public Workload {
   void run_ferry_v(const Loop& loop) const;
   void run_mpi(const Loop& loop) const;
   void run_mpi_v(const Loop& loop) const;
+  void run_nccl(const Loop& loop) const;
 
   Case case_;
   Collective collective_;
@@ -226,6 +230,28 @@ void CollectiveCalls::run_mpi(const Loop& loop) const {
     case Collective::exscan:
       return loop([&](int) { return MPI_Exscan(in, out, n, type, op, comm); });
   }
+}
+
+void CollectiveCalls::run_nccl(const Loop& loop) const {
+  const Nccl& nccl = *case_.job.queue()->nccl();
+  std::byte* in = loop.operands.in();
+  std::byte* out = loop.operands.out();
+  const size_t n = case_.count;
+  const size_t bytes = case_.bytes();
+  const Nccl::Reduction how =
+      Nccl::reduction(case_.type, *case_.options.op).value_or(Nccl::Reduction{});
+  loop([&](int root) {
+    switch (collective_) {
+      case Collective::broadcast: nccl.broadcast(root == rank_ ? in : out, bytes, root); break;
+      case Collective::all_gather: nccl.all_gather(in, out, bytes); break;
+      case Collective::all_to_all: nccl.all_to_all(in, out, bytes); break;
+      case Collective::reduce: nccl.reduce(in, out, n, how, root); break;
+      case Collective::all_reduce: nccl.all_reduce(in, out, n, how); break;
+      case Collective::reduce_scatter: nccl.reduce_scatter(in, out, n, how); break;
+      default: throw std::logic_error("NCCL has no such collective");
+    }
+    return FERRY_OK;
+  });
 }
 
 void CollectiveCalls::run_ferry_v(const Loop& loop) const {

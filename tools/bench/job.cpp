@@ -13,6 +13,7 @@
 
 #include "../releases.hpp"
 #include "errors.hpp"
+#include "queue.hpp"
 #include "text.hpp"
 
 #if defined(OPEN_MPI) && __has_include(<mpi-ext.h>)
@@ -73,6 +74,8 @@ void Job::start_ferry() {
   comm_ = nullptr;
   throw JobError(ferry_last_error());
 }
+
+ferry_comm Job::comm() const { return queue_ != nullptr ? queue_->comm() : comm_; }
 
 void Job::stop_ferry() {
   if (comm_) require(ferry_finalize());

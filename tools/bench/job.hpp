@@ -10,6 +10,8 @@
 
 namespace bench {
 
+class Queue;
+
 struct Remark {
   int rank;
   std::string text;
@@ -40,7 +42,12 @@ class Job {
   int ranks() const { return ranks_; }
   bool leads() const { return rank_ == 0; }
   bool has_mpi() const { return has_mpi_; }
-  ferry_comm comm() const { return comm_; }
+  ferry_comm world() const { return comm_; }
+  // For the calls that are timed.
+  ferry_comm comm() const;
+  // Null while those calls block.
+  const Queue* queue() const { return queue_; }
+  void use_queue(const Queue* queue) { queue_ = queue; }
 
   // The rest are collective.
   double maximum(double value) const;
@@ -62,6 +69,7 @@ class Job {
   bool has_mpi_ = true;
   bool spans_nodes_ = false;
   ferry_comm comm_ = nullptr;
+  const Queue* queue_ = nullptr;
 };
 
 [[noreturn]] void throw_ferry_error(ferry_status status);

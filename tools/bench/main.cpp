@@ -1,4 +1,4 @@
-// ferry-bench: measures Ferry, alone or against the MPI that it is linked with.
+// ferry-bench: measures Ferry, alone or against NCCL or the MPI that it is linked with.
 #include <unistd.h>
 
 #include <cstdio>
@@ -7,6 +7,7 @@
 
 #include "errors.hpp"
 #include "progress.hpp"
+#include "queue.hpp"
 #include "report.hpp"
 #include "text.hpp"
 #include "tune.hpp"
@@ -66,6 +67,8 @@ int run_benchmarks(Job& job, const Options& options) {
   job.start_ferry();
   const auto device = open_own_device(job, options);
   const std::vector<Series> selection = select_series(job, options);
+  std::optional<Queue> queue;
+  if (options.launch != Launch::blocking) queue.emplace(job, options, *device);
   const Setting setting = survey(job, options, device.get());
   const auto report = job.leads() ? make_report(setting) : nullptr;
   Progress progress(job.leads(), count_cells(selection));

@@ -24,6 +24,7 @@ Result Meter::measure(size_t count) const {
   const Trial ferry(benchmark, c, Library::ferry, buffers_);
   std::optional<Trial> rival;
   if (series_.rival == Rival::mpi) rival.emplace(benchmark, c, Library::mpi, buffers_);
+  if (series_.rival == Rival::nccl) rival.emplace(benchmark, c, Library::nccl, buffers_);
   if (series_.rival == Rival::malloc) {
     rival.emplace(benchmark, c, Library::ferry, ordinary_buffers_);
   }
@@ -35,7 +36,7 @@ Result Meter::measure(size_t count) const {
   result.algorithm_bandwidth = accounting.volume * static_cast<double>(c.bytes()) / result.seconds;
   result.bus_bandwidth = accounting.bus * result.algorithm_bandwidth;
   if (accounting.messages > 0) result.message_rate = accounting.messages / result.seconds;
-  if (ferry_algorithm_name(benchmark.name, 0) != nullptr) {
+  if (ferry_algorithm_name(benchmark.name, 0) != nullptr && job_.queue() == nullptr) {
     require(ferry_comm_get_algorithm(job_.comm(), benchmark.name, count, c.type.ferry,
                                      &result.algorithm));
   }
@@ -49,7 +50,7 @@ Result Meter::time(const Trial& ferry, const std::optional<Trial>& rival) const 
   const int rival_calls = rival ? rival->choose_calls() : 0;
   const int ferry_calls = ferry.choose_calls();
 
-  std::vector<double> ferry_times, rival_times, ratios;
+  std::vector<double> ferry_times, rival_times, ratios, host_times, rival_host_times;
   double own_fastest = HUGE_VAL;
   uint64_t paths = 0;
   for (int i = 0; i < options_.batches; ++i) {
@@ -57,8 +58,11 @@ Result Meter::time(const Trial& ferry, const std::optional<Trial>& rival) const 
     ferry_times.push_back(batch.slowest_seconds / accounting.steps);
     if (!accounting.idle) own_fastest = std::min(own_fastest, batch.own_seconds / accounting.steps);
     paths |= batch.paths;
+    host_times.push_back(batch.host_seconds / accounting.steps);
     if (!rival) continue;
-    rival_times.push_back(rival->time_batch(rival_calls).slowest_seconds / accounting.steps);
+    const Trial::Batch rivals = rival->time_batch(rival_calls);
+    rival_times.push_back(rivals.slowest_seconds / accounting.steps);
+    rival_host_times.push_back(rivals.host_seconds / accounting.steps);
     ratios.push_back(rival_times.back() / ferry_times.back());
   }
 
@@ -67,10 +71,13 @@ Result Meter::time(const Trial& ferry, const std::optional<Trial>& rival) const 
   result.seconds = median(ferry_times);
   result.min_seconds = -job_.maximum(-own_fastest);
   result.max_seconds = *std::max_element(ferry_times.begin(), ferry_times.end());
+  result.host_seconds = job_.maximum(median(host_times));
   result.transport = series_.benchmark.is(is_device_reference)
                          ? "cuda-copy"
                          : describe_paths(job_.bitwise_or(paths));
-  if (rival) result.comparison = Comparison{median(rival_times), median(ratios)};
+  if (rival)
+    result.comparison =
+        Comparison{median(rival_times), job_.maximum(median(rival_host_times)), median(ratios)};
   return result;
 }
 

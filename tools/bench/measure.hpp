@@ -10,6 +10,7 @@ namespace bench {
 
 struct Comparison {
   double rival_seconds;
+  double rival_host_seconds;
   double ratio;  // the rival's time over Ferry's: the median of the pairs of batches
 };
 
@@ -20,6 +21,7 @@ struct Result {
   int iterations = 0;                                 // in each of Ferry's batches
   double seconds = 0;                                 // the median batch, by its slowest rank
   double min_seconds = 0, max_seconds = 0;            // over ranks and batches
+  double host_seconds = 0;                            // that queueing takes on the slowest rank
   double algorithm_bandwidth = 0, bus_bandwidth = 0;  // bytes a second
   std::optional<double> message_rate;
   std::string transport;

@@ -19,7 +19,7 @@ constexpr int most_in_flight = 65536;
 // The text of the options that need more parsing than CLI11 does.
 struct Words {
   std::vector<std::string> positional, sizes;
-  std::string range = ":", type, op = "sum", device, format = "table";
+  std::string range = ":", type, op = "sum", device, stream, format = "table";
   std::optional<std::string> min_bandwidth, max_latency;
   bool version = false;
   TuneOptions tune;
@@ -41,6 +41,8 @@ void declare_workload(CLI::App& app, Options& options, Words& words) {
   app.add_option("--op", words.op, "Operator of the reductions (sum)");
   app.add_option("-d,--accelerator", words.device, "Where the buffers are (host)")
       ->transform(CLI::IsMember({"host", "cuda", "alloc"}, CLI::ignore_case));
+  app.add_option("--stream", words.stream, "Queue the calls on a CUDA stream, or capture them")
+      ->transform(CLI::IsMember({"queued", "captured"}, CLI::ignore_case));
   app.add_option("-W,--window-size", options.window, "Messages in flight (64, or 64 MiB)")
       ->check(CLI::Range(1, most_in_flight).description(""));
 }
@@ -57,10 +59,14 @@ void declare_method(CLI::App& app, Options& options) {
   CLI::Option* vs_mpi = app.add_flag_callback(
       "--vs-mpi", [&] { options.rival = Rival::mpi; },
       "Alternate with MPI; ratio = MPI's time / Ferry's");
+  CLI::Option* vs_nccl =
+      app.add_flag_callback(
+             "--vs-nccl", [&] { options.rival = Rival::nccl; }, "Alternate with NCCL, on a stream")
+          ->excludes(vs_mpi);
   app.add_flag_callback(
          "--vs-malloc", [&] { options.rival = Rival::malloc; },
          "Alternate ferry_alloc's memory with ordinary memory")
-      ->excludes(vs_mpi);
+      ->excludes(vs_mpi, vs_nccl);
   app.add_flag("-c,--validation,--check", options.check, "Check the results at each size");
 }
 
@@ -98,7 +104,9 @@ void read_tuning(const CLI::App& app, Words& words, Options& options) {
   if (words.positional.empty() || simplified(words.positional.front()) != "tune") {
     return refuse_any(app, {"--output", "--margin", "--quick"}, "is only for 'ferry-bench tune'");
   }
-  refuse_any(app, {"--vs-mpi", "--vs-malloc", "--full", "--format", "--min-bw", "--max-latency"},
+  refuse_any(app,
+             {"--vs-mpi", "--vs-malloc", "--vs-nccl", "--stream", "--full", "--format", "--min-bw",
+              "--max-latency"},
              "does not go with tune");
   words.positional.erase(words.positional.begin());
   TuneOptions& tune = options.tune.emplace(words.tune);
@@ -118,8 +126,9 @@ std::optional<Memory> side_named(const std::string& word) {
   return std::nullopt;
 }
 
-Memory memory_of_both_sides(const Words& words, Rival rival) {
-  if (words.device.empty()) return rival == Rival::malloc ? Memory::alloc : Memory::host;
+Memory memory_of_both_sides(const Words& words, const Options& options) {
+  if (words.device.empty() && options.launch != Launch::blocking) return Memory::device;
+  if (words.device.empty()) return options.rival == Rival::malloc ? Memory::alloc : Memory::host;
   if (words.device == "cuda") return Memory::device;
   return words.device == "alloc" ? Memory::alloc : Memory::host;
 }
@@ -133,13 +142,16 @@ void read_positional(const Words& words, Options& options) {
       options.benchmarks.push_back(word);
     }
   }
-  if (sides.empty()) sides.assign(2, memory_of_both_sides(words, options.rival));
+  if (sides.empty()) sides.assign(2, memory_of_both_sides(words, options));
   if (sides.size() != 2) throw UsageError("give H, D or A for both sides, as in 'latency H D'");
   options.sides = {sides[0], sides[1]};
   if (options.rival == Rival::malloc &&
       (options.uses(Memory::device) || !options.uses(Memory::alloc))) {
     throw UsageError("--vs-malloc needs ferry_alloc's memory on a side, and device memory on none");
   }
+  if (options.launch != Launch::blocking &&
+      (options.uses(Memory::host) || options.uses(Memory::alloc)))
+    throw UsageError("--stream and --vs-nccl need device memory on both sides");
   if (options.read_output && options.uses(Memory::device))
     throw UsageError("--read-output does not go with device memory");
   if (options.benchmarks.empty() && !options.tune)
@@ -147,6 +159,10 @@ void read_positional(const Words& words, Options& options) {
 }
 
 void read_words(const Words& words, Options& options) {
+  if (!words.stream.empty() || options.rival == Rival::nccl) {
+    options.launch = words.stream == "captured" ? Launch::captured : Launch::queued;
+    options.reuse = true;  // rewriting would make the host wait
+  }
   read_positional(words, options);
   for (const std::string& size : words.sizes) options.sizes.push_back(parse_size("--sizes", size));
   if (options.sizes.empty()) options.sizes = parse_size_range("-m", words.range);
@@ -177,7 +193,7 @@ std::string help_footer() {
 Options parse_options(int argc, char** argv) {
   Options options;
   Words words;
-  CLI::App app("Measures Ferry, alone or against MPI. See ferry-bench(1).", "ferry-bench");
+  CLI::App app("Measures Ferry, alone or against MPI or NCCL. See ferry-bench(1).", "ferry-bench");
   app.footer(help_footer());
   app.get_formatter()->column_width(36);
   declare_workload(app, options, words);

@@ -14,9 +14,16 @@ namespace bench {
 enum class Format { table, csv, json };
 enum class Memory { host, device, alloc };  // alloc: from ferry_alloc
 // What Ferry's batches alternate with. malloc: Ferry itself, on ordinary memory.
-enum class Rival { none, mpi, malloc };
+enum class Rival { none, mpi, malloc, nccl };
+// How calls get to the GPU. The last two are on a stream communicator.
+enum class Launch { blocking, queued, captured };
 
-inline const char* rival_name(Rival rival) { return rival == Rival::mpi ? "MPI" : "malloc"; }
+inline const char* rival_name(Rival rival) {
+  return std::array{"", "MPI", "malloc", "NCCL"}[static_cast<size_t>(rival)];
+}
+inline const char* launch_name(Launch launch) {
+  return std::array{"blocking", "queued", "captured"}[static_cast<size_t>(launch)];
+}
 
 struct TuneOptions {
   std::string path = "ferry.tuning";
@@ -42,6 +49,7 @@ struct Options {
   int batches = 7;
   bool reuse = false;
   bool read_output = false;
+  Launch launch = Launch::blocking;
   Rival rival = Rival::none;
   bool check = false;
 

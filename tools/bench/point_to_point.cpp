@@ -1,9 +1,10 @@
-// Ping-pong, windowed streams and halo exchange, each written once for both libraries.
+// Ping-pong, windowed streams and halo exchange, each written once for all libraries.
 #include <mpi.h>
 
 #include <algorithm>
 #include <array>
 
+#include "queue.hpp"
 #include "workload.hpp"
 
 namespace bench {
@@ -14,12 +15,15 @@ constexpr size_t default_window_bytes = size_t{64} << 20;
 constexpr int data_tag = 0;
 constexpr int acknowledgement_tag = 1;
 
-// The two messengers have the same members. Messages that are in flight together are listed as
+// The messengers have the same members. Messages that are in flight together are listed as
 // ferry_p2p, and each messenger has room for that many requests.
 class FerryMessenger {
  public:
   FerryMessenger(const Case& c, size_t in_flight)
-      : comm_(c.job.comm()), type_(c.type.ferry), requests_(in_flight) {}
+      : comm_(c.job.comm()),
+        type_(c.type.ferry),
+        is_queued_(c.job.queue() != nullptr),
+        requests_(in_flight) {}
 
   void send(const void* buffer, size_t count, int peer, int tag) {
     require(ferry_send(comm_, buffer, count, type_, peer, tag));
@@ -28,6 +32,8 @@ class FerryMessenger {
     require(ferry_recv(comm_, buffer, count, type_, peer, tag, nullptr));
   }
   void exchange_singly(const std::vector<ferry_p2p>& messages) {
+    // On a stream, each would wait for the one before.
+    if (is_queued_) return exchange_batch(messages);
     ferry_request* request = requests_.data();
     for (const ferry_p2p& m : messages) {
       require(
@@ -44,6 +50,7 @@ class FerryMessenger {
  private:
   ferry_comm comm_;
   ferry_dtype type_;
+  bool is_queued_;
   std::vector<ferry_request> requests_;
 };
 
@@ -76,18 +83,47 @@ class MpiMessenger {
   std::vector<MPI_Request> requests_;
 };
 
+class NcclMessenger {
+ public:
+  explicit NcclMessenger(const Case& c) : job_(c.job), type_(c.type.ferry) {}
+
+  void send(void* buffer, size_t count, int peer, int tag) {
+    transfer(FERRY_SEND, buffer, count, peer, tag);
+  }
+  void receive(void* buffer, size_t count, int peer, int tag) {
+    transfer(FERRY_RECV, buffer, count, peer, tag);
+  }
+  void exchange_singly(std::span<const ferry_p2p> messages) {
+    job_.queue()->nccl()->exchange(messages);
+  }
+  void exchange_batch(std::span<const ferry_p2p> messages) { exchange_singly(messages); }
+
+ private:
+  void transfer(ferry_p2p_kind kind, void* buffer, size_t count, int peer, int tag) {
+    exchange_singly(
+        std::array{ferry_p2p{kind, buffer, count, type_, peer, tag, nullptr, nullptr, {}}});
+  }
+
+  const Job& job_;
+  ferry_dtype type_;
+};
+
 // Hands Pattern::repeat the messenger of the library that is being timed.
 template <typename Pattern>
 class PointToPoint final : public Workload {
  public:
   template <typename... Arguments>
   explicit PointToPoint(const Case& c, Arguments... arguments)
-      : pattern_(c, arguments...), ferry_(c, pattern_.in_flight()), mpi_(c, pattern_.in_flight()) {}
+      : pattern_(c, arguments...),
+        ferry_(c, pattern_.in_flight()),
+        mpi_(c, pattern_.in_flight()),
+        nccl_(c) {}
 
   Shape shape(int /*root*/) const override { return pattern_.shape(); }
   Accounting accounting() const override { return pattern_.accounting(); }
   void run(Library library, const Operands& operands, int calls, int /*first_root*/) override {
     if (library == Library::ferry) return pattern_.repeat(ferry_, operands, calls);
+    if (library == Library::nccl) return pattern_.repeat(nccl_, operands, calls);
     pattern_.repeat(mpi_, operands, calls);
   }
 
@@ -95,6 +131,7 @@ class PointToPoint final : public Workload {
   Pattern pattern_;
   FerryMessenger ferry_;
   MpiMessenger mpi_;
+  NcclMessenger nccl_;
 };
 
 // Every message in flight has a slot of its own in the input or the output.
@@ -250,13 +287,14 @@ class Halo {
  private:
   size_t faces() const { return neighbours_.size(); }
 
-  // The tag is the face that a message leaves by: one rank may be the neighbour on both sides.
+  // The tag is the face that a message leaves by: one rank may be the neighbour on both sides. They
+  // are in order of tag, for NCCL.
   void list_messages(const Operands& operands) {
     messages_.clear();
     for (const ferry_p2p_kind kind : {FERRY_RECV, FERRY_SEND}) {
-      for (size_t face = 0; face < faces(); ++face) {
-        const int tag = static_cast<int>(kind == FERRY_SEND ? face : face ^ 1);
-        messages_.push_back(message(case_, operands, kind, face, neighbours_[face], tag));
+      for (size_t tag = 0; tag < faces(); ++tag) {
+        const size_t face = kind == FERRY_SEND ? tag : tag ^ 1;
+        messages_.push_back(message(case_, operands, kind, face, neighbours_[face], int(tag)));
       }
     }
   }

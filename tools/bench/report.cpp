@@ -33,15 +33,23 @@ std::vector<Field> fields_of(const Result& result, const Setting& setting) {
       {"check", setting.options.check ? (result.wrong.empty() ? "pass" : "fail") : absent},
       {"malloc_latency_us", latency_of(Rival::malloc)},
       {"algorithm", result.algorithm ? result.algorithm : absent},
+      {"launch", launch_name(setting.options.launch)},
+      {"host_us",
+       setting.options.launch != Launch::blocking ? result.host_seconds / microsecond : absent},
+      {"nccl_latency_us", latency_of(Rival::nccl)},
+      {"nccl_host_us", series.rival == Rival::nccl && comparison
+                           ? comparison->rival_host_seconds / microsecond
+                           : absent},
   };
 }
 
 std::string describe(const RatioSummary& summary) {
   const Result& worst = *summary.worst;
-  const char* ratio = worst.series->rival == Rival::mpi
-                          ? "MPI's time / Ferry's"
-                          : "Time on ordinary memory / on ferry_alloc's";
-  return format("%s: geometric mean %.2f over %zu %s; worst %.2f (%s, %zu bytes)", ratio,
+  const Rival rival = worst.series->rival;
+  const std::string ratio = rival == Rival::malloc
+                                ? "Time on ordinary memory / on ferry_alloc's"
+                                : format("%s's time / Ferry's", rival_name(rival));
+  return format("%s: geometric mean %.2f over %zu %s; worst %.2f (%s, %zu bytes)", ratio.c_str(),
                 summary.geometric_mean, summary.cells, summary.cells == 1 ? "cell" : "cells",
                 worst.comparison->ratio, worst.series->benchmark.name, worst.bytes);
 }

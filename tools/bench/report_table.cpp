@@ -43,9 +43,14 @@ std::vector<Column> columns_of(const Result& result, const Options& options) {
     columns.push_back({"Max(us)", time_text(result.max_seconds)});
     columns.push_back({"Iterations", std::to_string(result.iterations)});
   }
+  if (options.launch != Launch::blocking)
+    columns.push_back({"Host(us)", time_text(result.host_seconds)});
   if (result.comparison) {
-    columns.push_back({options.rival == Rival::mpi ? "MPI(us)" : "Malloc(us)",
+    constexpr std::array headings = {"", "MPI(us)", "Malloc(us)", "NCCL(us)"};
+    columns.push_back({headings.at(static_cast<size_t>(options.rival)),
                        time_text(result.comparison->rival_seconds)});
+    if (options.rival == Rival::nccl)
+      columns.push_back({"NCCLHost(us)", time_text(result.comparison->rival_host_seconds)});
     columns.push_back({"Ratio", format("%.2f", result.comparison->ratio), 8});
   }
   if (options.check) columns.push_back({"Check", result.wrong.empty() ? "Pass" : "Fail", 7});
@@ -70,6 +75,8 @@ class TableReport final : public Report {
                       options_.reuse ? "reused" : "rewritten before each call",
                       options_.read_output ? ", output: read after each call" : ""));
     if (!setting.device.empty()) print_line("# Device: " + setting.device);
+    if (options_.launch != Launch::blocking)
+      print_line(format("# Calls are %s on a stream", launch_name(options_.launch)));
     if (setting.mpi_is_staged) print_line("# MPI's times include staging through the host");
   }
 

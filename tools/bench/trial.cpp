@@ -8,6 +8,7 @@
 
 #include "paths.hpp"
 #include "pattern.hpp"
+#include "queue.hpp"
 #include "text.hpp"
 
 namespace bench {
@@ -68,7 +69,7 @@ Buffers make_buffers(const Job& job, const Options& options, std::span<const Ser
 // Each library fences its own batches. Where ranks outnumber cores, a rank that spins in one
 // library would otherwise take time slices from ranks that are being timed in the other.
 void Trial::synchronize() const {
-  if (library_ == Library::ferry) return require(ferry_barrier(case_.job.comm(), nullptr));
+  if (library_ != Library::mpi) return require(ferry_barrier(case_.job.world(), nullptr));
   MPI_Barrier(MPI_COMM_WORLD);
 }
 
@@ -76,24 +77,36 @@ Trial::Batch Trial::time_batch(int calls) const {
   using Clock = std::chrono::steady_clock;
   const Operands view =
       operands({.rewrite_input = !case_.options.reuse, .read_output = case_.options.read_output});
+  const Traffic before = Traffic::now();
+  const std::function<void()> work = prepare(view, calls, 0);
   // The first barrier wakes the ranks that slept; the second starts them together.
   synchronize();
   synchronize();
-  const Traffic before = Traffic::now();
+  const Traffic at_start = Traffic::now();
   const auto start = Clock::now();
-  workload_->run(library_, view, calls, 0);
-  const std::chrono::duration<double> elapsed = Clock::now() - start;
-  const uint64_t paths = Traffic::now().paths_since(before);
+  work();
+  const std::chrono::duration<double> on_host = Clock::now() - start;
+  if (queue() != nullptr) queue()->finish();
+  const std::chrono::duration<double> elapsed = queue() != nullptr ? Clock::now() - start : on_host;
+  // A replay is not counted, but its capture is.
+  const uint64_t paths =
+      Traffic::now().paths_since(case_.options.launch == Launch::captured ? before : at_start);
   synchronize();
   const double seconds = elapsed.count() / calls;
-  return {seconds, case_.job.maximum(seconds), paths};
+  return {seconds, case_.job.maximum(seconds), on_host.count() / calls, paths};
+}
+
+std::function<void()> Trial::prepare(const Operands& view, int calls, int first_root) const {
+  const auto work = [=, this] { workload_->run(library_, view, calls, first_root); };
+  return queue() != nullptr ? queue()->prepare(work) : work;
 }
 
 // Stops after two long batches in a row, since one may have been interrupted, and grows slowly,
 // since a library that spins can be quick until it first loses a time slice.
 int Trial::choose_calls() const {
   constexpr int most_rounds = 16;
-  constexpr double most_growth = 8, most_calls = 1e7;
+  constexpr double most_growth = 8;
+  const double most_calls = queue() != nullptr ? 1e3 : 1e7;
   const Options& options = case_.options;
   const int cycle = calls_in_cycle(*workload_, case_.job.ranks());
   if (options.warmup > 0) time_batch(options.warmup);
@@ -129,7 +142,8 @@ std::string Trial::check_call(int round) const {
   const Case& c = case_;
   const int root = round == 0 ? 0 : c.job.ranks() - 1;
   const Shape shape = workload_->shape(root);
-  const Pattern pattern(c, 2 * round + (library_ == Library::mpi));
+  const Pattern pattern(c, 2 * round + (library_ != Library::ferry));
+  const std::function<void()> work = prepare(operands({}), 1, root);
 
   std::vector<std::byte> input(c.bytes_of(shape.input_count));
   pattern.generate({shape.input_count, 0, c.job.rank()}, input.data());
@@ -137,7 +151,8 @@ std::string Trial::check_call(int round) const {
   std::vector<std::byte> bytes(c.bytes_of(shape.output_count()));
   buffers_.output.fill(poison, bytes.size());
 
-  workload_->run(library_, operands({}), 1, root);
+  work();
+  if (queue() != nullptr) queue()->finish();
   buffers_.output.read(bytes);
   synchronize();
   if (shape.patches.empty()) return first_difference(c, shape, pattern, bytes);

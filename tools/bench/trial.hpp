@@ -18,6 +18,7 @@ class Trial {
  public:
   struct Batch {
     double own_seconds, slowest_seconds;  // per call
+    double host_seconds;                  // until this rank's call had returned
     uint64_t paths;                       // that this rank used
   };
 
@@ -35,6 +36,9 @@ class Trial {
   Operands operands(Handling handling) const {
     return {buffers_, handling, library_ == Library::mpi};
   }
+  const Queue* queue() const { return library_ != Library::mpi ? case_.job.queue() : nullptr; }
+  // Gives what makes the calls, or queues them.
+  std::function<void()> prepare(const Operands& view, int calls, int first_root) const;
   void synchronize() const;
   std::string check_call(int round) const;
 

@@ -12,7 +12,7 @@
 
 namespace bench {
 
-enum class Library { ferry, mpi };
+enum class Library { ferry, mpi, nccl };
 
 struct Case {
   const Job& job;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "api/arguments.hpp"
+#include "api/communication/streams.hpp"
 #include "api/entry.hpp"
 
 namespace ferry::api {
@@ -51,6 +52,8 @@ ferry_status collective(const char* function, Operation operation, ferry_comm co
       CollectiveCall call(arguments);
       describe(call);
     });
+    if (communicator.stream_queue) [[unlikely]]
+      return queue_on_stream(communicator, made.arguments, request);
     if (request == nullptr) return communicator.run(made);
     *request = handle_of(communicator.post(made));
   });

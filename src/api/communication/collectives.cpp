@@ -55,6 +55,7 @@ ferry_status ferry_barrier(ferry_comm comm, ferry_request* request) {
 
 ferry_status ferry_monitored_barrier(ferry_comm comm, double seconds) {
   return posting(__func__, comm, nullptr, [&](Communicator& communicator) {
+    refuse_stream_communicator(communicator);
     const Channel::Visit visit(communicator.channel());
     Duration& timeout = communicator.channel().timeout;
     const struct Restore {

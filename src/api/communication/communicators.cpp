@@ -26,7 +26,8 @@ ferry_status make_child(const char* function, ferry_comm parent, ferry_comm* chi
     required(child, "child") = nullptr;
     Communicator& communicator = communicator_of(parent, "parent");
     communicator.check_usable();
-    *child = handle_of(library.communicators->split(communicator, wish(communicator)));
+    Communicators& all = *library.communicators;
+    *child = handle_of(all.like(communicator, all.split(communicator, wish(communicator))));
   });
 }
 
@@ -125,8 +126,4 @@ ferry_status ferry_comm_set_timeout(ferry_comm comm, double seconds) {
   return with_runtime(__func__, [&](Runtime&) {
     communicator_of(comm).channel().timeout = checked_timeout(seconds);
   });
-}
-
-ferry_status ferry_comm_set_stream(ferry_comm comm, void* cuda_stream) {
-  return with_runtime(__func__, [&](Runtime&) { communicator_of(comm).stream = cuda_stream; });
 }

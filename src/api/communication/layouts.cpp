@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "api/arguments.hpp"
+#include "api/communication/streams.hpp"
 #include "api/entry.hpp"
 #include "api/handle_table.hpp"
 
@@ -60,6 +61,7 @@ ferry_layout* make_layout(std::span<const Axis> axes, size_t start, ferry_dtype 
 ferry_status pack_by_layout(const char* function, ferry_comm comm, const void* buffer,
                             const ferry_layout* handle, const void* packed, Direction direction) {
   return posting(function, comm, nullptr, [&](Communicator& communicator) {
+    refuse_stream_communicator(communicator);
     const Layout layout = layout_of(handle);  // a copy, because the call may wait
     const size_t bytes = layout.view.bytes();
     check_buffer(buffer, bytes, "buffer");

@@ -1,6 +1,7 @@
 // Sends, receives, batches and probes.
 #include "api/arguments.hpp"
 #include "api/communication/batch_check.hpp"
+#include "api/communication/streams.hpp"
 #include "api/entry.hpp"
 #include "comm/lone_transfers.hpp"
 
@@ -94,7 +95,7 @@ bool check_batch(const Communicator& communicator, std::span<const ferry_p2p> op
   return has_layouts;
 }
 
-Request& post_with_layouts(Communicator& communicator, std::span<const ferry_p2p> operations) {
+const BatchWorkspace& resolve_layouts(std::span<const ferry_p2p> operations) {
   BatchWorkspace& kept = batch_workspace();
   kept.operations.assign(operations.begin(), operations.end());
   kept.views.assign(operations.size(), nullptr);
@@ -104,10 +105,13 @@ Request& post_with_layouts(Communicator& communicator, std::span<const ferry_p2p
     kept.operations[i].buffer = layout.first_in(operations[i].buffer);
     if (!layout.view.contiguous()) kept.views[i] = &layout.view;
   }
-  return communicator.post(kept.operations, kept.views);
+  return kept;
 }
 
-void submit(Request& posted, ferry_request* request) {
+void submit(Communicator& communicator, std::span<const ferry_p2p> operations,
+            std::span<const View* const> views, ferry_request* request) {
+  if (communicator.stream_queue) return queue_on_stream(communicator, operations, views, request);
+  Request& posted = communicator.post(operations, views);
   if (request == nullptr) return finish(library.runtime->engine(), posted);
   *request = handle_of(posted);
 }
@@ -118,6 +122,8 @@ void submit(Request& posted, ferry_request* request) {
   return posting(
       function, comm, request, [&](Communicator & communicator) __attribute__((always_inline)) {
         check_transfer(communicator, operation);
+        if (communicator.stream_queue) [[unlikely]]
+          return submit(communicator, std::array{operation}, {}, request);
         if (request == nullptr) return communicator.run(operation);
         *request = reinterpret_cast<ferry_request>(communicator.post(operation));
       });
@@ -131,6 +137,7 @@ void submit(Request& posted, ferry_request* request) {
 // Returns whether there is a message.
 bool probe(Communicator& communicator, ferry_dtype dtype, int peer, int tag, ferry_message* got,
            bool wait) {
+  refuse_stream_communicator(communicator);
   const size_t width = checked_width(dtype);
   check_address(communicator, peer, tag, true);
   ferry_message report = no_peer_report;
@@ -175,9 +182,9 @@ ferry_status ferry_batch_isend_irecv(ferry_comm comm, const ferry_p2p* ops, size
                                      ferry_request* request) {
   return posting(__func__, comm, request, [&](Communicator& communicator) {
     check_buffer(ops, checked_bytes(n, sizeof *ops, "n"), "ops");
-    const bool has_layouts = check_batch(communicator, {ops, n});
-    submit(has_layouts ? post_with_layouts(communicator, {ops, n}) : communicator.post({ops, n}),
-           request);
+    if (!check_batch(communicator, {ops, n})) return submit(communicator, {ops, n}, {}, request);
+    const BatchWorkspace& resolved = resolve_layouts({ops, n});
+    submit(communicator, resolved.operations, resolved.views, request);
   });
 }
 

@@ -1,5 +1,6 @@
 // Asking after, ending and shrinking communicators.
 #include "api/entry.hpp"
+#include "comm/stream/stream_queue.hpp"
 
 using namespace ferry;
 using namespace ferry::api;
@@ -21,6 +22,9 @@ ferry_status ferry_comm_abort(ferry_comm comm, const char* reason) {
 ferry_status ferry_comm_shrink(ferry_comm parent, ferry_comm* child) {
   return with_runtime(__func__, [&](Runtime&) {
     required(child, "child") = nullptr;
-    *child = handle_of(&library.communicators->shrink(communicator_of(parent, "parent")));
+    Communicators& all = *library.communicators;
+    Communicator& communicator = communicator_of(parent, "parent");
+    if (communicator.stream_queue) communicator.stream_queue->finish_calls(0s);
+    *child = handle_of(all.like(communicator, &all.shrink(communicator)));
   });
 }

@@ -23,7 +23,7 @@ const char* ferry_setting(const char* name) {
 
 const char* ferry_path_name(ferry_path path) {
   static constexpr std::array<const char*, path_count> names = {
-      "self", "shm", "cma", "ucx", "ucx-cuda", "staged", "mpi", "mapped", "relayed"};
+      "self", "shm", "cma", "ucx", "ucx-cuda", "staged", "mpi", "mapped", "relayed", "nccl"};
   return raw(path) < names.size() ? names[path] : nullptr;
 }
 

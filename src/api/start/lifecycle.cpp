@@ -68,6 +68,7 @@ void wind_up_at_exit() {
   if (library.runtime == nullptr) return;
   try {
     if (must_finalize_at_exit()) return stop_running();
+    library.communicators->close_stream_queues();
     library.runtime->engine().progress_thread().stop();
   } catch (const std::exception& error) {
     warn(error.what());
@@ -213,6 +214,7 @@ void Start::finish(std::unique_ptr<Runtime> runtime, const char* method) {
 ferry_status ferry_finalize(void) {
   using namespace ferry::api;
   return guarded(__func__, [] {
+    if (library.runtime != nullptr) library.communicators->finish_queued_calls(leaving_limit);
     if (library.runtime != nullptr &&
         !library.runtime->engine().outwait_other_threads(leaving_limit)) {
       ferry::fail(FERRY_ERR_INVALID,

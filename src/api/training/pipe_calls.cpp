@@ -1,5 +1,6 @@
 // Opening, reading and closing data pipes.
 #include "api/arguments.hpp"
+#include "api/communication/streams.hpp"
 #include "api/seconds.hpp"
 #include "api/store/store_handle.hpp"
 #include "api/training/pipe_handles.hpp"
@@ -60,6 +61,7 @@ ferry_status with_rank_options(const char* function, ferry_comm comm,
                                const ferry_pipe_options* given, Body body) {
   pipes::Options options;
   const ferry_status status = posting(function, comm, nullptr, [&](Communicator& communicator) {
+    refuse_stream_communicator(communicator);
     options = pipe_options(given, library.runtime->settings(), communicator.channel().timeout);
   });
   return status != FERRY_OK ? status : without_lock(function, [&] { body(options); });

@@ -3,6 +3,7 @@
 
 #include "api/handle_table.hpp"
 #include "api/training/tensors.hpp"
+#include "comm/stream/stream_queue.hpp"
 
 using namespace ferry;
 using namespace ferry::api;
@@ -83,6 +84,30 @@ void check_gradients(const TensorList& gradients, const ferry_reducer_options& o
   if (options.gradients_as_views != 0) training::check_views(gradients.tensors());
 }
 
+// Nothing unless it is a stream communicator.
+std::optional<int> device_of_streams(const Communicator& parent, const TensorList& gradients,
+                                     const ferry_reducer_options& options) {
+  if (!parent.stream_queue) return std::nullopt;
+  if (options.unused != FERRY_UNUSED_REFUSED || options.hook == FERRY_HOOK_USER) {
+    fail(FERRY_ERR_UNSUPPORTED,
+         options.hook == FERRY_HOOK_USER ? "FERRY_HOOK_USER" : "options->unused",
+         " makes each step wait on the host, but comm is a stream communicator");
+  }
+  const int device = parent.stream_queue->device();
+  for (size_t i = 0; i < gradients.size(); ++i) {
+    if (gradients[i].count == 0 || gradients[i].location.device == device) continue;
+    fail(FERRY_ERR_INVALID, gradients.title(i), " must be on GPU ", device, ", like comm's stream");
+  }
+  return device;
+}
+
+// A graph that has captured a step goes on using the reducer's memory.
+void retire(std::unique_ptr<Reducer> reducer) {
+  static auto& in_graphs = *new std::vector<std::unique_ptr<Reducer>>;
+  in_graphs.push_back(std::move(reducer));
+  std::erase_if(in_graphs, [](const auto& kept) { return !kept->is_in_a_graph(); });
+}
+
 void close_reducer(std::unique_ptr<Reducer> reducer) {
   try {
     reducer->close();
@@ -90,6 +115,7 @@ void close_reducer(std::unique_ptr<Reducer> reducer) {
     [[maybe_unused]] const Reducer* still_reachable_by_a_peer = reducer.release();
     throw;
   }
+  retire(std::move(reducer));
 }
 
 }  // namespace
@@ -97,21 +123,24 @@ void close_reducer(std::unique_ptr<Reducer> reducer) {
 ferry_status ferry_reducer_create(ferry_comm comm, const ferry_tensor* gradients, size_t n,
                                   const ferry_reducer_options* options, ferry_reducer* reducer) {
   if (reducer != nullptr) *reducer = nullptr;
-  return with_ranks(__func__, comm, [&](const Ranks& ranks) {
+  return posting(__func__, comm, nullptr, [&](Communicator& parent) {
+    const Ranks ranks(parent);
     required(reducer, "reducer");
     const ferry_reducer_options chosen = checked_reducer_options(options);
     TensorList list(gradients, n, "gradients", ranks.sees_cuda());
     list.place_empty_ones();
     check_gradients(list, chosen);
+    const std::optional<int> device = device_of_streams(parent, list, chosen);
 
     Communicator* own =
         library.communicators->split(ranks.communicator(), {Communicators::Way::dup, 0, 0});
     own->context().name = child_name(ranks.communicator().context().name, "reducer");
     auto made = std::make_unique<Reducer>(
         Reducer::Home{*library.communicators, library.generation, library.lock, handle_of(own)},
-        chosen);
+        chosen, device);
     try {
       made->set_up(list.given(), list.tensors());
+      library.communicators->like(parent, own);
     } catch (...) {
       close_reducer(std::move(made));
       throw;
@@ -125,7 +154,7 @@ ferry_status ferry_reducer_destroy(ferry_reducer reducer) {
     if (reducer == nullptr) return;
     Reducers::instance().find(reducer, "reducer").check_at_rest();
     std::unique_ptr<Reducer> taken = Reducers::instance().take(reducer, "reducer");
-    if (outlived_ferry(*taken)) return;
+    if (outlived_ferry(*taken)) return retire(std::move(taken));
     close_reducer(std::move(taken));
     library.runtime->engine().hand_over_to_thread();
   });

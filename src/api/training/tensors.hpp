@@ -4,6 +4,7 @@
 #include <ferry/params.h>
 
 #include "api/arguments.hpp"
+#include "api/communication/streams.hpp"
 #include "api/entry.hpp"
 #include "api/sized_struct.hpp"
 #include "training/ranks.hpp"
@@ -16,6 +17,7 @@ using training::Ranks;
 template <typename Body>
 ferry_status with_ranks(const char* function, ferry_comm comm, Body body) {
   return posting(function, comm, nullptr, [&](Communicator& communicator) {
+    refuse_stream_communicator(communicator);
     communicator.channel().check_turn();
     body(Ranks(communicator));
   });

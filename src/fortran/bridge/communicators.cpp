@@ -1,4 +1,6 @@
 // The calls of communicators.f90.
+#include <ferry/stream.h>
+
 #include "packed_sections.hpp"
 
 namespace ferry::fortran {
@@ -14,6 +16,11 @@ FERRY_FORTRAN void ferry_f_comm_split(const ferry_comm& parent, int color, int k
 
 FERRY_FORTRAN void ferry_f_comm_dup(const ferry_comm& parent, ferry_comm* child, int* ierr) {
   conclude(ferry_comm_dup(parent, child), ierr);
+}
+
+FERRY_FORTRAN void ferry_f_comm_create_on_stream(const ferry_comm& parent, void* cuda_stream,
+                                                 ferry_comm* child, int* ierr) {
+  conclude(ferry_comm_create_on_stream(parent, cuda_stream, child), ierr);
 }
 
 FERRY_FORTRAN void ferry_f_comm_subgroup(const ferry_comm& parent, const int* ranks, size_t n,

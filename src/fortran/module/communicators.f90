@@ -7,6 +7,7 @@ module ferry_part_communicators
   private
   public :: ferry_rank, ferry_size
   public :: ferry_comm_split, ferry_comm_dup, ferry_comm_subgroup, ferry_comm_split_blocks
+  public :: ferry_comm_create_on_stream
   public :: ferry_comm_destroy, ferry_comm_translate_rank, ferry_comm_set_stream
   public :: ferry_comm_set_name, ferry_comm_name, ferry_comm_set_timeout
   public :: ferry_comm_status, ferry_comm_abort, ferry_comm_shrink, ferry_monitored_barrier
@@ -21,6 +22,16 @@ module ferry_part_communicators
     end subroutine
 
     module procedure set_stream_from_integer
+  end interface
+
+  interface ferry_comm_create_on_stream
+    subroutine create_on_stream(parent, cuda_stream, child, ierr) &
+        bind(c, name='ferry_f_comm_create_on_stream')
+      include 'child.inc'
+      type(c_ptr), value :: cuda_stream
+    end subroutine
+
+    module procedure create_on_stream_from_integer
   end interface
 
   interface
@@ -121,6 +132,14 @@ contains
     integer(c_intptr_t), intent(in) :: cuda_stream
     integer(c_int), intent(out), optional :: ierr
     call set_stream(comm, transfer(cuda_stream, c_null_ptr), ierr)
+  end subroutine
+
+  subroutine create_on_stream_from_integer(parent, cuda_stream, child, ierr)
+    type(ferry_comm), intent(in) :: parent
+    integer(c_intptr_t), intent(in) :: cuda_stream
+    type(ferry_comm), intent(out) :: child
+    integer(c_int), intent(out), optional :: ierr
+    call create_on_stream(parent, transfer(cuda_stream, c_null_ptr), child, ierr)
   end subroutine
 
   function ferry_comm_name(comm) result(name)

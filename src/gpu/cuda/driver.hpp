@@ -55,6 +55,14 @@ struct DriverFunction<CUresult (*)(Parameters...)> {
   X(destroy_stream, cuStreamDestroy, 4000)                           \
   X(stream_context, cuStreamGetCtx, 9020)                            \
   X(stream_capturing, cuStreamIsCapturing, 10000)                    \
+  X(capture_info, cuStreamGetCaptureInfo, 11030)                     \
+  X(memory_operations, cuStreamBatchMemOp, 11070)                    \
+  X(wait_for_event, cuStreamWaitEvent, 3020)                         \
+  X(create_user_object, cuUserObjectCreate, 11030)                   \
+  X(retain_user_object, cuGraphRetainUserObject, 11030)              \
+  X(register_host, cuMemHostRegister, 6050)                          \
+  X(host_on_device, cuMemHostGetDevicePointer, 3020)                 \
+  X(device_uuid, cuDeviceGetUuid, 11040)                             \
   X(query_stream, cuStreamQuery, 2000)                               \
   X(synchronize_stream, cuStreamSynchronize, 2000)                   \
   X(create_event, cuEventCreate, 2000)                               \

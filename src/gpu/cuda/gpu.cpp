@@ -88,6 +88,12 @@ uint64_t Gpu::life() const { return state_->context().id; }
 
 bool Gpu::is_alive() const { return state_->context().alive(); }
 
+void Gpu::borrow(void* stream) { state_->queue.borrow(static_cast<CUstream>(stream)); }
+
+void Gpu::stop_borrowing() { state_->queue.stop_borrowing(); }
+
+void* Gpu::own_stream() const { return state_->queue.own_stream(); }
+
 bool Gpu::load_kernels() { return state_->launcher.ready(); }
 
 void Gpu::copy(std::byte* target, const std::byte* source, size_t bytes) {

@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/signals_blocked.hpp"
+#include "gpu/cuda/guard_kernel.hpp"
 #include "gpu/cuda/kernel.hpp"
 #include "gpu/cuda/pack_kernel.hpp"
 
@@ -61,6 +62,7 @@ Kernels::Functions Kernels::load() {
   Functions functions;
   driver().get_function(&functions.elementwise, image, kernel_name);
   driver().get_function(&functions.pack, image, pack_kernel_name);
+  driver().get_function(&functions.guard, image, guard_kernel_name);
   return functions;
 }
 

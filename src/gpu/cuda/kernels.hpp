@@ -14,6 +14,7 @@ class Kernels {
   struct Functions {
     CUfunction elementwise = nullptr;
     CUfunction pack = nullptr;
+    CUfunction guard = nullptr;
   };
 
   // Starts loading the kernels, or shares those that are already loaded for this context.

@@ -23,7 +23,7 @@ void Packer::run(std::span<const PackJob> jobs, Direction direction) {
 
 void Packer::gather(std::byte* target, const std::byte* source, size_t bytes) {
   if (depends_on_gathered(target, source, bytes)) flush();
-  if (bytes >= lone_copy_bytes) return queue_.copy(target, source, bytes);
+  if (bytes >= lone_copy_bytes && uses_copy_engine) return queue_.copy(target, source, bytes);
   batch_.unpacks = false;
   const Part part{const_cast<std::byte*>(source), target, bytes, bytes, {}};
   add(part, widest_word(part));
@@ -34,7 +34,8 @@ void Packer::flush() {
   if (batch_.task_count == 0) return;
   PackArguments batch = batch_;
   batch_.task_count = batch_.axis_count = batch_.blocks = 0;
-  if (batch.task_count > 1 || batch.axis_count > 0) return launcher_.launch(batch);
+  if (batch.task_count > 1 || batch.axis_count > 0 || !uses_copy_engine)
+    return launcher_.launch(batch);
   const PackTask& only = batch.tasks[0];
   queue_.copy(batch.unpacks ? only.first : only.packed, batch.unpacks ? only.packed : only.first,
               bytes_of_task(only));

@@ -15,6 +15,8 @@ class Packer {
   void gather(std::byte* target, const std::byte* source, size_t bytes);
   void flush();
 
+  bool uses_copy_engine = true;  // for a long copy, or one alone
+
  private:
   // A view, or a part of one that begins at the start of a contiguous run.
   struct Part {

@@ -17,9 +17,17 @@ class Queue {
 
   // The stream, for a caller that is about to add work to it.
   CUstream append() {
+    if (borrowed_ != nullptr) return borrowed_;
     unmarked_ = true;
     return stream_.get();
   }
+  void borrow(CUstream stream) { borrowed_ = stream != nullptr ? stream : CU_STREAM_LEGACY; }
+  // What it borrowed may have been its own stream.
+  void stop_borrowing() {
+    borrowed_ = nullptr;
+    unmarked_ = true;
+  }
+  CUstream own_stream() const { return stream_.get(); }
   void copy(std::byte* target, const std::byte* source, size_t bytes);
 
   Ticket mark();
@@ -45,6 +53,7 @@ class Queue {
 
   Context context_;
   Stream stream_;
+  CUstream borrowed_ = nullptr;
   std::array<Mark, most_marks> marks_;  // a ring
   size_t oldest_ = 0;
   size_t pending_ = 0;
