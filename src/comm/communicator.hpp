@@ -66,8 +66,7 @@ class Communicator {
   template <typename Describe>
   [[gnu::always_inline]] Collective collective(Operation operation, Describe describe) const {
     return Collective([&]() __attribute__((always_inline)) {
-      CollectiveArguments arguments;
-      arguments.call = call(operation);
+      CollectiveArguments arguments(call(operation));
       describe(arguments);
       arguments.follows_stream &= sees_cuda() && locate_buffers(arguments);
       return arguments;
@@ -78,8 +77,7 @@ class Communicator {
   void run_on_host(Operation operation, Describe describe) {
     finish_queued_calls();
     run_without_request(Collective([&] {
-      CollectiveArguments arguments;
-      arguments.call = call(operation);
+      CollectiveArguments arguments(call(operation));
       describe(arguments);
       return arguments;
     }));

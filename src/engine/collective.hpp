@@ -21,11 +21,16 @@ inline const std::byte* first_used(const Buffer& buffer, std::span<const Block> 
 }
 
 struct CollectiveArguments {
+  // As an aggregate it would first be cleared whole, by an instruction that takes 10 ns to start.
+  [[gnu::always_inline]] explicit CollectiveArguments(const Call& start) : call(start) {}
+
   Call call;
+  // Of anything else that must be the same on every rank. Behind a Buffer's padding, the compiler
+  // would clear it with two stores, and reading it would stall.
+  uint64_t digest = 0;
   Reduction reduction{};
   Buffer in{};
   Buffer out{};
-  uint64_t digest = 0;         // of anything else that must be the same on every rank
   bool only_compares = false;  // moves no data; its context must compare every call first
   bool follows_stream = true;  // earlier work on the communicator's stream may use the buffers
 

@@ -26,12 +26,10 @@ void Reducer::queue_bucket(size_t index) {
     bucket.fill();
   }
   for (const Tensor& stretch : bucket.stretches()) {
-    CollectiveArguments average{
-        communicator.call(Operation::all_reduce),
-        {.dtype = stretch.dtype, .op = FERRY_AVG, .divisor = communicator.size()},
-        {stretch.data, stretch.location},
-        {stretch.data, stretch.location},
-        mix(0, index)};
+    CollectiveArguments average(communicator.call(Operation::all_reduce));
+    average.reduction = {.dtype = stretch.dtype, .op = FERRY_AVG, .divisor = communicator.size()};
+    average.in = average.out = {stretch.data, stretch.location};
+    average.digest = mix(0, index);
     average.call.dtype = stretch.dtype;
     average.call.count = stretch.count;
     average.call.in_place = stretch.count > 0;

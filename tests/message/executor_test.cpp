@@ -14,17 +14,18 @@ class Summer {
   void start(int32_t value) {
     in_ = value;
     run_.collective = &collective_.emplace([&] {
-      return CollectiveArguments{.call = {.operation = Operation::all_reduce,
-                                          .dtype = FERRY_INT32,
-                                          .size = size_,
-                                          .shared_memory = true,
-                                          .count = 1,
-                                          .rank = rank_.roster.rank(),
-                                          .in_blocks{},
-                                          .out_blocks{}},
-                                 .reduction = {FERRY_INT32, FERRY_SUM},
-                                 .in = {reinterpret_cast<std::byte*>(&in_), {}},
-                                 .out = {reinterpret_cast<std::byte*>(&sum), {}}};
+      CollectiveArguments arguments({.operation = Operation::all_reduce,
+                                     .dtype = FERRY_INT32,
+                                     .size = size_,
+                                     .shared_memory = true,
+                                     .count = 1,
+                                     .rank = rank_.roster.rank(),
+                                     .in_blocks{},
+                                     .out_blocks{}});
+      arguments.reduction = {FERRY_INT32, FERRY_SUM};
+      arguments.in.data = reinterpret_cast<std::byte*>(&in_);
+      arguments.out.data = reinterpret_cast<std::byte*>(&sum);
+      return arguments;
     });
     run_.outcome = Outcome::open;
     executor_.start(
