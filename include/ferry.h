@@ -55,9 +55,11 @@ enum {
   FERRY_BFLOAT16 = 12,
   FERRY_FLOAT32 = 13,
   FERRY_FLOAT64 = 14,
-  FERRY_COMPLEX64 = 15,    /* two floats */
-  FERRY_COMPLEX128 = 16,   /* two doubles */
-  FERRY_FLOAT64_INT64 = 17 /* ferry_float64_int64, for FERRY_MINLOC and FERRY_MAXLOC */
+  FERRY_COMPLEX64 = 15,     /* two floats */
+  FERRY_COMPLEX128 = 16,    /* two doubles */
+  FERRY_FLOAT64_INT64 = 17, /* ferry_float64_int64, for FERRY_MINLOC and FERRY_MAXLOC */
+  FERRY_FLOAT8_E4M3 = 18,   /* has no infinity: a result stops at 448 */
+  FERRY_FLOAT8_E5M2 = 19
 };
 
 typedef struct {

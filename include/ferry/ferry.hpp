@@ -3,12 +3,15 @@
 #define FERRY_FERRY_HPP
 
 #include <ferry.h>
+#include <ferry/callback.h>
+#include <ferry/group.h>
 #include <ferry/stream.h>
 #include <ferry/cxx/allocator.hpp>
 #include <ferry/cxx/buffers.hpp>
 
 #include <exception>
 #include <initializer_list>
+#include <memory>
 #include <optional>
 #include <utility>
 
@@ -38,6 +41,16 @@ class [[nodiscard]] request {
   bool test() { return ask(ferry_test); }
   bool wait_for(double seconds) { return ask(ferry_wait_for, seconds); }
   bool cancel() { return ask(ferry_cancel); }
+  // Calls function(status) on Ferry's callback thread. It must not throw.
+  template <typename Function>
+  void on_completion(Function function) {
+    auto kept = std::make_unique<Function>(std::move(function));
+    const auto call = [](void *given, ferry_status status) noexcept {
+      (*std::unique_ptr<Function>(static_cast<Function *>(given)))(status);
+    };
+    check(ferry_on_completion(&handle_, call, kept.get()));
+    [[maybe_unused]] const Function *the_callbacks = kept.release();
+  }
   ferry_request release() { return std::exchange(handle_, nullptr); }
 
  private:
@@ -254,6 +267,9 @@ class communicator : public detail::calls<false> {
   communicator dup() const { return child(ferry_comm_dup); }
   communicator on_stream(void *cuda_stream) const {
     return child(ferry_comm_create_on_stream, cuda_stream);
+  }
+  communicator create_group(const std::vector<int> &members, int tag = 0) const {
+    return child(ferry_comm_create_group, members.data(), members.size(), tag);
   }
   communicator subgroup(const std::vector<int> &members) const {
     return child(ferry_comm_subgroup, members.data(), members.size());

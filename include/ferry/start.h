@@ -15,7 +15,7 @@ typedef struct {
   size_t size;            /* sizeof(ferry_options), so that the struct can grow */
   double timeout_seconds; /* the deadline of every wait; negative for none */
   /* Called now and then, on the waiting thread, so that the program's own MPI messages advance.
-   * It must not call Ferry. */
+   * Of Ferry's functions it may call only ferry_comm_abort. */
   void (*progress)(void *context);
   void *progress_context;
   double arrival_seconds; /* how long a start waits for the other ranks; negative for no limit */

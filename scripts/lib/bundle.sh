@@ -1,12 +1,13 @@
 # shellcheck shell=bash
 # Packs scripts/gpu-check for a GPU host that has no network, MPI, UCX or hwloc.
 
-BUNDLE_LIMIT_MIB=60
+BUNDLE_LIMIT_MIB=64
 BUNDLE_PROGRAMS=(bin/{ferry-bench,device-ring,graph-solver} tests/graph-solver-on-standin
   tests/{gpu,ranks,device,standin,stream,stream-failures}-test tests/nccl/libnccl.so.2
   tests/{kernel,transfer}-bench tests/stream-memory-probe)
 BUNDLE_SCRIPTS=(scripts/launch scripts/lib/{common,cuda,packages,runner,googletest,gpu-check}.sh
-  scripts/lib/{declared,device}-cases.sh tests/device/carried-by-ipc tests/streams/as-own-host tests/rigs/survivors)
+  scripts/lib/{declared,device}-cases.sh tests/device/carried-by-ipc tests/streams/as-own-host tests/rigs/survivors
+  tests/torch/{on-gpu,{support,calls,training}.py} examples/torch/transformer.py)
 # The host has one machine's worth of ranks, so UCX's network modules stay behind.
 UCX_MODULES=(libuct_cma libuct_cuda libucm_cuda)
 # glibc and the driver must be the host's own.
@@ -49,6 +50,7 @@ make_bundle() {
   pack_libraries "$bundle" "$ucx:$toolkit/lib64" "${packed[@]}"
 
   for file in "${BUNDLE_SCRIPTS[@]}"; do install -D "$ROOT/$file" "$bundle/$file"; done
+  cp -r "$ROOT"/{include,python} "$bundle"
   install "$ROOT/scripts/lib/bundle-run" "$bundle/run"
   # Wherever it is put, it stays out of commits.
   echo '*' >"$bundle/.gitignore"

@@ -116,6 +116,7 @@ gpu_cases() {
   skip_reason=$no_direct_path device_benchmark ucx-cuda 2 auto
   device_benchmark staged 2 staged
   for ranks in 4 8 16; do host_benchmark $ranks; done
+  limit=300 check torch "${driver[@]}" "$ROOT/tests/torch/on-gpu"
   probes
   check driver-rules "${driver[@]}" STANDIN_FABRIC=0 "$TESTS/standin-test"
   skip_reason=$no_direct_path device_case ucx-cuda ucx mixed 3

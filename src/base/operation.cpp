@@ -39,7 +39,10 @@ std::string name_rank(int rank) {
   return rank == FERRY_ANY_SOURCE ? "any rank" : join("rank ", rank);
 }
 
-std::string name_tag(int tag) { return tag == FERRY_ANY_TAG ? "any tag" : join("tag ", tag); }
+std::string name_tag(int tag) {
+  if (is_group_tag(static_cast<uint32_t>(tag))) return "the members of a new group";
+  return tag == FERRY_ANY_TAG ? "any tag" : join("tag ", tag);
+}
 
 std::string contrast(int rank, const Signature& call, int other_rank, const Signature& other_call) {
   const auto both = [&](const char* verb, const auto& first, const auto& second) {

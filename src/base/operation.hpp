@@ -59,7 +59,12 @@ struct Signature {
 // "1000 float32, sum, root 0"; empty if the operation has none.
 std::string describe_arguments(const Signature& call);
 std::string name_rank(int rank);  // "rank 2", "any rank"
-std::string name_tag(int tag);    // "tag 5", "any tag"
+// Of the messages by which a group's members meet. No tag of the application's is like it, and no
+// wildcard matches it.
+constexpr int group_tag(int tag) { return INT32_MIN + 1 + tag % (1 << 30); }
+constexpr bool is_group_tag(uint32_t tag) { return static_cast<int32_t>(tag) < -(1 << 29); }
+
+std::string name_tag(int tag);  // "tag 5", "any tag"
 
 // Shows two ranks' differing calls: "rank 1 passed 1001 float32, rank 0 passed 1000".
 std::string contrast(int rank, const Signature& call, int other_rank, const Signature& other_call);

@@ -18,30 +18,38 @@ inline constexpr ferry_op scaled_sum = FERRY_MAXLOC + 1;
 inline constexpr size_t largest_element = 16;
 
 constexpr bool is_dtype(ferry_dtype dtype) {
-  return dtype >= FERRY_BYTE && dtype <= FERRY_FLOAT64_INT64;
+  return dtype >= FERRY_BYTE && dtype <= FERRY_FLOAT8_E5M2;
 }
 
-inline constexpr std::array<uint8_t, FERRY_FLOAT64_INT64 + 1> dtype_sizes = {
-    0, 1, 1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8, 8, 16, 16};
+inline constexpr std::array<uint8_t, FERRY_FLOAT8_E5M2 + 1> dtype_sizes = {
+    0, 1, 1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8, 8, 16, 16, 1, 1};
 
 constexpr size_t element_bytes(ferry_dtype dtype) {
   return dtype_sizes[static_cast<size_t>(dtype)];
 }
 
-constexpr bool is_half(ferry_dtype dtype) {
-  return dtype == FERRY_FLOAT16 || dtype == FERRY_BFLOAT16;
+// These accumulate in float32.
+constexpr bool is_narrow(ferry_dtype dtype) {
+  return dtype == FERRY_FLOAT16 || dtype == FERRY_BFLOAT16 || dtype >= FERRY_FLOAT8_E4M3;
 }
 
-// Half types accumulate in float32.
+constexpr bool is_real(ferry_dtype dtype) {
+  return is_narrow(dtype) || dtype == FERRY_FLOAT32 || dtype == FERRY_FLOAT64;
+}
+
+constexpr bool is_complex(ferry_dtype dtype) {
+  return dtype == FERRY_COMPLEX64 || dtype == FERRY_COMPLEX128;
+}
+
 constexpr size_t partial_bytes(ferry_dtype dtype) {
-  return is_half(dtype) ? sizeof(float) : element_bytes(dtype);
+  return is_narrow(dtype) ? sizeof(float) : element_bytes(dtype);
 }
 
 // Whether op, built in or scaled_sum, is defined on dtype.
 constexpr bool applies(ferry_op op, ferry_dtype dtype) {
   const bool integer = dtype >= FERRY_INT8 && dtype <= FERRY_UINT64;
-  const bool real = dtype >= FERRY_FLOAT16 && dtype <= FERRY_FLOAT64;
-  const bool complex = dtype == FERRY_COMPLEX64 || dtype == FERRY_COMPLEX128;
+  const bool real = is_real(dtype);
+  const bool complex = is_complex(dtype);
   switch (op) {
     case FERRY_SUM:
     case FERRY_PROD: return integer || real || complex || dtype == FERRY_BOOL;

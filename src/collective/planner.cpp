@@ -11,7 +11,7 @@ constexpr size_t largest_segment = 1024 * MiB;
 
 // The order does not matter with two ranks, and a scan's order depends only on rank anyway.
 bool order_shows_in_bits(const Call& call) {
-  const bool rounds = call.dtype >= FERRY_FLOAT16 && call.dtype <= FERRY_COMPLEX128;
+  const bool rounds = is_real(call.dtype) || is_complex(call.dtype);
   return rounds && call.size > 2 && find_builder(Algorithm::ordered, call.operation) != nullptr;
 }
 

@@ -67,6 +67,8 @@ class Communicators {
   // ---- group.cpp
   // Collective over the ranks of `group`, through which they agree. Lets go of `lock` meanwhile.
   Communicator& join_group(Bootstrap& group, Lock& lock);
+  // Collective over those ranks of `parent`, which include this one.
+  Communicator& create_group(Communicator& parent, std::span<const int> ranks, int tag);
 
  private:
   std::unique_ptr<Communicator> new_communicator();
@@ -92,6 +94,6 @@ class Communicators {
 
 // "world/3", kept short.
 std::string child_name(const std::string& parent, const std::string& suffix);
-uint64_t digest_of_ranks(std::span<const int> ascending_ranks);
+uint64_t digest_of_ranks(std::span<const int> ranks);
 
 }  // namespace ferry

@@ -90,7 +90,7 @@ namespace ferry {
   const auto fits = [&](const Envelope& envelope) __attribute__((always_inline)) {
     return !envelope.collective() && envelope.context == context().id &&
            envelope.source == operation.peer && envelope.dtype == dtype && envelope.size <= bytes &&
-           (envelope.tag == tag || operation.tag == FERRY_ANY_TAG);
+           (envelope.tag == tag || (operation.tag == FERRY_ANY_TAG && !is_group_tag(envelope.tag)));
   };
   const auto take = [&](const Envelope& envelope, Bytes payload, Stores stores)
       __attribute__((always_inline)) {

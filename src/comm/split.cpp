@@ -52,9 +52,9 @@ std::string child_name(const std::string& parent, const std::string& suffix) {
   return name.size() <= longest ? name : "..." + name.substr(name.size() - longest);
 }
 
-uint64_t digest_of_ranks(std::span<const int> ascending_ranks) {
+uint64_t digest_of_ranks(std::span<const int> ranks) {
   uint64_t digest = 0;
-  for (const int rank : ascending_ranks) digest = mix(digest, static_cast<uint64_t>(rank));
+  for (const int rank : ranks) digest = mix(digest, static_cast<uint64_t>(rank));
   return digest | 1;
 }
 

@@ -192,13 +192,14 @@ bool Engine::rest(Waiter& waiter) {
   if (how == WaitPolicy::Rest::sleep && quiet_for < gpu_watch_in_a_call && waits_for_gpu()) {
     how = WaitPolicy::Rest::yield;
   }
+  const bool has_hook = hook_.call != nullptr && may_call_hook;
   if (how == WaitPolicy::Rest::sleep) {
-    sleep(quiet_for, std::min(left, hook_.call != nullptr ? hook_interval : longest_sleep));
+    sleep(quiet_for, std::min(left, has_hook ? hook_interval : longest_sleep));
   } else if (how == WaitPolicy::Rest::yield || lock_.wanted()) {
     lock_.yield();
     wait_policy_.yielded(now, Clock::now());
   }
-  if (hook_.call != nullptr && may_call_hook && quiet_for > wait_policy_.stretched(hook_delay)) {
+  if (has_hook && quiet_for > wait_policy_.stretched(hook_delay)) {
     const Shield shield;
     const Unlocked unlocked(lock_);
     hook_.call(hook_.argument);

@@ -60,13 +60,13 @@ void wait_without_deadline(Engine& engine, Wait& wait, Duration warning_after) {
 
 }  // namespace
 
-void wait_long(Engine& engine, Wait& wait, WaitingSince* since) {
+void wait_long(Engine& engine, Wait& wait, WaitingSince* since, const Duration& limit) {
   const Shield shield;
   const auto done = [&] { return wait.done(); };
   wait.note_own_thread();
   if (const std::optional<Duration> after = wait.channel().warning_only_after)
     wait_without_deadline(engine, wait, *after);
-  const Duration timeout = wait.channel().timeout;
+  const Duration timeout = limit;
   const Instant now = AwakeClock::now();
   const bool resumed = since != nullptr && *since;
   const Instant start = resumed ? **since : now - std::min(timeout, Wait::first_check);

@@ -14,6 +14,8 @@ void with_real_type(ferry_dtype dtype, Visit visit) {
   switch (dtype) {
     case FERRY_FLOAT16: return visit(element::Float16{});
     case FERRY_BFLOAT16: return visit(element::BFloat16{});
+    case FERRY_FLOAT8_E4M3: return visit(element::Float8E4M3{});
+    case FERRY_FLOAT8_E5M2: return visit(element::Float8E5M2{});
     case FERRY_FLOAT32: return visit(float{});
     default: return visit(double{});
   }
@@ -94,11 +96,11 @@ void Mover::accumulate(const Reduction& reduction, const Tensor& partial, const 
   reduce(reduction, to, left, right, input.count);
 }
 
-// Half types accumulate in float32, so their reductions already convert in both directions.
+// Narrow types accumulate in float32, so their reductions already convert in both directions.
 void Mover::cast(const Tensor& target, const Tensor& source) {
-  if (is_half(target.dtype) && source.dtype == FERRY_FLOAT32) {
+  if (is_narrow(target.dtype) && source.dtype == FERRY_FLOAT32) {
     convert({target.dtype, FERRY_SUM}, {target, Form::result}, {source, Form::partial});
-  } else if (target.dtype == FERRY_FLOAT32 && is_half(source.dtype)) {
+  } else if (target.dtype == FERRY_FLOAT32 && is_narrow(source.dtype)) {
     convert({source.dtype, FERRY_SUM}, {target, Form::partial}, {source, Form::input});
   } else {
     cast_on_host(target, source);

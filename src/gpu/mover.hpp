@@ -8,10 +8,6 @@
 
 namespace ferry {
 
-constexpr bool is_real(ferry_dtype dtype) {
-  return dtype >= FERRY_FLOAT16 && dtype <= FERRY_FLOAT64;
-}
-
 // A tensor, and the stage of a reduction that it has reached.
 struct Term {
   Tensor tensor;

@@ -243,6 +243,8 @@ FERRY_CHOOSER auto with_rule(ferry_dtype dtype, ferry_op op, const Visitor& visi
     case FERRY_UINT64: return with_integer_rule<int64_t>(op, is_signed, visit);
     case FERRY_FLOAT16: return with_real_rule<Float16>(op, visit);
     case FERRY_BFLOAT16: return with_real_rule<BFloat16>(op, visit);
+    case FERRY_FLOAT8_E4M3: return with_real_rule<Float8E4M3>(op, visit);
+    case FERRY_FLOAT8_E5M2: return with_real_rule<Float8E5M2>(op, visit);
     case FERRY_COMPLEX64:
       if (op == FERRY_PROD) return visit(Rule<Complex<float>, ComplexProduct>{});
       [[fallthrough]];

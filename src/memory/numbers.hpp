@@ -24,6 +24,8 @@ namespace ferry::element {
 enum class Bool : uint8_t {};
 enum class Float16 : uint16_t {};
 enum class BFloat16 : uint16_t {};
+enum class Float8E4M3 : uint8_t {};
+enum class Float8E5M2 : uint8_t {};
 
 template <typename Real>
 struct Complex {
@@ -102,6 +104,18 @@ FERRY_ELEMENTWISE float widen(Float16 value) {
 #endif
 }
 
+// This is the upper byte of a float16.
+FERRY_ELEMENTWISE float widen(Float8E5M2 value) {
+  return widen(static_cast<Float16>(static_cast<uint32_t>(value) << 8));
+}
+
+// Its fields fit into a float16's, whose exponent bias is larger by 8.
+FERRY_ELEMENTWISE float widen(Float8E4M3 value) {
+  const auto bits = static_cast<uint32_t>(value);
+  const float wide = widen(static_cast<Float16>((bits & 0x80) << 8 | (bits & 0x7f) << 7)) * 0x1p8F;
+  return (bits & 0x7f) == 0x7f ? quiet_nan<float> : wide;
+}
+
 template <typename T>
 using Widened = decltype(widen(T{}));
 
@@ -138,6 +152,32 @@ FERRY_ELEMENTWISE Float16 narrow<Float16>(float value) {
   const uint32_t rounded = (magnitude < 0x1p16F ? finite : 0x7c00) | (bits >> 16 & 0x8000);
 #endif
   return static_cast<Float16>(is_nan(value) ? nan : rounded);
+}
+
+// For a float8 with that many bits of fraction. Anything beyond its finite numbers becomes `limit`.
+template <int Fraction, uint32_t Bias>
+FERRY_ELEMENTWISE uint8_t to_float8(float value, uint32_t limit, uint32_t nan) {
+  const auto bits = same_bits<uint32_t>(value);
+  const uint32_t magnitude = bits & 0x7fffffff;
+  const uint32_t normal = round_off<23 - Fraction>(magnitude - ((127 - Bias) << 23));
+  // The last place of this number is the least subnormal, so the sum does the rounding.
+  constexpr uint32_t anchor = (127 + 24 - Bias - Fraction) << 23;
+  const uint32_t subnormal =
+      same_bits<uint32_t>(same_bits<float>(magnitude) + same_bits<float>(anchor)) - anchor;
+  const uint32_t rounded = magnitude < (128 - Bias) << 23 ? subnormal
+                           : normal < limit               ? normal
+                                                          : limit;
+  return static_cast<uint8_t>(is_nan(value) ? nan : rounded | (bits >> 24 & 0x80));
+}
+
+template <>
+FERRY_ELEMENTWISE Float8E4M3 narrow<Float8E4M3>(float value) {
+  return static_cast<Float8E4M3>(to_float8<3, 7>(value, 0x7e, 0x7f));
+}
+
+template <>
+FERRY_ELEMENTWISE Float8E5M2 narrow<Float8E5M2>(float value) {
+  return static_cast<Float8E5M2>(to_float8<2, 15>(value, 0x7c, 0x7e));
 }
 
 }  // namespace ferry::element

@@ -9,6 +9,7 @@ std::array<QueueKey, 3> Matcher::wildcard_patterns(const Envelope& message) {
 }
 
 Receive* Matcher::earliest_with_wildcards(Receive* earliest, const Envelope& message) {
+  if (is_group_tag(message.tag)) return earliest;
   for (const QueueKey& key : wildcard_patterns(message)) {
     Receive* first = posted_.front(key);
     if (first && (!earliest || first->posting < earliest->posting)) earliest = first;
@@ -24,6 +25,7 @@ void Matcher::start_using_wildcards(Context& context) {
 }
 
 void Matcher::add_wildcard_entries(Unexpected& message) {
+  if (is_group_tag(message.envelope.tag)) return;
   message.wildcards = &wildcard_entries_.take();
   PatternEntry* entry = message.wildcards->data();
   for (const QueueKey& key : wildcard_patterns(message.envelope)) {

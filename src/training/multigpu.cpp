@@ -8,7 +8,7 @@
 namespace ferry::training {
 namespace {
 
-ferry_dtype partial_type(ferry_dtype dtype) { return is_half(dtype) ? FERRY_FLOAT32 : dtype; }
+ferry_dtype partial_type(ferry_dtype dtype) { return is_narrow(dtype) ? FERRY_FLOAT32 : dtype; }
 
 // The part of the reduction `whole` that remains to be done between ranks.
 Reduction among_partials(const Reduction& whole) {
@@ -31,7 +31,7 @@ Reduction over_all_tensors(const Ranks& ranks, Tensors tensors, Reduction reduct
 Tensor reduce_own_tensors(Batch& batch, Tensors tensors, const Reduction& reduction, size_t first,
                           bool writable) {
   const Tensor& start = tensors[first];
-  const Tensor partial = writable && !is_half(start.dtype)
+  const Tensor partial = writable && !is_narrow(start.dtype)
                              ? start
                              : batch.packing_buffer(start, start.count, partial_type(start.dtype));
   if (partial.data != start.data || reduction.op == scaled_sum) {

@@ -33,6 +33,11 @@ contains
     call ferry_comm_subgroup(world, [last], child)
     call expect(ferry_is_null(child) .neqv. me == last, 'subgroup')
     if (me == last) call ferry_comm_destroy(child)
+    if (me == last) then
+      call ferry_comm_create_group(world, [last], 0, child)
+      call expect(ferry_size(child) == 1, 'create_group')
+      call ferry_comm_destroy(child)
+    end if
     call ferry_comm_split_blocks(world, 1, child)
     call expect(ferry_size(child) == 1, 'split_blocks')
     call ferry_comm_destroy(child)

@@ -12,6 +12,7 @@ contains
     call check_probes()
     call check_addresses()
     call check_truncation_and_cancel()
+    call check_callback()
     call check_reused_batch()
     call check_layouts()
     call check_packing()
@@ -79,6 +80,28 @@ contains
     call expect(.not. (done .or. ferry_is_null(requests(1))), 'wait_for leaves the request')
     call ferry_cancel(requests(1), done)
     call expect(done .and. ferry_is_null(requests(1)), 'cancel')
+  end subroutine
+
+  subroutine note_status(context, status) bind(c)
+    type(c_ptr), value :: context
+    integer(c_int), value :: status
+    integer(c_int), pointer :: outcome
+    call c_f_pointer(context, outcome)
+    outcome = status
+  end subroutine
+
+  subroutine check_callback()
+    integer, volatile, target :: a(2, 3), outcome
+    type(ferry_request) :: request
+
+    a = me + 1
+    outcome = -1
+    call ferry_all_reduce(world, a(1, :), a(2, :), FERRY_MAX, request)
+    call ferry_on_completion(request, note_status, c_loc(outcome))
+    do while (outcome == -1)
+    end do
+    call expect(outcome == FERRY_OK .and. ferry_is_null(request), 'on_completion')
+    call expect(all(a(2, :) == ranks), 'a section is unpacked before its callback')
   end subroutine
 
   subroutine check_reused_batch()

@@ -46,7 +46,7 @@ inline std::string describe(const Reduction& reduction, Forms forms, size_t coun
 }
 
 inline ferry_dtype type_in(Form form, ferry_dtype dtype) {
-  return form == Form::partial && is_half(dtype) ? ferry_dtype{FERRY_FLOAT32} : dtype;
+  return form == Form::partial && is_narrow(dtype) ? ferry_dtype{FERRY_FLOAT32} : dtype;
 }
 
 template <typename T>
@@ -79,10 +79,10 @@ inline Bytes sample(ferry_dtype dtype, size_t count, Random& random) {
     const uint64_t bits = random();
     if (dtype == FERRY_FLOAT32 || dtype == FERRY_COMPLEX64) {
       append_real<float, uint32_t>(bytes, random);
-    } else if (dtype >= FERRY_FLOAT64) {
+    } else if (dtype >= FERRY_FLOAT64 && dtype <= FERRY_FLOAT64_INT64) {
       append_real<double, uint64_t>(bytes, random);
       if (dtype == FERRY_FLOAT64_INT64) append(bytes, static_cast<int64_t>(bits % 3) - 1);
-    } else if (is_half(dtype)) {
+    } else if (dtype == FERRY_FLOAT16 || dtype == FERRY_BFLOAT16) {
       append(bytes, bits % 3 == 0 ? half_specials[random() % 8] : static_cast<uint16_t>(random()));
     } else {
       append(bytes, static_cast<uint8_t>(bits % 3 == 0 ? 0 : random()));

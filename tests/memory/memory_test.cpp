@@ -78,14 +78,15 @@ void expect_conversion(const Reduction& reduction, Form to, Form from, const Byt
   EXPECT_TRUE(out == expected) << describe(reduction, {to, from, from}, count);
 }
 
-TEST_P(Host, EveryHalfValueWidensExactlyAndEveryTieRoundsToEven) {
-  for (const ferry_dtype dtype : {FERRY_FLOAT16, FERRY_BFLOAT16}) {
-    const HalfFormat format(dtype);
+TEST_P(Host, EveryNarrowValueWidensExactlyAndEveryTieRoundsToEven) {
+  for (const ferry_dtype dtype :
+       {FERRY_FLOAT16, FERRY_BFLOAT16, FERRY_FLOAT8_E4M3, FERRY_FLOAT8_E5M2}) {
+    const NarrowFormat format(dtype);
     Bytes halves, near_ties;
-    for (int bits = 0; bits < 0x10000; ++bits) {
-      append(halves, static_cast<uint16_t>(bits));
+    for (int bits = 0; bits < 2 * format.sign(); ++bits) {
+      append_narrow(dtype, halves, bits);
       const float value = format.decode(bits);
-      const bool largest = (bits & 0x7fff) == format.infinity() - 1;
+      const bool largest = (bits & ~format.sign()) == format.largest();
       const float gap = largest ? value - format.decode(bits - 1) : format.decode(bits + 1) - value;
       const float tie = value + gap / 2;
       for (const float towards : {-INFINITY, tie, INFINITY}) {

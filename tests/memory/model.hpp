@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "cases.hpp"
+#include "narrow_format.hpp"
 
 namespace ferry::test {
 
@@ -21,34 +22,15 @@ Real quiet(Real value) {
   return std::isnan(value) ? std::numeric_limits<Real>::quiet_NaN() : value;
 }
 
-class HalfFormat {
- public:
-  explicit HalfFormat(ferry_dtype dtype)
-      : fraction_(dtype == FERRY_FLOAT16 ? 10 : 7), bias_(dtype == FERRY_FLOAT16 ? 15 : 127) {}
+inline float read_narrow(ferry_dtype dtype, const Bytes& bytes, size_t index) {
+  return NarrowFormat(dtype).decode(element_bytes(dtype) == 1 ? read<uint8_t>(bytes, index)
+                                                              : read<uint16_t>(bytes, index));
+}
 
-  int infinity() const { return (2 * bias_ + 1) << fraction_; }
-
-  float decode(int bits) const {
-    const int magnitude = bits & 0x7fff;
-    const int field = std::max(magnitude >> fraction_, 1);
-    const auto units = static_cast<float>(magnitude - ((field - 1) << fraction_));
-    float value = std::ldexp(units, field - bias_ - fraction_);
-    if (magnitude >= infinity()) value = magnitude == infinity() ? INFINITY : NAN;
-    return (bits & 0x8000) != 0 ? -value : value;
-  }
-
-  uint16_t encode(double value) const {
-    if (std::isnan(value)) return static_cast<uint16_t>(infinity() | 1 << (fraction_ - 1));
-    const double magnitude = std::min(std::fabs(value), std::ldexp(1.0, bias_ + 1));
-    const int exponent = std::ilogb(std::max(magnitude, std::ldexp(1.0, 1 - bias_)));
-    const auto units = static_cast<int>(std::rint(std::ldexp(magnitude, fraction_ - exponent)));
-    const int sign = std::signbit(value) ? 0x8000 : 0;
-    return static_cast<uint16_t>(sign | (((exponent + bias_ - 1) << fraction_) + units));
-  }
-
- private:
-  int fraction_, bias_;
-};
+inline void append_narrow(ferry_dtype dtype, Bytes& bytes, int bits) {
+  append(bytes, static_cast<uint8_t>(bits));
+  if (element_bytes(dtype) == 2) append(bytes, static_cast<uint8_t>(bits >> 8));
+}
 
 // What reduce must write, or convert if right is empty.
 class Model {
@@ -119,8 +101,8 @@ class Model {
 
   template <typename Real>
   Real partial(const Bytes& source, Form form, size_t i) const {
-    const Real value = is_half(type_in(form, reduction_.dtype))
-                           ? HalfFormat(reduction_.dtype).decode(read<uint16_t>(source, i))
+    const Real value = is_narrow(type_in(form, reduction_.dtype))
+                           ? read_narrow(reduction_.dtype, source, i)
                            : read<Real>(source, i);
     return is(scaled_sum) && form == Form::input ? value * Real(reduction_.scale) : value;
   }
@@ -138,8 +120,8 @@ class Model {
     Real value = partial<Real>(left_, forms_.left, i);
     if (!right_.empty()) value = combine_reals(value, partial<Real>(right_, forms_.right, i));
     if (divides()) value /= static_cast<Real>(reduction_.divisor);
-    if (is_half(type_in(forms_.target, reduction_.dtype))) {
-      append(out_, HalfFormat(reduction_.dtype).encode(value));
+    if (is_narrow(type_in(forms_.target, reduction_.dtype))) {
+      append_narrow(reduction_.dtype, out_, NarrowFormat(reduction_.dtype).encode(value));
     } else {
       append(out_, quiet(value));
     }

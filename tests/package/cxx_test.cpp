@@ -4,6 +4,7 @@
 
 #include <array>
 #include <functional>
+#include <future>
 #include <list>
 
 #include "../ranks/support/harness.hpp"
@@ -209,6 +210,17 @@ TEST_F(Cxx, WaitsForSeveralRequests) {
   expect_ints(one, {10 * previous + 2});
   expect_ints(three, {0, 1, 2});
   EXPECT_EQ(ferry::wait_any(requests), requests.size());
+}
+
+TEST_F(Cxx, CallsBackOnAGroupOfItsOwn) {
+  if (rank == 1) return;
+  const ferry::communicator pair = world.create_group({2, 0});
+  std::promise<ferry_status> outcome;
+  pair.async().all_reduce(mine, three, FERRY_SUM).on_completion([&](ferry_status status) {
+    outcome.set_value(status);
+  });
+  EXPECT_EQ(outcome.get_future().get(), FERRY_OK);
+  expect_ints(three, {20, 22, 24});
 }
 
 TEST_F(Cxx, ADroppedRequestLeavesItsBuffersAlone) {

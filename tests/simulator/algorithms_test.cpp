@@ -43,8 +43,8 @@ class EveryAlgorithm : public testing::TestWithParam<Method> {
  protected:
   // Everything but the size and the count varies with the seed.
   static Scenario scenario(int size, size_t count, uint64_t seed) {
-    constexpr std::array<ferry_dtype, 4> dtypes = {FERRY_FLOAT16, FERRY_FLOAT64, FERRY_BFLOAT16,
-                                                   FERRY_COMPLEX128};
+    constexpr std::array<ferry_dtype, 5> dtypes = {FERRY_FLOAT8_E4M3, FERRY_FLOAT16, FERRY_FLOAT64,
+                                                   FERRY_BFLOAT16, FERRY_COMPLEX128};
     seed = mix(seed * 10007 + static_cast<uint64_t>(size));
     const auto pick = [&seed](int choices) {
       seed = mix(seed);

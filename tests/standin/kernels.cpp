@@ -56,7 +56,7 @@ void run_pack_grid(PackArguments batch, CUcontext context, uint32_t blocks) {
 void run_grid(KernelArguments job, CUcontext context, uint32_t blocks) {
   for (Operand* operand : {&job.target, &job.left, &job.right}) {
     if (operand->data == nullptr) continue;
-    operand->data = reach_from(context, operand->data, job.bytes * (operand->widened ? 2 : 1));
+    operand->data = reach_from(context, operand->data, job.bytes * operand->width);
   }
   run_threads(job, blocks, ferry::cuda::run_thread);
 }

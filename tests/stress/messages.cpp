@@ -37,7 +37,7 @@ struct Message {
 };
 
 Message draw_message(Dice& dice, const Traffic& traffic, int source, int target, int tag) {
-  const ferry_dtype dtype = FERRY_BYTE + dice.below<int>(FERRY_FLOAT64_INT64);
+  const ferry_dtype dtype = FERRY_BYTE + dice.below<int>(FERRY_FLOAT8_E5M2);
   const size_t count = dice.count(ferry_dtype_size(dtype), traffic.largest_bytes);
   size_t rows = 1 + dice.below(8U);
   while (count % rows != 0) --rows;

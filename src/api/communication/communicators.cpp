@@ -1,8 +1,11 @@
 // Making, asking and destroying communicators.
+#include <ferry/group.h>
+
 #include <cstring>
 #include <numeric>
 
 #include "api/arguments.hpp"
+#include "api/communication/callbacks.hpp"
 #include "api/entry.hpp"
 #include "comm/directory.hpp"
 
@@ -29,6 +32,17 @@ ferry_status make_child(const char* function, ferry_comm parent, ferry_comm* chi
     Communicators& all = *library.communicators;
     *child = handle_of(all.like(communicator, all.split(communicator, wish(communicator))));
   });
+}
+
+std::vector<int> sorted_group(const Communicator& communicator, const int* ranks, size_t n) {
+  check_buffer(ranks, checked_bytes(n, sizeof *ranks, "n"), "ranks");
+  std::vector<int> group(ranks, ranks + n);
+  for (const int rank : group) check_rank(rank, communicator.size(), "an entry of ranks");
+  std::sort(group.begin(), group.end());
+  if (const auto twice = std::adjacent_find(group.begin(), group.end()); twice != group.end()) {
+    fail(FERRY_ERR_INVALID, "ranks lists rank ", *twice, " twice");
+  }
+  return group;
 }
 
 // The group's lowest rank serves as its color.
@@ -62,14 +76,8 @@ ferry_status ferry_comm_dup(ferry_comm parent, ferry_comm* child) {
 
 ferry_status ferry_comm_subgroup(ferry_comm parent, const int* ranks, size_t n, ferry_comm* child) {
   return make_child(__func__, parent, child, [&](const Communicator& communicator) {
-    check_buffer(ranks, checked_bytes(n, sizeof *ranks, "n"), "ranks");
-    std::vector<int> group(ranks, ranks + n);
-    for (const int rank : group) check_rank(rank, communicator.size(), "an entry of ranks");
-    std::sort(group.begin(), group.end());
-    if (const auto twice = std::adjacent_find(group.begin(), group.end()); twice != group.end()) {
-      fail(FERRY_ERR_INVALID, "ranks lists rank ", *twice, " twice");
-    }
-    return wish_for(Communicators::Way::subgroup, communicator, group);
+    return wish_for(Communicators::Way::subgroup, communicator,
+                    sorted_group(communicator, ranks, n));
   });
 }
 
@@ -85,9 +93,26 @@ ferry_status ferry_comm_split_blocks(ferry_comm parent, int block_size, ferry_co
   });
 }
 
+ferry_status ferry_comm_create_group(ferry_comm parent, const int* ranks, size_t n, int tag,
+                                     ferry_comm* child) {
+  return with_runtime(__func__, [&](Runtime&) {
+    required(child, "child") = nullptr;
+    Communicator& communicator = communicator_of(parent, "parent");
+    communicator.check_usable();
+    if (!std::ranges::binary_search(sorted_group(communicator, ranks, n), communicator.rank()))
+      fail(FERRY_ERR_INVALID, "ranks does not list the caller, which is rank ",
+           communicator.rank());
+    if (tag < 0) fail(FERRY_ERR_INVALID, "tag is ", tag, ", but must be 0 or more");
+    Communicators& all = *library.communicators;
+    *child = handle_of(all.like(communicator, &all.create_group(communicator, {ranks, n}, tag)));
+  });
+}
+
 ferry_status ferry_comm_destroy(ferry_comm comm) {
-  return with_runtime(__func__,
-                      [&](Runtime&) { library.communicators->destroy(communicator_of(comm)); });
+  return with_runtime(__func__, [&](Runtime&) {
+    callbacks::let_catch_up();
+    library.communicators->destroy(communicator_of(comm));
+  });
 }
 
 ferry_status ferry_comm_translate_rank(ferry_comm from, int rank, ferry_comm to, int* translated) {

@@ -2,6 +2,7 @@
 #include "comm/requests.hpp"
 
 #include "api/arguments.hpp"
+#include "api/communication/callbacks.hpp"
 #include "api/entry.hpp"
 
 using namespace ferry;
@@ -150,5 +151,14 @@ ferry_status ferry_cancel(ferry_request* request, int* cancelled) {
     if (receive == nullptr || !cancel(runtime.engine(), *receive)) return;
     *cancelled = 1;
     *request = nullptr;
+  });
+}
+
+ferry_status ferry_on_completion(ferry_request* request, ferry_completion function, void* context) {
+  return with_runtime(__func__, [&](Runtime& runtime) {
+    Request* const handed = request_of(runtime.engine(), required(request, "request"), "request");
+    if (function == nullptr) fail(FERRY_ERR_INVALID, "function is NULL");
+    callbacks::add(runtime, handed, function, context);
+    release_handle(runtime.engine(), *request, nullptr);
   });
 }

@@ -5,6 +5,7 @@
 
 #include <cstdlib>
 
+#include "api/communication/callbacks.hpp"
 #include "api/seconds.hpp"
 #include "api/sized_struct.hpp"
 #include "base/log.hpp"
@@ -67,6 +68,7 @@ void wind_up_at_exit() {
   const std::lock_guard hold(library.lock, std::adopt_lock);
   if (library.runtime == nullptr) return;
   try {
+    callbacks::abandon();
     if (must_finalize_at_exit()) return stop_running();
     library.communicators->close_stream_queues();
     library.runtime->engine().progress_thread().stop();
@@ -214,6 +216,7 @@ void Start::finish(std::unique_ptr<Runtime> runtime, const char* method) {
 ferry_status ferry_finalize(void) {
   using namespace ferry::api;
   return guarded(__func__, [] {
+    callbacks::finish_all();
     if (library.runtime != nullptr) library.communicators->finish_queued_calls(leaving_limit);
     if (library.runtime != nullptr &&
         !library.runtime->engine().outwait_other_threads(leaving_limit)) {

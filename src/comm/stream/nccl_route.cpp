@@ -18,17 +18,17 @@ struct NcclReduction {
 // NCCL's minimum and maximum drop a NaN, it rounds half types at every hop, and its average scales
 // each input first.
 std::optional<NcclReduction> nccl_reduction(const Reduction& reduction, bool takes_its_arithmetic) {
-  const bool is_complex = reduction.dtype == FERRY_COMPLEX64 || reduction.dtype == FERRY_COMPLEX128;
-  const std::optional<Type> type = !is_complex ? nccl::type_of(reduction.dtype)
+  const bool has_parts = is_complex(reduction.dtype);
+  const std::optional<Type> type = !has_parts ? nccl::type_of(reduction.dtype)
                                    : reduction.dtype == FERRY_COMPLEX64 ? Type::float32
                                                                         : Type::float64;
-  if (!type || (is_half(reduction.dtype) && !takes_its_arithmetic)) return std::nullopt;
-  const size_t parts = is_complex ? 2 : 1;
-  const bool may_compare = reduction.dtype < FERRY_FLOAT16 || takes_its_arithmetic;
+  if (!type || (is_narrow(reduction.dtype) && !takes_its_arithmetic)) return std::nullopt;
+  const size_t parts = has_parts ? 2 : 1;
+  const bool may_compare = !is_real(reduction.dtype) || takes_its_arithmetic;
   if (reduction.op == FERRY_SUM) return {{*type, Op::sum, parts}};
   if (reduction.op == FERRY_AVG)
     return {{*type, takes_its_arithmetic ? Op::avg : Op::sum, parts, !takes_its_arithmetic}};
-  if (reduction.op == FERRY_PROD && !is_complex) return {{*type, Op::prod}};
+  if (reduction.op == FERRY_PROD && !has_parts) return {{*type, Op::prod}};
   if (reduction.op == FERRY_MIN && may_compare) return {{*type, Op::min}};
   if (reduction.op == FERRY_MAX && may_compare) return {{*type, Op::max}};
   return std::nullopt;

@@ -1,4 +1,5 @@
 // The calls of communicators.f90.
+#include <ferry/group.h>
 #include <ferry/stream.h>
 
 #include "packed_sections.hpp"
@@ -21,6 +22,11 @@ FERRY_FORTRAN void ferry_f_comm_dup(const ferry_comm& parent, ferry_comm* child,
 FERRY_FORTRAN void ferry_f_comm_create_on_stream(const ferry_comm& parent, void* cuda_stream,
                                                  ferry_comm* child, int* ierr) {
   conclude(ferry_comm_create_on_stream(parent, cuda_stream, child), ierr);
+}
+
+FERRY_FORTRAN void ferry_f_comm_create_group(const ferry_comm& parent, const int* ranks, size_t n,
+                                             int tag, ferry_comm* child, int* ierr) {
+  conclude(ferry_comm_create_group(parent, ranks, n, tag, child), ierr);
 }
 
 FERRY_FORTRAN void ferry_f_comm_subgroup(const ferry_comm& parent, const int* ranks, size_t n,

@@ -1,4 +1,6 @@
 // The calls of requests.f90.
+#include <ferry/callback.h>
+
 #include "packed_sections.hpp"
 
 namespace ferry::fortran {
@@ -37,7 +39,30 @@ void wait_one_by_one(std::span<ferry_request> requests) {
   if (first_failure) std::rethrow_exception(first_failure);
 }
 
+struct Completion {
+  ferry_request request;
+  ferry_completion function;
+  void* context;
+
+  // Unpacks the request's sections first.
+  static void call(void* given, ferry_status status) {
+    const std::unique_ptr<Completion> self(static_cast<Completion*>(given));
+    int outcome = FERRY_OK;
+    guarded("ferry_on_completion", &outcome, [&] { settle(self->request, nullptr, status); });
+    self->function(self->context, static_cast<ferry_status>(outcome));
+  }
+};
+
 }  // namespace
+
+FERRY_FORTRAN void ferry_f_on_completion(ferry_request& request, ferry_completion function,
+                                         void* context, int* ierr) {
+  guarded("ferry_on_completion", ierr, [&] {
+    auto completion = std::make_unique<Completion>(Completion{request, function, context});
+    check(ferry_on_completion(&request, Completion::call, completion.get()));
+    [[maybe_unused]] const Completion* the_callbacks = completion.release();
+  });
+}
 
 FERRY_FORTRAN void ferry_f_wait(ferry_request& request, int* ierr) {
   try_to_finish("ferry_wait", request, ierr, [&](int*) { return ferry_wait(&request); });

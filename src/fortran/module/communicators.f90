@@ -7,7 +7,7 @@ module ferry_part_communicators
   private
   public :: ferry_rank, ferry_size
   public :: ferry_comm_split, ferry_comm_dup, ferry_comm_subgroup, ferry_comm_split_blocks
-  public :: ferry_comm_create_on_stream
+  public :: ferry_comm_create_group, ferry_comm_create_on_stream
   public :: ferry_comm_destroy, ferry_comm_translate_rank, ferry_comm_set_stream
   public :: ferry_comm_set_name, ferry_comm_name, ferry_comm_set_timeout
   public :: ferry_comm_status, ferry_comm_abort, ferry_comm_shrink, ferry_monitored_barrier
@@ -58,6 +58,14 @@ module ferry_part_communicators
       include 'child.inc'
       integer(c_int), intent(in) :: ranks(*)
       integer(c_size_t), value :: n
+    end subroutine
+
+    subroutine c_comm_create_group(parent, ranks, n, tag, child, ierr) &
+        bind(c, name='ferry_f_comm_create_group')
+      include 'child.inc'
+      integer(c_int), intent(in) :: ranks(*)
+      integer(c_size_t), value :: n
+      integer(c_int), value :: tag
     end subroutine
 
     subroutine ferry_comm_split_blocks(parent, block_size, child, ierr) &
@@ -125,6 +133,15 @@ contains
     type(ferry_comm), intent(out) :: child
     integer(c_int), intent(out), optional :: ierr
     call c_comm_subgroup(parent, ranks, size(ranks, kind=c_size_t), child, ierr)
+  end subroutine
+
+  subroutine ferry_comm_create_group(parent, ranks, tag, child, ierr)
+    type(ferry_comm), intent(in) :: parent
+    integer(c_int), intent(in), contiguous :: ranks(:)
+    integer(c_int), intent(in) :: tag
+    type(ferry_comm), intent(out) :: child
+    integer(c_int), intent(out), optional :: ierr
+    call c_comm_create_group(parent, ranks, size(ranks, kind=c_size_t), tag, child, ierr)
   end subroutine
 
   subroutine set_stream_from_integer(comm, cuda_stream, ierr)

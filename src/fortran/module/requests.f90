@@ -5,8 +5,23 @@ module ferry_part_requests
   implicit none
   private
   public :: ferry_wait, ferry_test, ferry_wait_for, ferry_wait_all, ferry_wait_any, ferry_cancel
+  public :: ferry_completion, ferry_on_completion
+
+  abstract interface
+    subroutine ferry_completion(context, status) bind(c)
+      import
+      type(c_ptr), value :: context
+      integer(c_int), value :: status
+    end subroutine
+  end interface
 
   interface
+    subroutine c_on_completion(request, function, context, ierr) bind(c, name='ferry_f_on_completion')
+      include 'request.inc'
+      type(c_funptr), value :: function
+      type(c_ptr), value :: context
+    end subroutine
+
     subroutine ferry_wait(request, ierr) bind(c, name='ferry_f_wait')
       include 'request.inc'
     end subroutine
@@ -54,6 +69,14 @@ contains
     logical, intent(out) :: done
     integer(c_int), intent(out), optional :: ierr
     done = c_wait_for(request, seconds, ierr)
+  end subroutine
+
+  subroutine ferry_on_completion(request, function, context, ierr)
+    type(ferry_request), intent(inout) :: request
+    procedure(ferry_completion) :: function
+    type(c_ptr), intent(in) :: context
+    integer(c_int), intent(out), optional :: ierr
+    call c_on_completion(request, c_funloc(function), context, ierr)
   end subroutine
 
   subroutine ferry_cancel(request, cancelled, ierr)

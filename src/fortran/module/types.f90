@@ -59,7 +59,9 @@ module ferry_part_types
     FERRY_FLOAT64 = ferry_dtype(14), &
     FERRY_COMPLEX64 = ferry_dtype(15), &
     FERRY_COMPLEX128 = ferry_dtype(16), &
-    FERRY_FLOAT64_INT64 = ferry_dtype(17)
+    FERRY_FLOAT64_INT64 = ferry_dtype(17), &
+    FERRY_FLOAT8_E4M3 = ferry_dtype(18), &
+    FERRY_FLOAT8_E5M2 = ferry_dtype(19)
 
   type(ferry_op), public, parameter :: &
     FERRY_SUM = ferry_op(101), &

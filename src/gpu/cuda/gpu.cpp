@@ -15,16 +15,16 @@ using cuda::Operand;
 // For each of a reduction's three buffers.
 constexpr size_t temporary_bytes = 2 * MiB;
 
+size_t widening(ferry_dtype dtype) { return partial_bytes(dtype) / element_bytes(dtype); }
+
 template <typename Buffer>
 Operand operand(const Reduction& reduction, Buffer buffer) {
   return {const_cast<std::byte*>(buffer.data), buffer.form,
-          buffer.form == Form::partial && is_half(reduction.dtype)};
+          static_cast<uint8_t>(buffer.form == Form::partial ? widening(reduction.dtype) : 1)};
 }
 
-size_t width(Operand operand) { return operand.widened ? 2 : 1; }
-
 Operand advanced(Operand operand, size_t offset) {
-  if (operand.data != nullptr) operand.data += width(operand) * offset;
+  if (operand.data != nullptr) operand.data += operand.width * offset;
   return operand;
 }
 
@@ -38,7 +38,7 @@ void launch_through_temporaries(Gpu& gpu, KernelArguments job, Gpu::Foreign fore
   if (!temporaries) temporaries.emplace(gpu, 3 * temporary_bytes);
   const auto fetch = [&](Operand& source, std::byte* temporary) {
     if (source.data == nullptr) return;
-    gpu.copy(temporary, source.data, width(source) * job.bytes);
+    gpu.copy(temporary, source.data, source.width * job.bytes);
     source.data = temporary;
   };
   if (foreign.left) fetch(job.left, temporaries->data() + temporary_bytes);
@@ -46,7 +46,7 @@ void launch_through_temporaries(Gpu& gpu, KernelArguments job, Gpu::Foreign fore
   std::byte* const target = job.target.data;
   if (foreign.target) job.target.data = temporaries->data();
   launch(gpu.state(), job);
-  if (foreign.target) gpu.copy(target, job.target.data, width(job.target) * job.bytes);
+  if (foreign.target) gpu.copy(target, job.target.data, job.target.width * job.bytes);
 }
 
 void run(Gpu& gpu, KernelArguments job, size_t count, Gpu::Foreign foreign) {
@@ -54,7 +54,7 @@ void run(Gpu& gpu, KernelArguments job, size_t count, Gpu::Foreign foreign) {
   if (count == 0) return;
   if (!foreign.target && !foreign.left && !foreign.right) return launch(gpu.state(), job);
 
-  const size_t step = temporary_bytes / (is_half(job.reduction.dtype) ? 2 : 1);
+  const size_t step = temporary_bytes / widening(job.reduction.dtype);
   for (size_t offset = 0; offset < job.bytes; offset += step) {
     KernelArguments piece = job;
     piece.target = advanced(job.target, offset);

@@ -53,7 +53,7 @@ FERRY_DEVICE void store(std::byte* data, unsigned bytes, Packet packet) {
   }
 }
 
-// One packet's worth of elements, which take two packets when widened.
+// A thread's elements: a packet of them, or as many as take two packets when widened.
 struct Batch {
   Packet low, high;
 };
@@ -64,7 +64,7 @@ FERRY_DEVICE unsigned packet_bytes(uint64_t left) {
 
 FERRY_DEVICE Batch load(Operand source, uint64_t offset, unsigned bytes) {
   if (source.data == nullptr) return {};
-  const unsigned width = source.widened ? 2 : 1;
+  const unsigned width = source.width;
   std::byte* data = source.data + width * offset;
   const unsigned low_bytes = packet_bytes(width * bytes);
   const unsigned high_bytes = width * bytes - low_bytes;
@@ -72,7 +72,7 @@ FERRY_DEVICE Batch load(Operand source, uint64_t offset, unsigned bytes) {
 }
 
 FERRY_DEVICE void store(Operand target, uint64_t offset, unsigned bytes, Batch batch) {
-  const unsigned width = target.widened ? 2 : 1;
+  const unsigned width = target.width;
   std::byte* data = target.data + width * offset;
   const unsigned low_bytes = packet_bytes(width * bytes);
   const unsigned high_bytes = width * bytes - low_bytes;
@@ -84,8 +84,8 @@ template <typename Rule>
 struct Arithmetic {
   using Stored = typename Rule::Stored;
   using Partial = typename Rule::Partial;
-  static constexpr unsigned count = sizeof(Packet) / sizeof(Stored);
   static constexpr bool widens = sizeof(Partial) > sizeof(Stored);
+  static constexpr unsigned count = (widens ? sizeof(Batch) : sizeof(Packet)) / sizeof(Partial);
 
   template <typename T>
   struct Lanes {
@@ -94,20 +94,16 @@ struct Arithmetic {
 
   template <typename T>
   FERRY_DEVICE static Lanes<T> unpack(Batch batch) {
-    if constexpr (sizeof(Lanes<T>) == sizeof(Batch)) {
-      return element::same_bits<Lanes<T>>(batch);
-    } else {
-      return element::same_bits<Lanes<T>>(batch.low);
-    }
+    Lanes<T> lanes;
+    memcpy(&lanes, &batch, sizeof lanes);
+    return lanes;
   }
 
   template <typename T>
   FERRY_DEVICE static Batch pack(Lanes<T> lanes) {
-    if constexpr (sizeof(Lanes<T>) == sizeof(Batch)) {
-      return element::same_bits<Batch>(lanes);
-    } else {
-      return {element::same_bits<Packet>(lanes), {}};
-    }
+    Batch batch{};
+    memcpy(&batch, &lanes, sizeof lanes);
+    return batch;
   }
 
   FERRY_DEVICE static Lanes<Partial> partials(const Reduction& reduction, Form form, Batch batch) {
@@ -164,10 +160,10 @@ struct ReduceBatch {
 };
 
 FERRY_DEVICE void run_thread(const KernelArguments& job, uint32_t block, uint32_t thread) {
-  const uint64_t slot = (uint64_t{block} * block_threads + thread) * sizeof(Packet);
+  const uint64_t slot = (uint64_t{block} * block_threads + thread) * job.share;
   const uint64_t at = slot == 0 ? 0 : slot - job.skew;
   if (at >= job.bytes) return;
-  const uint64_t end = slot + sizeof(Packet) - job.skew;
+  const uint64_t end = slot + job.share - job.skew;
   const auto bytes = static_cast<unsigned>((end < job.bytes ? end : job.bytes) - at);
   Batch batch{job.fill, {}};
   if (job.left.data != nullptr) {

@@ -109,7 +109,7 @@ class BadArguments : public RankTest {
 TEST_F(BadArguments, OfEveryCollective) {
   for (const Traits& traits : all_collectives) {
     refuse(traits, &Arguments::comm, nullptr, "comm");
-    for (const ferry_dtype dtype : {0, -1, FERRY_FLOAT64_INT64 + 1, int{FERRY_SUM}}) {
+    for (const ferry_dtype dtype : {0, -1, FERRY_FLOAT8_E5M2 + 1, int{FERRY_SUM}}) {
       refuse(traits, &Arguments::dtype, dtype, "dtype");
     }
     refuse(traits, &Arguments::out, nullptr, traits.kind == Kind::broadcast ? "buffer" : "out");
@@ -144,7 +144,7 @@ TEST_F(BadArguments, AnOperatorThatDoesNotApplyToTheType) {
   if (rank != last) return;
   ferry_op scaled = 0;
   expect_ok(ferry_op_scaled_sum(2, &scaled));
-  for (ferry_dtype dtype = FERRY_BYTE; dtype <= FERRY_FLOAT64_INT64; ++dtype) {
+  for (ferry_dtype dtype = FERRY_BYTE; dtype <= FERRY_FLOAT8_E5M2; ++dtype) {
     for (ferry_op op = FERRY_SUM; op <= FERRY_MAXLOC; ++op) {
       if (applies(op, dtype)) continue;
       expect_invalid(ferry_all_reduce(comm, in, out, 1, dtype, op, &request), "op");
@@ -320,11 +320,11 @@ TEST_F(BadArguments, LeaveTheirTextForThatThreadUntilItsNextFailure) {
 
 TEST_F(BadArguments, HaveNoSize) {
   std::vector<size_t> sizes;
-  for (ferry_dtype dtype = -1; dtype <= FERRY_FLOAT64_INT64 + 1; ++dtype) {
+  for (ferry_dtype dtype = -1; dtype <= FERRY_FLOAT8_E5M2 + 1; ++dtype) {
     sizes.push_back(ferry_dtype_size(dtype));
   }
-  EXPECT_EQ(sizes,
-            (std::vector<size_t>{0, 0, 1, 1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8, 8, 16, 16, 0}));
+  EXPECT_EQ(sizes, (std::vector<size_t>{0, 0, 1, 1, 1, 2, 4,  8,  1, 2, 4,
+                                        8, 2, 2, 4, 8, 8, 16, 16, 1, 1, 0}));
 }
 
 }  // namespace

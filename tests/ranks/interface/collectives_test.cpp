@@ -136,7 +136,7 @@ TEST_F(Collectives, OddAlignments) {
 }
 
 TEST_F(Collectives, EveryTypeMoves) {
-  for (ferry_dtype dtype = FERRY_BYTE; dtype <= FERRY_FLOAT64_INT64; ++dtype) {
+  for (ferry_dtype dtype = FERRY_BYTE; dtype <= FERRY_FLOAT8_E5M2; ++dtype) {
     check_blocking(comm, {.kind = Kind::broadcast, .count = 37, .dtype = dtype});
     check_blocking(comm, {.kind = Kind::all_to_allv, .dtype = dtype, .offsets = Offsets::gapped});
   }
@@ -210,7 +210,7 @@ TEST_F(Arithmetic, EveryTypeWithEveryOperator) {
   const std::vector<Kind> others = {Kind::reduce, Kind::reduce_scatter, Kind::reduce_scatterv,
                                     Kind::scan};
   size_t turn = 0;
-  for (ferry_dtype dtype = FERRY_BYTE; dtype <= FERRY_FLOAT64_INT64; ++dtype) {
+  for (ferry_dtype dtype = FERRY_BYTE; dtype <= FERRY_FLOAT8_E5M2; ++dtype) {
     for (const ferry_op op :
          std::vector<ferry_op>{FERRY_SUM, FERRY_AVG, FERRY_PROD, FERRY_MIN, FERRY_MAX, FERRY_BAND,
                                FERRY_BOR, FERRY_BXOR, FERRY_MINLOC, FERRY_MAXLOC, scaled_sum}) {

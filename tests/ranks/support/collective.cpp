@@ -239,7 +239,7 @@ Call random_call(uint64_t seed, int ranks, size_t largest_bytes) {
   const auto below = [&](uint64_t limit) { return mix(seed, ++draws) % limit; };
   Call call{.kind = all_collectives[below(all_collectives.size())].kind, .seed = seed};
   do {
-    call.dtype = FERRY_BYTE + static_cast<int>(below(FERRY_FLOAT64_INT64));
+    call.dtype = FERRY_BYTE + static_cast<int>(below(FERRY_FLOAT8_E5M2));
     call.op = below(11) == 0 ? scaled_sum : FERRY_SUM + static_cast<int>(below(10));
   } while (!applies(call.op, call.dtype));
   const size_t width = ferry_dtype_size(call.dtype);

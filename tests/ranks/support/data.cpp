@@ -6,14 +6,20 @@
 #include <complex>
 #include <limits>
 
+#include "../../memory/narrow_format.hpp"
+
 namespace ranks {
 namespace {
+
+using ferry::test::NarrowFormat;
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
 bool is_signed(ferry_dtype dtype) { return dtype >= FERRY_INT8 && dtype <= FERRY_INT64; }
 bool is_integer(ferry_dtype dtype) { return dtype >= FERRY_INT8 && dtype <= FERRY_UINT64; }
-bool is_real(ferry_dtype dtype) { return dtype >= FERRY_FLOAT16 && dtype <= FERRY_FLOAT64; }
+bool is_real(ferry_dtype dtype) {
+  return (dtype >= FERRY_FLOAT16 && dtype <= FERRY_FLOAT64) || dtype >= FERRY_FLOAT8_E4M3;
+}
 bool is_complex(ferry_dtype dtype) { return dtype == FERRY_COMPLEX64 || dtype == FERRY_COMPLEX128; }
 
 template <typename T>
@@ -28,38 +34,12 @@ T load(const uint8_t* source) {
   return value;
 }
 
-// By arithmetic, not by the bit tricks that the library uses.
-struct HalfFormat {
-  explicit HalfFormat(ferry_dtype dtype) : fraction_bits(dtype == FERRY_FLOAT16 ? 10 : 7) {}
-
-  int encode(double value) const {
-    const int sign = std::signbit(value) ? 0x8000 : 0;
-    if (std::isnan(value)) return 0x7fff;
-    if (std::isinf(value)) return sign | infinite;
-    const int exponent = std::max(std::ilogb(value), 1 - bias);
-    const double steps = std::nearbyint(std::ldexp(std::fabs(value), fraction_bits - exponent));
-    return sign | std::min(infinite, (exponent + bias - 1) * one + static_cast<int>(steps));
-  }
-
-  double decode(int bits) const {
-    const double sign = bits & 0x8000 ? -1 : 1;
-    const int magnitude = bits & 0x7fff;
-    if (magnitude >= infinite) return magnitude == infinite ? sign * infinity : std::nan("");
-    const int exponent = std::max(magnitude / one, 1);
-    return sign * std::ldexp(magnitude - (exponent - 1) * one, exponent - bias - fraction_bits);
-  }
-
-  int fraction_bits;
-  int one = 1 << fraction_bits;
-  int bias = (1 << (14 - fraction_bits)) - 1;
-  int infinite = 0x8000 - one;
-};
-
 void store_real(ferry_dtype dtype, uint8_t* target, double value) {
   if (dtype == FERRY_FLOAT64) return store(target, value);
   const auto single = static_cast<float>(value);
   if (dtype == FERRY_FLOAT32) return store(target, single);
-  store(target, static_cast<uint16_t>(HalfFormat(dtype).encode(single)));
+  const int bits = NarrowFormat(dtype).encode(single);
+  std::memcpy(target, &bits, ferry_dtype_size(dtype));
 }
 
 // Each family of types gives: input(random, rank), identity(), combine(a, b), divide(a, n) and
@@ -128,9 +108,12 @@ struct Booleans {
 // Products stay exact in float32 because later ranks give only signs.
 constexpr int ranks_with_factors = 10;
 
-// Inputs fill a half's significand, so that rounding a partial result to half would show.
+// Inputs fill a narrow type's significand, so that rounding a partial result to it would show.
 double whole_number(uint64_t random, ferry_dtype dtype) {
-  const int limit = dtype == FERRY_BFLOAT16 ? 255 : 2047;
+  const int limit = dtype == FERRY_FLOAT8_E5M2   ? 7
+                    : dtype == FERRY_FLOAT8_E4M3 ? 15
+                    : dtype == FERRY_BFLOAT16    ? 255
+                                                 : 2047;
   return (random >> 63 ? -1 : 1) * (1 + static_cast<int>(random % static_cast<uint64_t>(limit)));
 }
 
@@ -261,7 +244,8 @@ Bytes encode_reals(ferry_dtype dtype, const std::vector<double>& values) {
 double decode_real(ferry_dtype dtype, const uint8_t* element) {
   if (dtype == FERRY_FLOAT64) return load<double>(element);
   if (dtype == FERRY_FLOAT32) return load<float>(element);
-  return HalfFormat(dtype).decode(load<uint16_t>(element));
+  return NarrowFormat(dtype).decode(ferry_dtype_size(dtype) == 1 ? *element
+                                                                 : load<uint16_t>(element));
 }
 
 bool applies(ferry_op op, ferry_dtype dtype) {

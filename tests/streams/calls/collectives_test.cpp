@@ -228,7 +228,7 @@ TEST_F(Arithmetic, HalfTypesHaveTheBitsOfHostBuffers) {
 }
 
 TEST_F(Arithmetic, EveryTypeAndOperator) {
-  for (ferry_dtype dtype = FERRY_BYTE; dtype <= FERRY_FLOAT64_INT64; ++dtype) {
+  for (ferry_dtype dtype = FERRY_BYTE; dtype <= FERRY_FLOAT8_E5M2; ++dtype) {
     std::vector<Call> calls;
     for (ferry_op op = FERRY_SUM; op <= FERRY_MAXLOC; ++op) {
       if (applies(op, dtype)) calls.push_back({.count = 37, .dtype = dtype, .op = op});

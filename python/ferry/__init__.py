@@ -1,0 +1,1 @@
+"""Ferry for Python. See ferry.torch."""

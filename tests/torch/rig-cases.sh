@@ -1,0 +1,23 @@
+# shellcheck shell=bash disable=SC2034,SC2154
+# ferry.torch, with conda-forge's PyTorch.
+source "$ROOT/scripts/lib/device-cases.sh"
+
+limit=600
+here=$ROOT/tests/torch
+for how in folder sdist git messages; do check "torch/install/$how" "$here/install" $how; done
+
+limit=300
+check torch/calls/2 "$here/run" torchrun 2 "$here/calls.py"
+check torch/calls/3 "$here/run" mpiexec 3 "$here/calls.py"
+check torch/lives "$here/run" none 1 "$here/lives.py"
+check torch/training "$here/run" torchrun 2 "$here/training.py"
+check torch/pytorchs-suite "$here/run" none 1 "$here/pytorchs_suite.py"
+for launcher in torchrun mpiexec; do check "torch/launched/$launcher" "$here/run" $launcher 2 "$here/launched.py"; done
+for launcher in srun srun-pmi; do
+  check "torch/launched/$launcher" "$ROOT/tests/rigs/slurm" "$here/run" $launcher 2 "$here/launched.py"
+done
+
+[[ $(configured HAVE_CUDA) == yes ]] || skip_reason="built without CUDA"
+use_standin "$TESTS/nccl"
+check torch/standin/staged "${driver[@]}" FERRY_NCCL=off "$here/run" --standin mpiexec 2 "$here/calls.py"
+check torch/standin/nccl "${driver[@]}" "$here/run" --standin own-hosts 3 "$here/calls.py"
