@@ -2,8 +2,8 @@ ifeq ($(HAVE_TOOLS),yes)
 all: $(BUILD)/bin/ferry-bench
 $(call installs_program,ferry-bench)
 
-# Nothing in these two is timed, and their header-only libraries are slow to optimise.
-BENCH_UNTIMED = tools/bench/options.cpp tools/bench/report_json.cpp
+# Nothing in these is timed, and their header-only libraries are slow to optimise.
+BENCH_UNTIMED = tools/bench/options.cpp tools/bench/nccl_tests.cpp tools/bench/report_json.cpp
 ALONE += $(BENCH_UNTIMED)
 $(call objects,$(BENCH_UNTIMED)): ALL_CXXFLAGS += -O0 -g1
 

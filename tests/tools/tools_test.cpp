@@ -235,6 +235,59 @@ TEST(Bench, CatchesOneWrongBitOnAnotherRank) {
       << outcome;
 }
 
+TEST(Bench, TimesOsusNonBlockingCollectivesWithTheirOverlap) {
+  const auto rows = checked_rows(3,
+                                 "osu_ibarrier osu_ibcast igatherv ialltoall ireduce_scatter "
+                                 "osu_iallreduce -m 64:64 -t 2 --vs-mpi");
+  EXPECT_EQ(column(rows, "benchmark"),
+            words_of("ibarrier ibroadcast igatherv iall_to_all ireduce_scatter iall_reduce"));
+  for (const Row& row : rows) {
+    EXPECT_GE(number(row, "compute_us"), number(row, "latency_us") - 1e-3);
+    EXPECT_GE(number(row, "overall_us"), number(row, "compute_us"));
+    for (const char* name : {"overlap_percent", "mpi_overlap_percent"})
+      EXPECT_NEAR(number(row, name), 50, 50);
+  }
+}
+
+TEST(Bench, TakesOsusMemoryLimitTailsAndTypes) {
+  const auto rows = checked_rows(4, "-z osu_multi_lat osu_alltoall -m 1K:8K -M 5000 -T all");
+  EXPECT_EQ(column(rows, "bytes"),
+            words_of("1024 2048 4096 1024 2048 4096 1024 2048 4096 1024 1024 1024"));
+  EXPECT_EQ(rows.back().at("dtype"), "float32");
+  EXPECT_LE(number(rows[0], "p50_us"), number(rows[0], "p99_us"));
+  const Row row = checked_rows(2, "osu_latency -s 8 -z5,95 -T mpi_int").at(0);
+  EXPECT_EQ(row.at("dtype"), "int32");
+  EXPECT_LE(number(row, "p5_us"), number(row, "p95_us"));
+}
+
+// With a GPU, with its stand-in or with neither.
+TEST(Bench, TakesTheLinesOfNcclTests) {
+  const std::string environment = "FERRY_CUDA=staged FERRY_NCCL=off";
+  const Outcome outcome =
+      launch(2, "ferry-bench all_gather_perf -b 64 -e 1K -f 4 -g 1 -n 2 -w 1 -d half", environment);
+  ASSERT_EQ(outcome.status, 0) << outcome;
+  std::vector<Words> rows;
+  for (const std::string& line : split(outcome.out, '\n')) {
+    if (!line.empty() && line[0] != '#') rows.push_back(words_of(line));
+  }
+  ASSERT_EQ(rows.size(), 3U) << outcome;
+  EXPECT_EQ(Words(rows[2].begin(), rows[2].begin() + 5), words_of("1024 256 half none -1"));
+  EXPECT_EQ(rows[2].back(), "0");
+  EXPECT_EQ(occurrences(outcome.out, "# Avg bus bandwidth"), 1U);
+
+  const auto rows_of = [&](const std::string& line) {
+    return checked_rows(launch(3, "ferry-bench -n 1 -w 0 -N 1 --format csv " + line, environment));
+  };
+  EXPECT_EQ(column(rows_of("-b 8 -e 24 -i 8 -r 2 -z 1 ./build/broadcast_perf"), "bytes"),
+            words_of("8 16 24"));
+  EXPECT_EQ(column(rows_of("reduce_perf -b 8 -e 8 -o all -r all"), "op"),
+            words_of("sum prod max min avg"));
+  EXPECT_EQ(rows_of("sendrecv_perf -b 1K -e 1K -d all -G 1").size(), 10U);
+  expect_refusal(launch(2, "ferry-bench all_reduce_perf -g 8"), 2, "start 8 ranks on each node");
+  expect_refusal(launch(2, "ferry-bench hypercube_perf"), 2, "Ferry has no hypercube_perf");
+  expect_refusal(launch(2, "ferry-bench reduce_perf -i 0"), 2, "-i gives over");
+}
+
 TEST(Bench, RefusesBadInputOnce) {
   const std::vector<std::pair<const char*, const char*>> cases = {
       {"", "name a benchmark"},
@@ -243,6 +296,8 @@ TEST(Bench, RefusesBadInputOnce) {
       {"bw -m 8:lots", "-m: 'lots' is not a size"},
       {"bw -m 1M:8", "MIN is larger than MAX"},
       {"bw -s 8,-1", "--sizes: '-1' is not a size"},
+      {"bw -z100", "--tail-lat"},
+      {"bw -s 1M -M 1K", "more memory than -M allows"},
       {"bw -W 0", "--window-size"},
       {"bw --format xml", "--format"},
       {"bw --min-bw quick", "--min-bw: 'quick'"},

@@ -17,9 +17,12 @@ enum Trait : unsigned {
   needs_two_ranks = 1U << 3,
   needs_pairs = 1U << 4,
   is_device_reference = 1U << 5,  // calls neither library
-  is_training = 1U << 6,          // on host buffers, and not a part of `all`
+  is_training = 1U << 6,          // on host buffers
   is_resnet50 = 1U << 7,          // has its own size, type and operator
   is_in_nccl = 1U << 8,
+  has_blocks = 1U << 9,  // a buffer has one for each rank
+  is_left_out_of_all = 1U << 10,
+  is_non_blocking = 1U << 11,
 };
 
 struct Benchmark {

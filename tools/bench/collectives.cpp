@@ -4,7 +4,7 @@
 #include <stdexcept>
 
 #include "queue.hpp"
-#include "workload.hpp"
+#include "request.hpp"
 
 namespace bench {
 namespace {
@@ -34,10 +34,12 @@ struct Layout {
 
 class CollectiveCalls final : public Workload {
  public:
-  CollectiveCalls(const Case& c, Collective collective, Blocks blocks)
+  CollectiveCalls(const Case& c, Collective collective, Blocks blocks, Waiting waiting)
       : case_(c),
+        op_(c.op != nullptr ? *c.op : *c.options.operators.front()),
         collective_(collective),
         blocks_(blocks),
+        is_non_blocking_(waiting == Waiting::for_a_request),
         rank_(c.job.rank()),
         ranks_(c.job.ranks()),
         layout_(layout_of(rank_)),
@@ -49,7 +51,9 @@ class CollectiveCalls final : public Workload {
   Accounting accounting() const override;
 
   void run(Library library, const Operands& operands, int calls, int first_root) override {
-    const Loop loop{*this, operands, calls, first_root};
+    Request request;
+    const Loop loop{*this,      operands, calls,
+                    first_root, library,  is_non_blocking_ ? &request : nullptr};
     if (library == Library::ferry) {
       blocks_ == Blocks::even ? run_ferry(loop) : run_ferry_v(loop);
     } else if (library == Library::nccl) {
@@ -58,6 +62,7 @@ class CollectiveCalls final : public Workload {
       blocks_ == Blocks::even ? run_mpi(loop) : run_mpi_v(loop);
     }
   }
+  void overlap_with(Computation* computation) override { computation_ = computation; }
 
  private:
   struct Extent {
@@ -68,20 +73,34 @@ class CollectiveCalls final : public Workload {
   struct Loop {
     template <typename Call>
     void operator()(Call call) const {
-      int root = first_root;
+      const Options& options = self.case_.options;
+      int root = options.root.value_or(first_root);
+      const int root_step = options.root ? 0 : 1;
       for (int i = 0; i < calls; ++i) {
         const Extent& extent = root == self.rank_ ? self.as_root_ : self.as_other_;
         operands.produce(extent.input_bytes, i);
         // MPI's failures are fatal and do not return.
         require(static_cast<ferry_status>(call(root)));
+        if (request != nullptr) request->finish(library, self.computation_, options.test_calls);
         operands.consume(extent.output_bytes);
-        if (++root == self.ranks_) root = 0;
+        root = root + root_step == self.ranks_ ? 0 : root + root_step;
       }
+    }
+
+    ferry_request* ferry() const { return request != nullptr ? &request->ferry : nullptr; }
+
+    // With the blocking or the non-blocking one of two MPI functions.
+    template <typename... Arguments>
+    int mpi(auto blocking, auto non_blocking, Arguments... arguments) const {
+      return request != nullptr ? non_blocking(arguments..., &request->mpi)
+                                : blocking(arguments...);
     }
 
     const CollectiveCalls& self;
     const Operands& operands;
     int calls, first_root;
+    Library library;
+    Request* request;  // null for blocking calls
   };
 
   // Shifting all_to_all's blocks by rank makes them symmetric: a sends b as much as b sends a.
@@ -102,8 +121,11 @@ class CollectiveCalls final : public Workload {
   void run_nccl(const Loop& loop) const;
 
   Case case_;
+  const Operator& op_;
   Collective collective_;
   Blocks blocks_;
+  bool is_non_blocking_;
+  Computation* computation_ = nullptr;
   int rank_, ranks_;
   Layout layout_;
   size_t own_count_;
@@ -171,32 +193,35 @@ void CollectiveCalls::run_ferry(const Loop& loop) const {
   void* out = loop.operands.out();
   const size_t n = case_.count;
   const ferry_dtype type = case_.type.ferry;
-  const ferry_op op = case_.options.op->ferry;
+  const ferry_op op = op_.ferry;
   switch (collective_) {
-    case Collective::barrier: return loop([&](int) { return ferry_barrier(comm, nullptr); });
+    case Collective::barrier: return loop([&](int) { return ferry_barrier(comm, loop.ferry()); });
     case Collective::broadcast:
       return loop([&](int root) {
-        return ferry_broadcast(comm, root == rank_ ? in : out, n, type, root, nullptr);
+        return ferry_broadcast(comm, root == rank_ ? in : out, n, type, root, loop.ferry());
       });
     case Collective::scatter:
-      return loop([&](int root) { return ferry_scatter(comm, in, out, n, type, root, nullptr); });
+      return loop(
+          [&](int root) { return ferry_scatter(comm, in, out, n, type, root, loop.ferry()); });
     case Collective::gather:
-      return loop([&](int root) { return ferry_gather(comm, in, out, n, type, root, nullptr); });
+      return loop(
+          [&](int root) { return ferry_gather(comm, in, out, n, type, root, loop.ferry()); });
     case Collective::all_gather:
-      return loop([&](int) { return ferry_all_gather(comm, in, out, n, type, nullptr); });
+      return loop([&](int) { return ferry_all_gather(comm, in, out, n, type, loop.ferry()); });
     case Collective::all_to_all:
-      return loop([&](int) { return ferry_all_to_all(comm, in, out, n, type, nullptr); });
+      return loop([&](int) { return ferry_all_to_all(comm, in, out, n, type, loop.ferry()); });
     case Collective::reduce:
       return loop(
-          [&](int root) { return ferry_reduce(comm, in, out, n, type, op, root, nullptr); });
+          [&](int root) { return ferry_reduce(comm, in, out, n, type, op, root, loop.ferry()); });
     case Collective::all_reduce:
-      return loop([&](int) { return ferry_all_reduce(comm, in, out, n, type, op, nullptr); });
+      return loop([&](int) { return ferry_all_reduce(comm, in, out, n, type, op, loop.ferry()); });
     case Collective::reduce_scatter:
-      return loop([&](int) { return ferry_reduce_scatter(comm, in, out, n, type, op, nullptr); });
+      return loop(
+          [&](int) { return ferry_reduce_scatter(comm, in, out, n, type, op, loop.ferry()); });
     case Collective::scan:
-      return loop([&](int) { return ferry_scan(comm, in, out, n, type, op, nullptr); });
+      return loop([&](int) { return ferry_scan(comm, in, out, n, type, op, loop.ferry()); });
     case Collective::exscan:
-      return loop([&](int) { return ferry_exscan(comm, in, out, n, type, op, nullptr); });
+      return loop([&](int) { return ferry_exscan(comm, in, out, n, type, op, loop.ferry()); });
   }
 }
 
@@ -206,29 +231,47 @@ void CollectiveCalls::run_mpi(const Loop& loop) const {
   void* out = loop.operands.out();
   const int n = static_cast<int>(case_.count);
   MPI_Datatype type = case_.type.mpi;
-  MPI_Op op = case_.options.op->mpi;
+  MPI_Op op = op_.mpi;
   switch (collective_) {
-    case Collective::barrier: return loop([&](int) { return MPI_Barrier(comm); });
+    case Collective::barrier:
+      return loop([&](int) { return loop.mpi(MPI_Barrier, MPI_Ibarrier, comm); });
     case Collective::broadcast:
-      return loop(
-          [&](int root) { return MPI_Bcast(root == rank_ ? in : out, n, type, root, comm); });
+      return loop([&](int root) {
+        return loop.mpi(MPI_Bcast, MPI_Ibcast, root == rank_ ? in : out, n, type, root, comm);
+      });
     case Collective::scatter:
-      return loop([&](int root) { return MPI_Scatter(in, n, type, out, n, type, root, comm); });
+      return loop([&](int root) {
+        return loop.mpi(MPI_Scatter, MPI_Iscatter, in, n, type, out, n, type, root, comm);
+      });
     case Collective::gather:
-      return loop([&](int root) { return MPI_Gather(in, n, type, out, n, type, root, comm); });
+      return loop([&](int root) {
+        return loop.mpi(MPI_Gather, MPI_Igather, in, n, type, out, n, type, root, comm);
+      });
     case Collective::all_gather:
-      return loop([&](int) { return MPI_Allgather(in, n, type, out, n, type, comm); });
+      return loop([&](int) {
+        return loop.mpi(MPI_Allgather, MPI_Iallgather, in, n, type, out, n, type, comm);
+      });
     case Collective::all_to_all:
-      return loop([&](int) { return MPI_Alltoall(in, n, type, out, n, type, comm); });
+      return loop([&](int) {
+        return loop.mpi(MPI_Alltoall, MPI_Ialltoall, in, n, type, out, n, type, comm);
+      });
     case Collective::reduce:
-      return loop([&](int root) { return MPI_Reduce(in, out, n, type, op, root, comm); });
+      return loop([&](int root) {
+        return loop.mpi(MPI_Reduce, MPI_Ireduce, in, out, n, type, op, root, comm);
+      });
     case Collective::all_reduce:
-      return loop([&](int) { return MPI_Allreduce(in, out, n, type, op, comm); });
+      return loop(
+          [&](int) { return loop.mpi(MPI_Allreduce, MPI_Iallreduce, in, out, n, type, op, comm); });
     case Collective::reduce_scatter:
-      return loop([&](int) { return MPI_Reduce_scatter_block(in, out, n, type, op, comm); });
-    case Collective::scan: return loop([&](int) { return MPI_Scan(in, out, n, type, op, comm); });
+      return loop([&](int) {
+        return loop.mpi(MPI_Reduce_scatter_block, MPI_Ireduce_scatter_block, in, out, n, type, op,
+                        comm);
+      });
+    case Collective::scan:
+      return loop([&](int) { return loop.mpi(MPI_Scan, MPI_Iscan, in, out, n, type, op, comm); });
     case Collective::exscan:
-      return loop([&](int) { return MPI_Exscan(in, out, n, type, op, comm); });
+      return loop(
+          [&](int) { return loop.mpi(MPI_Exscan, MPI_Iexscan, in, out, n, type, op, comm); });
   }
 }
 
@@ -238,8 +281,7 @@ void CollectiveCalls::run_nccl(const Loop& loop) const {
   std::byte* out = loop.operands.out();
   const size_t n = case_.count;
   const size_t bytes = case_.bytes();
-  const Nccl::Reduction how =
-      Nccl::reduction(case_.type, *case_.options.op).value_or(Nccl::Reduction{});
+  const Nccl::Reduction how = Nccl::reduction(case_.type, op_).value_or(Nccl::Reduction{});
   loop([&](int root) {
     switch (collective_) {
       case Collective::broadcast: nccl.broadcast(root == rank_ ? in : out, bytes, root); break;
@@ -262,26 +304,28 @@ void CollectiveCalls::run_ferry_v(const Loop& loop) const {
   const size_t* counts = layout_.counts.data();
   const size_t* offsets = layout_.offsets.data();
   const ferry_dtype type = case_.type.ferry;
-  const ferry_op op = case_.options.op->ferry;
+  const ferry_op op = op_.ferry;
   switch (collective_) {
     case Collective::scatter:
       return loop([&](int root) {
-        return ferry_scatterv(comm, in, counts, offsets, out, n, type, root, nullptr);
+        return ferry_scatterv(comm, in, counts, offsets, out, n, type, root, loop.ferry());
       });
     case Collective::gather:
       return loop([&](int root) {
-        return ferry_gatherv(comm, in, n, out, counts, offsets, type, root, nullptr);
+        return ferry_gatherv(comm, in, n, out, counts, offsets, type, root, loop.ferry());
       });
     case Collective::all_gather:
-      return loop(
-          [&](int) { return ferry_all_gatherv(comm, in, n, out, counts, offsets, type, nullptr); });
+      return loop([&](int) {
+        return ferry_all_gatherv(comm, in, n, out, counts, offsets, type, loop.ferry());
+      });
     case Collective::all_to_all:
       return loop([&](int) {
-        return ferry_all_to_allv(comm, in, counts, offsets, out, counts, offsets, type, nullptr);
+        return ferry_all_to_allv(comm, in, counts, offsets, out, counts, offsets, type,
+                                 loop.ferry());
       });
     case Collective::reduce_scatter:
       return loop([&](int) {
-        return ferry_reduce_scatterv(comm, in, counts, offsets, out, n, type, op, nullptr);
+        return ferry_reduce_scatterv(comm, in, counts, offsets, out, n, type, op, loop.ferry());
       });
     default: throw std::logic_error("this collective has no v-form");
   }
@@ -295,33 +339,41 @@ void CollectiveCalls::run_mpi_v(const Loop& loop) const {
   const int* counts = layout_.mpi_counts.data();
   const int* offsets = layout_.mpi_offsets.data();
   MPI_Datatype type = case_.type.mpi;
-  MPI_Op op = case_.options.op->mpi;
+  MPI_Op op = op_.mpi;
   switch (collective_) {
     case Collective::scatter:
       return loop([&](int root) {
-        return MPI_Scatterv(in, counts, offsets, type, out, n, type, root, comm);
+        return loop.mpi(MPI_Scatterv, MPI_Iscatterv, in, counts, offsets, type, out, n, type, root,
+                        comm);
       });
     case Collective::gather:
       return loop([&](int root) {
-        return MPI_Gatherv(in, n, type, out, counts, offsets, type, root, comm);
+        return loop.mpi(MPI_Gatherv, MPI_Igatherv, in, n, type, out, counts, offsets, type, root,
+                        comm);
       });
     case Collective::all_gather:
-      return loop(
-          [&](int) { return MPI_Allgatherv(in, n, type, out, counts, offsets, type, comm); });
+      return loop([&](int) {
+        return loop.mpi(MPI_Allgatherv, MPI_Iallgatherv, in, n, type, out, counts, offsets, type,
+                        comm);
+      });
     case Collective::all_to_all:
       return loop([&](int) {
-        return MPI_Alltoallv(in, counts, offsets, type, out, counts, offsets, type, comm);
+        return loop.mpi(MPI_Alltoallv, MPI_Ialltoallv, in, counts, offsets, type, out, counts,
+                        offsets, type, comm);
       });
     case Collective::reduce_scatter:
-      return loop([&](int) { return MPI_Reduce_scatter(in, out, counts, type, op, comm); });
+      return loop([&](int) {
+        return loop.mpi(MPI_Reduce_scatter, MPI_Ireduce_scatter, in, out, counts, type, op, comm);
+      });
     default: throw std::logic_error("this collective has no v-form");
   }
 }
 
 }  // namespace
 
-std::unique_ptr<Workload> make_collective(const Case& c, Collective collective, Blocks blocks) {
-  return std::make_unique<CollectiveCalls>(c, collective, blocks);
+std::unique_ptr<Workload> make_collective(const Case& c, Collective collective, Blocks blocks,
+                                          Waiting waiting) {
+  return std::make_unique<CollectiveCalls>(c, collective, blocks, waiting);
 }
 
 }  // namespace bench

@@ -1,6 +1,6 @@
 #include "elements.hpp"
 
-#include <vector>
+#include <map>
 
 #include "errors.hpp"
 #include "text.hpp"
@@ -21,7 +21,7 @@ const Entry& find(const std::vector<Entry>& entries, const char* option, const s
 
 }  // namespace
 
-const Type& find_type(const std::string& name) {
+const Type& find_type(const char* option, const std::string& name) {
   static const std::vector<Type> types = {
       {"byte", FERRY_BYTE, MPI_BYTE},
       {"bool", FERRY_BOOL, MPI_DATATYPE_NULL},
@@ -41,14 +41,25 @@ const Type& find_type(const std::string& name) {
       {"complex128", FERRY_COMPLEX128, MPI_C_DOUBLE_COMPLEX},
       {"float64_int64", FERRY_FLOAT64_INT64, MPI_DATATYPE_NULL},
   };
+  static const std::map<std::string, std::string> aliases = {{"char", "int8"},
+                                                             {"int", "int32"},
+                                                             {"half", "float16"},
+                                                             {"float", "float32"},
+                                                             {"double", "float64"}};
   const std::string simple = simplified(name);
-  return find(types, "--dtype",
-              simple == "float"    ? "float32"
-              : simple == "double" ? "float64"
-                                   : name);
+  const auto alias = aliases.find(simple.starts_with("mpi") ? simple.substr(3) : simple);
+  return find(types, option, alias != aliases.end() ? alias->second : name);
 }
 
-const Operator& find_operator(const std::string& name) {
+std::vector<const Type*> find_types(const char* option, const std::string& name,
+                                    const std::vector<std::string>& all) {
+  std::vector<const Type*> types;
+  for (const std::string& each : simplified(name) == "all" ? all : std::vector{name})
+    types.push_back(&find_type(option, each));
+  return types;
+}
+
+const Operator& find_operator(const char* option, const std::string& name) {
   static const std::vector<Operator> operators = {
       {"sum", FERRY_SUM, MPI_SUM},           {"avg", FERRY_AVG, MPI_OP_NULL},
       {"prod", FERRY_PROD, MPI_PROD},        {"min", FERRY_MIN, MPI_MIN},
@@ -56,7 +67,7 @@ const Operator& find_operator(const std::string& name) {
       {"bor", FERRY_BOR, MPI_BOR},           {"bxor", FERRY_BXOR, MPI_BXOR},
       {"minloc", FERRY_MINLOC, MPI_OP_NULL}, {"maxloc", FERRY_MAXLOC, MPI_OP_NULL},
   };
-  return find(operators, "--op", name);
+  return find(operators, option, name);
 }
 
 }  // namespace bench

@@ -5,6 +5,7 @@
 #include <mpi.h>
 
 #include <string>
+#include <vector>
 
 namespace bench {
 
@@ -20,8 +21,11 @@ struct Operator {
   MPI_Op mpi;  // MPI_OP_NULL if MPI has none
 };
 
-// Both throw a UsageError that lists the valid names.
-const Type& find_type(const std::string& name);
-const Operator& find_operator(const std::string& name);
+// These throw a UsageError that lists the valid names.
+const Type& find_type(const char* option, const std::string& name);
+// One, or for "all" those listed.
+std::vector<const Type*> find_types(const char* option, const std::string& name,
+                                    const std::vector<std::string>& all);
+const Operator& find_operator(const char* option, const std::string& name);
 
 }  // namespace bench

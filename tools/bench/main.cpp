@@ -51,6 +51,7 @@ std::unique_ptr<Report> make_report(const Setting& setting) {
   switch (setting.options.format) {
     case Format::csv: return make_csv_report(setting);
     case Format::json: return make_json_report(setting);
+    case Format::nccl_tests: return make_nccl_tests_report(setting);
     default: return make_table_report(setting);
   }
 }
@@ -61,11 +62,24 @@ size_t count_cells(const std::vector<Series>& selection) {
   return cells;
 }
 
-int run_benchmarks(Job& job, const Options& options) {
+// Changes the options if there is none, and that is allowed.
+std::unique_ptr<Device> open_device_or_use_host(const Job& job, Options& options) {
+  try {
+    return open_own_device(job, options);
+  } catch (const JobError& error) {
+    if (!options.may_lack_device) throw;
+    if (job.leads()) print_note(format("using host memory, for want of a GPU (%s)", error.what()));
+  }
+  options.sides = {Memory::host, Memory::host};
+  options.launch = Launch::blocking;
+  return nullptr;
+}
+
+int run_benchmarks(Job& job, Options options) {
   if (options.rival == Rival::mpi && !job.has_mpi())
     throw UsageError("--vs-mpi needs an MPI launcher");
   job.start_ferry();
-  const auto device = open_own_device(job, options);
+  const auto device = open_device_or_use_host(job, options);
   const std::vector<Series> selection = select_series(job, options);
   std::optional<Queue> queue;
   if (options.launch != Launch::blocking) queue.emplace(job, options, *device);

@@ -40,6 +40,14 @@ Result Meter::measure(size_t count) const {
     require(ferry_comm_get_algorithm(job_.comm(), benchmark.name, count, c.type.ferry,
                                      &result.algorithm));
   }
+  result.is_rooted = accounting.rooted;
+  if (!options_.percentiles.empty())
+    result.tail = ferry.time_tail(std::clamp(result.iterations, 100, 1'000'000));
+  if (benchmark.is(is_non_blocking)) {
+    result.overlap = ferry.time_overlap(result.iterations, result.seconds);
+    if (series_.rival == Rival::mpi)
+      result.mpi_overlap = rival->time_overlap(result.iterations, result.comparison->rival_seconds);
+  }
   // After the timing, so that it checks whichever way of copying the library has settled on.
   if (options_.check) result.wrong = check(ferry, rival);
   return result;

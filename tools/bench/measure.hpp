@@ -27,6 +27,9 @@ struct Result {
   std::string transport;
   const char* algorithm = nullptr;  // of a collective
   std::optional<Comparison> comparison;
+  std::optional<Overlap> overlap, mpi_overlap;
+  std::map<int, double> tail;  // seconds, by percentile
+  bool is_rooted = false;
   std::string wrong;  // what a check found, if anything
 };
 

@@ -7,6 +7,7 @@
 
 #include "catalog.hpp"
 #include "errors.hpp"
+#include "nccl_tests.hpp"
 #include "text.hpp"
 #include "units.hpp"
 
@@ -20,7 +21,7 @@ constexpr int most_in_flight = 65536;
 struct Words {
   std::vector<std::string> positional, sizes;
   std::string range = ":", type, op = "sum", device, stream, format = "table";
-  std::optional<std::string> min_bandwidth, max_latency;
+  std::optional<std::string> min_bandwidth, max_latency, memory_limit;
   bool version = false;
   TuneOptions tune;
   double margin_percent = 100 * tune.margin;
@@ -37,7 +38,10 @@ void declare_workload(CLI::App& app, Options& options, Words& words) {
       ->delimiter(',')
       ->allow_extra_args(false)
       ->excludes(range);
-  app.add_option("-T,--dtype", words.type, "Element type (float32 for reductions, else byte)");
+  app.add_option("-M,--mem-limit", words.memory_limit, "Leave out sizes whose buffers are larger")
+      ->type_name("SIZE");
+  app.add_option("-T,--dtype,--type", words.type,
+                 "Element type, or all (float32 for reductions, else byte)");
   app.add_option("--op", words.op, "Operator of the reductions (sum)");
   app.add_option("-d,--accelerator", words.device, "Where the buffers are (host)")
       ->transform(CLI::IsMember({"host", "cuda", "alloc"}, CLI::ignore_case));
@@ -54,6 +58,15 @@ void declare_method(CLI::App& app, Options& options) {
       ->check(CLI::Range(0, most_calls).description(""));
   app.add_option("--batches", options.batches, "Batches to take the median of (7)")
       ->check(CLI::Range(1, most_calls).description(""));
+  app.add_option("-t,--num_test_calls", options.test_calls,
+                 "Tests of a non-blocking collective while computing (0)")
+      ->check(CLI::Range(0, most_calls).description(""));
+  app.add_option("--tail-lat", options.percentiles,
+                 "Or -z[LIST]: add these percentiles of single calls (50,90,99)")
+      ->type_name("LIST")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->check(CLI::Range(1, 99).description(""));
   app.add_flag("--reuse", options.reuse, "Do not rewrite the input before each call");
   app.add_flag("--read-output", options.read_output, "Read the output after each call");
   CLI::Option* vs_mpi = app.add_flag_callback(
@@ -106,8 +119,9 @@ void read_tuning(const CLI::App& app, Words& words, Options& options) {
   }
   refuse_any(app,
              {"--vs-mpi", "--vs-malloc", "--vs-nccl", "--stream", "--full", "--format", "--min-bw",
-              "--max-latency"},
+              "--max-latency", "--tail-lat"},
              "does not go with tune");
+  if (simplified(words.type) == "all") throw UsageError("tune takes one --dtype");
   words.positional.erase(words.positional.begin());
   TuneOptions& tune = options.tune.emplace(words.tune);
   if (tune.path.empty()) throw UsageError("--output needs the name of a file");
@@ -166,14 +180,29 @@ void read_words(const Words& words, Options& options) {
   read_positional(words, options);
   for (const std::string& size : words.sizes) options.sizes.push_back(parse_size("--sizes", size));
   if (options.sizes.empty()) options.sizes = parse_size_range("-m", words.range);
-  if (!words.type.empty()) options.type = &find_type(words.type);
-  options.op = &find_operator(words.op);
+  if (words.memory_limit) options.memory_limit = parse_size("-M", *words.memory_limit);
+  if (!words.type.empty())
+    options.types = find_types("--dtype", words.type, {"mpi_char", "mpi_int", "mpi_float"});
+  options.operators = {&find_operator("--op", words.op)};
+  if (!options.percentiles.empty() && options.launch != Launch::blocking)
+    throw UsageError("-z does not go with --stream");
   if (words.format == "csv") options.format = Format::csv;
   if (words.format == "json") options.format = Format::json;
   if (words.min_bandwidth) {
     options.min_bytes_per_second = parse_bytes_per_second("--min-bw", *words.min_bandwidth);
   }
   if (words.max_latency) options.max_seconds = parse_seconds("--max-latency", *words.max_latency);
+}
+
+// In reverse, for CLI11. As in OSU, the list of -z is optional, and so must be attached to it.
+std::vector<std::string> arguments_of(int argc, char** argv) {
+  std::vector<std::string> arguments;
+  for (int i = argc - 1; i > 0; --i) {
+    std::string& word = arguments.emplace_back(argv[i]);
+    if (word == "-z" || word == "--tail-lat") word = "-z50,90,99";
+    if (word.starts_with("-z")) word.replace(0, 2, "--tail-lat=");
+  }
+  return arguments;
 }
 
 std::string help_footer() {
@@ -184,6 +213,8 @@ std::string help_footer() {
     text.replace(line, 1, "\n  ");
   }
   return text +
+         "\nAn i before a collective's name makes it non-blocking. A name of nccl-tests', such as\n"
+         "all_reduce_perf, takes their options instead of these; add --help to see them."
          "\n\nExamples:\n  mpiexec -bind-to core -n 2 ferry-bench all_reduce -c --vs-mpi\n"
          "  mpiexec -bind-to core -n 8 ferry-bench tune -o node.tuning";
 }
@@ -191,6 +222,11 @@ std::string help_footer() {
 }  // namespace
 
 Options parse_options(int argc, char** argv) {
+  // Not the name of a file that tune is to write.
+  const bool tunes = std::any_of(argv + 1, argv + argc,
+                                 [](const char* word) { return simplified(word) == "tune"; });
+  if (!tunes && std::any_of(argv + 1, argv + argc, is_nccl_test))
+    return parse_nccl_test(argc, argv);
   Options options;
   Words words;
   CLI::App app("Measures Ferry, alone or against MPI or NCCL. See ferry-bench(1).", "ferry-bench");
@@ -201,7 +237,7 @@ Options parse_options(int argc, char** argv) {
   declare_output(app, options, words);
   declare_tuning(app, words);
   try {
-    app.parse(argc, argv);
+    app.parse(arguments_of(argc, argv));
   } catch (const CLI::CallForHelp&) {
     options.reply = app.help();
   } catch (const CLI::ParseError& error) {

@@ -11,7 +11,7 @@
 
 namespace bench {
 
-enum class Format { table, csv, json };
+enum class Format { table, csv, json, nccl_tests };
 enum class Memory { host, device, alloc };  // alloc: from ferry_alloc
 // What Ferry's batches alternate with. malloc: Ferry itself, on ordinary memory.
 enum class Rival { none, mpi, malloc, nccl };
@@ -38,9 +38,13 @@ struct Options {
   std::optional<TuneOptions> tune;
   std::vector<std::string> benchmarks;  // or what to tune
   std::vector<size_t> sizes;
-  const Type* type = nullptr;  // null leaves the choice to each benchmark
-  const Operator* op = nullptr;
+  bool sizes_count_all_blocks = false;         // as in nccl-tests; otherwise one rank's
+  std::optional<size_t> memory_limit;          // for a rank's buffers
+  std::vector<const Type*> types = {nullptr};  // null leaves the choice to each benchmark
+  std::vector<const Operator*> operators;
+  std::optional<int> root;  // otherwise it goes round
   std::array<Memory, 2> sides = {Memory::host, Memory::host};
+  bool may_lack_device = false;  // then the buffers are on the host
   std::optional<int> window;
 
   std::optional<int> iterations;
@@ -52,6 +56,8 @@ struct Options {
   Launch launch = Launch::blocking;
   Rival rival = Rival::none;
   bool check = false;
+  int test_calls = 0;  // during the computation that overlaps a non-blocking call
+  std::vector<int> percentiles;
 
   Format format = Format::table;
   bool full = false;

@@ -141,9 +141,11 @@ ferry_p2p message(const Case& c, const Operands& operands, ferry_p2p_kind kind, 
   return {kind, base + slot * c.bytes(), c.count, c.type.ferry, peer, tag, nullptr, nullptr, {}};
 }
 
+// Between rank r of the lower half and rank r of the upper half.
 class PingPong {
  public:
-  explicit PingPong(const Case& c) : case_(c), peer_(1 - c.job.rank()) {}
+  explicit PingPong(const Case& c)
+      : case_(c), peer_((c.job.rank() + c.job.ranks() / 2) % c.job.ranks()) {}
 
   size_t in_flight() const { return 0; }
   Shape shape() const { return {case_.count, {{case_.count, 0, peer_}}}; }
@@ -152,7 +154,7 @@ class PingPong {
   template <typename Messenger>
   void repeat(Messenger& messenger, const Operands& operands, int calls) const {
     const size_t bytes = case_.bytes();
-    const bool serves = case_.job.leads();
+    const bool serves = case_.job.rank() < peer_;
     const auto receive = [&] {
       messenger.receive(operands.out(), case_.count, peer_, data_tag);
       operands.consume(bytes);
@@ -224,6 +226,35 @@ class Stream {
   Case case_;
   int pairs_, peer_;
   size_t window_, sends_, receives_;
+  std::vector<ferry_p2p> messages_;
+};
+
+// Each rank sends to the next and receives from the one before.
+class RingShift {
+ public:
+  explicit RingShift(const Case& c) : case_(c), messages_(2) {}
+
+  size_t in_flight() const { return 2; }
+  Shape shape() const { return {case_.count, {{case_.count, 0, ahead(-1)}}}; }
+  Accounting accounting() const { return {.volume = 1}; }
+
+  template <typename Messenger>
+  void repeat(Messenger& messenger, const Operands& operands, int calls) {
+    messages_ = {message(case_, operands, FERRY_RECV, 0, ahead(-1), data_tag),
+                 message(case_, operands, FERRY_SEND, 0, ahead(1), data_tag)};
+    for (int i = 0; i < calls; ++i) {
+      operands.produce(case_.bytes(), i);
+      messenger.exchange_batch(messages_);
+      operands.consume(case_.bytes());
+    }
+  }
+
+ private:
+  int ahead(int distance) const {
+    return (case_.job.rank() + case_.job.ranks() + distance) % case_.job.ranks();
+  }
+
+  Case case_;
   std::vector<ferry_p2p> messages_;
 };
 
@@ -316,6 +347,10 @@ std::unique_ptr<Workload> make_one_way_stream(const Case& c) {
 
 std::unique_ptr<Workload> make_two_way_stream(const Case& c) {
   return std::make_unique<PointToPoint<Stream>>(c, true);
+}
+
+std::unique_ptr<Workload> make_ring_shift(const Case& c) {
+  return std::make_unique<PointToPoint<RingShift>>(c);
 }
 
 std::unique_ptr<Workload> make_halo(const Case& c) {

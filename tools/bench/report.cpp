@@ -13,7 +13,8 @@ std::vector<Field> fields_of(const Result& result, const Setting& setting) {
   const auto latency_of = [&](Rival rival) {
     return comparison && series.rival == rival ? comparison->rival_seconds / microsecond : absent;
   };
-  return {
+  const auto& overlap = result.overlap;
+  std::vector<Field> fields = {
       {"benchmark", series.benchmark.name},
       {"bytes", result.bytes},
       {"ranks", setting.hosts.size()},
@@ -40,7 +41,14 @@ std::vector<Field> fields_of(const Result& result, const Setting& setting) {
       {"nccl_host_us", series.rival == Rival::nccl && comparison
                            ? comparison->rival_host_seconds / microsecond
                            : absent},
+      {"overall_us", overlap ? overlap->overall_seconds / microsecond : absent},
+      {"compute_us", overlap ? overlap->compute_seconds / microsecond : absent},
+      {"overlap_percent", overlap ? overlap->percent : absent},
+      {"mpi_overlap_percent", result.mpi_overlap ? result.mpi_overlap->percent : absent},
   };
+  for (const auto& [percentile, seconds] : result.tail)
+    fields.push_back({format("p%d_us", percentile), seconds / microsecond});
+  return fields;
 }
 
 std::string describe(const RatioSummary& summary) {

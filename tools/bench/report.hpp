@@ -30,11 +30,12 @@ class Report {
 
 std::unique_ptr<Report> make_table_report(const Setting& setting);
 std::unique_ptr<Report> make_csv_report(const Setting& setting);
+std::unique_ptr<Report> make_nccl_tests_report(const Setting& setting);
 std::unique_ptr<Report> make_json_report(const Setting& setting);
 
 // A CSV column, and a member of a result in JSON. The names are the same for every result.
 struct Field {
-  const char* name;
+  std::string name;
   std::variant<std::monostate, std::string, size_t, double> value;
 };
 

@@ -12,7 +12,7 @@ namespace bench {
 namespace {
 
 struct Column {
-  const char* heading;
+  std::string heading;
   std::string text;
   int width = 13;
 };
@@ -25,6 +25,12 @@ std::string rate_text(double bytes_per_second) {
 // The figure that OSU prints for a benchmark comes first, where scripts look for it.
 std::vector<Column> measured_columns(const Result& result) {
   const Column latency{"Latency(us)", time_text(result.seconds)};
+  if (const auto& overlap = result.overlap) {
+    return {{"Overall(us)", time_text(overlap->overall_seconds)},
+            {"Compute(us)", time_text(overlap->compute_seconds)},
+            {"PureComm(us)", latency.text},
+            {"Overlap(%)", format("%.2f", overlap->percent)}};
+  }
   if (result.message_rate) {
     return {{"MB/s", rate_text(result.algorithm_bandwidth)},
             {"Messages/s", format("%.0f", *result.message_rate)},
@@ -43,6 +49,8 @@ std::vector<Column> columns_of(const Result& result, const Options& options) {
     columns.push_back({"Max(us)", time_text(result.max_seconds)});
     columns.push_back({"Iterations", std::to_string(result.iterations)});
   }
+  for (const auto& [percentile, seconds] : result.tail)
+    columns.push_back({format("P%d(us)", percentile), time_text(seconds)});
   if (options.launch != Launch::blocking)
     columns.push_back({"Host(us)", time_text(result.host_seconds)});
   if (result.comparison) {
@@ -51,6 +59,8 @@ std::vector<Column> columns_of(const Result& result, const Options& options) {
                        time_text(result.comparison->rival_seconds)});
     if (options.rival == Rival::nccl)
       columns.push_back({"NCCLHost(us)", time_text(result.comparison->rival_host_seconds)});
+    if (result.mpi_overlap)
+      columns.push_back({"MPIOverlap(%)", format("%.2f", result.mpi_overlap->percent), 14});
     columns.push_back({"Ratio", format("%.2f", result.comparison->ratio), 8});
   }
   if (options.check) columns.push_back({"Check", result.wrong.empty() ? "Pass" : "Fail", 7});
@@ -83,7 +93,7 @@ class TableReport final : public Report {
   void add(const Result& result) override {
     std::string headings = format("%-10s", "# Size"), row = format("%-10zu", result.bytes);
     for (const Column& column : columns_of(result, options_)) {
-      headings += format(" %*s", column.width - 1, column.heading);
+      headings += format(" %*s", column.width - 1, column.heading.c_str());
       row += format(" %*s", column.width - 1, column.text.c_str());
     }
     if (result.series != series_) {

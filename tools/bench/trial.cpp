@@ -75,8 +75,7 @@ void Trial::synchronize() const {
 
 Trial::Batch Trial::time_batch(int calls) const {
   using Clock = std::chrono::steady_clock;
-  const Operands view =
-      operands({.rewrite_input = !case_.options.reuse, .read_output = case_.options.read_output});
+  const Operands view = timed_operands();
   const Traffic before = Traffic::now();
   const std::function<void()> work = prepare(view, calls, 0);
   // The first barrier wakes the ranks that slept; the second starts them together.
@@ -94,6 +93,39 @@ Trial::Batch Trial::time_batch(int calls) const {
   synchronize();
   const double seconds = elapsed.count() / calls;
   return {seconds, case_.job.maximum(seconds), on_host.count() / calls, paths};
+}
+
+Overlap Trial::time_overlap(int calls, double seconds) const {
+  Computation computation{seconds};
+  std::vector<double> overall, computing;
+  workload_->overlap_with(&computation);
+  for (int batch = 0; batch < case_.options.batches; ++batch) {
+    overall.push_back(time_batch(calls).slowest_seconds);
+    computing.push_back(case_.job.maximum(std::exchange(computation.seconds_spent, 0) / calls));
+  }
+  workload_->overlap_with(nullptr);
+  const double exposed = median(overall) - median(computing);
+  return {median(overall), median(computing), 100 * std::clamp(1 - exposed / seconds, 0.0, 1.0)};
+}
+
+std::map<int, double> Trial::time_tail(int calls) const {
+  using Clock = std::chrono::steady_clock;
+  const Operands view = timed_operands();
+  std::vector<double> times(static_cast<size_t>(calls));
+  synchronize();
+  for (int call = 0; call < calls; ++call) {
+    const auto start = Clock::now();
+    workload_->run(library_, view, 1, call % case_.job.ranks());
+    times[static_cast<size_t>(call)] = std::chrono::duration<double>(Clock::now() - start).count();
+  }
+  synchronize();
+  std::sort(times.begin(), times.end());
+  std::map<int, double> tail;
+  for (const int percentile : case_.options.percentiles) {
+    const double own = times[(times.size() * static_cast<size_t>(percentile) + 99) / 100 - 1];
+    tail[percentile] = case_.job.maximum(own / accounting().steps);
+  }
+  return tail;
 }
 
 std::function<void()> Trial::prepare(const Operands& view, int calls, int first_root) const {
@@ -140,7 +172,7 @@ std::string Trial::check() const {
 
 std::string Trial::check_call(int round) const {
   const Case& c = case_;
-  const int root = round == 0 ? 0 : c.job.ranks() - 1;
+  const int root = c.options.root.value_or(round == 0 ? 0 : c.job.ranks() - 1);
   const Shape shape = workload_->shape(root);
   const Pattern pattern(c, 2 * round + (library_ != Library::ferry));
   const std::function<void()> work = prepare(operands({}), 1, root);

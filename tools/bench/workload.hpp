@@ -62,6 +62,12 @@ struct Accounting {
   bool idle = false;  // this rank only watches
 };
 
+// Keeps a core busy for a time.
+struct Computation {
+  double seconds = 0;
+  double seconds_spent = 0;  // over all calls so far
+};
+
 class Workload {
  public:
   virtual ~Workload() = default;
@@ -70,6 +76,8 @@ class Workload {
   virtual Accounting accounting() const = 0;
   // Makes the calls back to back. The root starts at first_root and moves on after each.
   virtual void run(Library library, const Operands& operands, int calls, int first_root) = 0;
+  // Only for a non-blocking call: what to do between starting it and waiting for it.
+  virtual void overlap_with(Computation* /*computation*/) {}
 };
 
 enum class Collective {
@@ -89,7 +97,11 @@ enum class Collective {
 // Uneven blocks select the v-form.
 enum class Blocks { even, uneven };
 
-std::unique_ptr<Workload> make_collective(const Case& c, Collective collective, Blocks blocks);
+enum class Waiting { in_the_call, for_a_request };
+
+std::unique_ptr<Workload> make_collective(const Case& c, Collective collective, Blocks blocks,
+                                          Waiting waiting);
+std::unique_ptr<Workload> make_ring_shift(const Case& c);
 std::unique_ptr<Workload> make_ping_pong(const Case& c);
 std::unique_ptr<Workload> make_one_way_stream(const Case& c);
 std::unique_ptr<Workload> make_two_way_stream(const Case& c);
