@@ -1,6 +1,8 @@
-all: $(BUILD)/bin/transpose
+all: $(BUILD)/bin/transpose $(BUILD)/bin/sparse-exchange
 
-$(BUILD)/bin/transpose: $(call objects,examples/transpose.c) | $(BUILD)/lib/libferry.so
+$(BUILD)/bin/transpose: $(call objects,examples/transpose.c)
+$(BUILD)/bin/sparse-exchange: $(call objects,examples/sparse_exchange.c)
+$(BUILD)/bin/transpose $(BUILD)/bin/sparse-exchange: | $(BUILD)/lib/libferry.so
 	$(call say,LINK) $(LINK) -o $@ $^ $(LINK_FERRY)
 
 ifeq ($(HAVE_CUDA),yes)

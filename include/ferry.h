@@ -234,6 +234,9 @@ FERRY_API ferry_status ferry_recv(ferry_comm comm, void *buffer, size_t count, f
                                   int peer, int tag, ferry_message *got);
 FERRY_API ferry_status ferry_isend(ferry_comm comm, const void *buffer, size_t count,
                                    ferry_dtype dtype, int peer, int tag, ferry_request *request);
+/* As ferry_isend, but complete only once a receive has matched it. */
+FERRY_API ferry_status ferry_issend(ferry_comm comm, const void *buffer, size_t count,
+                                    ferry_dtype dtype, int peer, int tag, ferry_request *request);
 FERRY_API ferry_status ferry_irecv(ferry_comm comm, void *buffer, size_t count, ferry_dtype dtype,
                                    int peer, int tag, ferry_message *got, ferry_request *request);
 

@@ -4,6 +4,8 @@
 
 #include <ferry.h>
 #include <ferry/callback.h>
+#include <ferry/custom.h>
+#include <ferry/exact.h>
 #include <ferry/group.h>
 #include <ferry/stream.h>
 #include <ferry/cxx/allocator.hpp>
@@ -91,6 +93,36 @@ class scaled_sum {
   ferry_op op_ = 0;
 };
 
+// function(lower, higher) gives the combination of two elements. It must not throw or call Ferry.
+// Buffers of a T that Ferry has no type for go as bytes.
+template <typename T, typename Function>
+class custom_op {
+ public:
+  custom_op(std::type_identity<T>, Function function) : function_(std::move(function)) {
+    check(ferry_op_create(combine, sizeof(T), this, &op_));
+  }
+  custom_op(const custom_op &) = delete;
+  custom_op &operator=(const custom_op &) = delete;
+  ~custom_op() { ferry_op_destroy(op_); }
+  operator ferry_op() const { return op_; }
+
+ private:
+  static void combine(const void *lower, void *higher, size_t elements, void *self) noexcept {
+    T *results = static_cast<T *>(higher);
+    for (size_t i = 0; i < elements; ++i)
+      results[i] =
+          static_cast<custom_op *>(self)->function_(static_cast<const T *>(lower)[i], results[i]);
+  }
+
+  Function function_;
+  ferry_op op_ = 0;
+};
+
+template <typename T, typename Function>
+custom_op<T, Function> make_op(Function function) requires std::is_trivially_copyable_v<T> {
+  return {std::type_identity<T>(), std::move(function)};
+}
+
 // ---- Communicators ----
 
 namespace detail {
@@ -162,6 +194,19 @@ class calls {
     return elementwise(ferry_exscan, in, out, op);
   }
 
+  // terms has an equally long run for each of the sums.
+  template <input<Async> In>
+  result sum_exact(In &&terms, std::span<double> sums) const {
+    const size_t each = sums.empty() ? 0 : count(terms) / sums.size();
+    expect("terms", count(terms), each * sums.size());
+    return post(ferry_sum_exact, data(terms), each, sums.size(), dtype<In>, sums.data());
+  }
+  template <input<Async> In, input<Async> Other>
+  result dot_exact(In &&x, Other &&y, double &dot) const requires(dtype<In> == dtype<Other>) {
+    expect("y", count(y), count(x));
+    return post(ferry_dot_exact, data(x), data(y), count(x), dtype<In>, &dot);
+  }
+
   template <input<Async> In, output<In> Out>
   result scatterv(In &&in, const blocks &parts, Out &&out, int root) const {
     const size_t *offsets = root == rank_ ? fit("in", count(in), parts, ranks()) : nullptr;
@@ -198,6 +243,11 @@ class calls {
     } else {
       check(ferry_send(comm_, data(in), count(in), dtype<In>, peer, tag));
     }
+  }
+  // Complete only once a receive has matched it.
+  template <input<Async> In>
+  result ssend(In &&in, int peer, int tag) const {
+    return post(ferry_issend, data(in), count(in), dtype<In>, peer, tag);
   }
   template <output Out>
   result recv(Out &&out, int peer, int tag, ferry_message *got = nullptr) const {

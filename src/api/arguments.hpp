@@ -54,7 +54,9 @@ struct Extent {
 // Gives two that overlap, of which at least one is written. Sorts `extents`, none of them empty.
 bool find_conflict(std::vector<Extent>& extents, Extent& first, Extent& second);
 
-// Resolves an operator made at run time, and checks that it is defined on dtype.
+// Null unless op is from ferry_op_create. Valid until the library's lock is next released.
+const CustomOperator* find_custom_operator(ferry_op op);
+// Resolves any other operator made at run time, and checks that it is defined on dtype.
 Reduction runtime_reduction(ferry_dtype dtype, ferry_op op);
 
 inline Reduction checked_reduction(ferry_dtype dtype, ferry_op op) {

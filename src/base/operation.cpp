@@ -67,6 +67,13 @@ std::string contrast(int rank, const Signature& call, int other_rank, const Sign
   if (call.operation == Operation::barrier) {
     return join("rank ", rank, " and rank ", other_rank, " did not set the same tuning");
   }
+  if (call.op == custom_op) {
+    return join("rank ", rank, " and rank ", other_rank, " passed ",
+                listed ? "different counts, or " : "", "operators whose elements differ in size");
+  }
+  if (call.operation == Operation::all_reduce && call.op == FERRY_SUM && call.dtype == FERRY_INT64)
+    return join("rank ", rank, " and rank ", other_rank,
+                " made different calls, or passed different types or counts");
   const char* scale = listed ? "counts or scales" : "scales";
   return join("rank ", rank, " and rank ", other_rank, " passed different ",
               call.op == scaled_sum ? scale : "counts");

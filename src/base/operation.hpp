@@ -35,6 +35,11 @@ constexpr bool has_pair_counts(Operation operation) {
          operation == Operation::all_to_allv;
 }
 
+constexpr bool is_v_form(Operation operation) {
+  return has_pair_counts(operation) || operation == Operation::all_gatherv ||
+         operation == Operation::reduce_scatterv;
+}
+
 constexpr bool has_root(Operation operation) {
   return (operation >= Operation::broadcast && operation <= Operation::gatherv) ||
          operation == Operation::reduce;

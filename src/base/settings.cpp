@@ -142,7 +142,8 @@ constexpr std::array table = {
             [](Text t, Settings& s) { return assign_unless(s.store_token, t, "off"); }, nullptr,
             Setting::Kind::secret},
     // libferry_mpi.so reads this one, by ferry_setting.
-    Setting{"FERRY_MPI_REPORT", "off", on_or_off, "count the calls that libferry_mpi.so served",
+    Setting{"FERRY_MPI_REPORT", "off", on_or_off,
+            "print a table of the MPI calls under libferry_mpi.so",
             [](Text t, Settings&) { return parse_switch(t).has_value(); }},
 };
 

@@ -11,9 +11,9 @@ const char* dtype_name(ferry_dtype dtype) {
 }
 
 const char* op_name(ferry_op op) {
-  static constexpr std::array names = {"sum", "avg",  "prod",   "min",    "max",       "band",
-                                       "bor", "bxor", "minloc", "maxloc", "scaled sum"};
-  const bool known = op >= FERRY_SUM && op <= scaled_sum;
+  static constexpr std::array names = {"sum", "avg",  "prod",   "min",    "max",        "band",
+                                       "bor", "bxor", "minloc", "maxloc", "scaled sum", "custom"};
+  const bool known = op >= FERRY_SUM && op <= custom_op;
   return known ? names[static_cast<size_t>(op - FERRY_SUM)] : "no operator";
 }
 

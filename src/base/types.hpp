@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ferry.h>
+#include <ferry/custom.h>
 
 #include <array>
 #include <cstddef>
@@ -14,6 +15,8 @@ inline constexpr size_t MiB = 1024 * KiB;
 
 // What any operator from ferry_op_scaled_sum is called inside the library.
 inline constexpr ferry_op scaled_sum = FERRY_MAXLOC + 1;
+// The same for ferry_op_create.
+inline constexpr ferry_op custom_op = scaled_sum + 1;
 
 inline constexpr size_t largest_element = 16;
 
@@ -78,6 +81,12 @@ struct Reduction {
   ferry_op op = 0;
   double scale = 1;  // scaled_sum: multiplies each input
   int divisor = 1;   // FERRY_AVG: divides the result
+};
+
+struct CustomOperator {
+  ferry_combine combine = nullptr;
+  void* context = nullptr;
+  size_t element_bytes = 0;
 };
 
 const char* dtype_name(ferry_dtype dtype);  // "float32"

@@ -25,6 +25,7 @@ bool await_mpi(MPI_Request& request, Duration timeout) {
     if (done != 0) return true;
     const Duration waited = AwakeClock::now() - start;
     if (waited > timeout) return false;
+    if (waited < 20us) continue;
     if (waited < 20ms) {
       std::this_thread::yield();
     } else {

@@ -15,6 +15,8 @@ class Hierarchy;
 struct Block {
   size_t offset = 0;  // in elements
   size_t count = 0;
+
+  bool operator==(const Block&) const = default;
 };
 
 struct Call {
@@ -25,7 +27,10 @@ struct Call {
   int root = 0;
   bool shared_memory = false;            // all ranks are on one node and use its shared memory
   const Hierarchy* hierarchy = nullptr;  // null rules out the hierarchical algorithms
-  bool all_on_device = false;  // the ranks have voted, and every one's `on_device` is true
+  bool all_on_device = false;        // the ranks have voted, and every one's `on_device` is true
+  bool allows_short_blocks = false;  // see ferry_comm_relax
+  // With an operator of the caller's own: how many elements of dtype make one of the operator's.
+  uint32_t custom_unit = 0;
 
   // The count as the caller passed it. It is the same on every rank, except in a v-form, where it
   // is this rank's own block (scatterv, reduce_scatterv: out_count; gatherv, all_gatherv: in_count;

@@ -101,6 +101,10 @@ bool build_all_gather(const Pass& pass);
 bool build_all_reduce(const Pass& pass);
 }  // namespace publish
 
+namespace custom {
+bool build(const Pass& pass);
+}
+
 namespace ordered {
 bool build_reduce(const Pass& pass);
 bool build_all_reduce(const Pass& pass);

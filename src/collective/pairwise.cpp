@@ -108,7 +108,9 @@ bool exchange_blocks(const Pass& pass, size_t shortest) {
   const auto size = static_cast<size_t>(team.size);
   const Blocks outgoing = pass.in_blocks();
   const Blocks incoming = pass.out_blocks();
-  const size_t capacity = pass.capacity(Form::input);
+  // A receiver that may have room to spare cannot know how many parts would come.
+  const bool whole = pass.call.allows_short_blocks && !pass.call.in_place;
+  const size_t capacity = whole ? PTRDIFF_MAX : pass.capacity(Form::input);
   const size_t largest = std::max(outgoing.largest(), incoming.largest());
   const size_t turns = size * (largest <= capacity ? 1 : (largest - 1) / capacity + 1);
   const Segment share = nth_segment(pass.number, turns, turns_a_pass);

@@ -42,7 +42,9 @@ struct Pass {
 
   // How many elements fit in a segment; one at least. Their widths are powers of two.
   size_t capacity(Form form) const {
-    return std::max<size_t>(1, segment_bytes >> std::countr_zero(plan.bytes(form, 1)));
+    const size_t fitting =
+        std::max<size_t>(1, segment_bytes >> std::countr_zero(plan.bytes(form, 1)));
+    return call.custom_unit == 0 ? fitting : round_up(fitting, call.custom_unit);
   }
   // This pass's share of a vector of `total` elements that is being reduced.
   Segment segment(size_t total) const {

@@ -54,7 +54,7 @@ size_t segment_bytes_for(const Call& call, const Tuning& tuning) {
 bool needs_vote(const Call& call, const Tuning& tuning) {
   const Operation operation = call.operation;
   const bool reducing = reduces(operation);
-  if (call.size == 1 ||
+  if (call.size == 1 || call.custom_unit != 0 ||
       !(reducing || operation == Operation::all_to_all || operation == Operation::broadcast)) {
     return false;
   }
@@ -77,6 +77,8 @@ bool needs_counts(const Call& call, const Tuning& tuning) {
 bool build_plan(const Call& call, const Tuning& tuning, size_t pass, Plan& plan) {
   plan.reset(call.dtype);
   size_t segment = std::min(segment_bytes_for(call, tuning), largest_segment);
+  if (call.custom_unit != 0) [[unlikely]]
+    return custom::build({call, segment, pass, plan});
   if (call.size == 1) return build_alone({call, segment, pass, plan});
   const Algorithm algorithm = algorithm_for(call, tuning);
   Builder builder = nullptr;

@@ -15,6 +15,16 @@ uint64_t bytes_of_call(const Call& call) {
   return call.operation != Operation::split ? count * element_bytes(call.dtype) : 0;
 }
 
+CollectiveArguments with_own_blocks(CollectiveArguments arguments, std::vector<Block>& in,
+                                    std::vector<Block>& out) {
+  Call& call = arguments.call;
+  in.assign(call.in_blocks.begin(), call.in_blocks.end());
+  out.assign(call.out_blocks.begin(), call.out_blocks.end());
+  call.in_blocks = in;
+  call.out_blocks = out;
+  return arguments;
+}
+
 }  // namespace
 
 [[gnu::always_inline]] inline void Communicator::note_beginning(const Collective& collective,
@@ -68,6 +78,13 @@ void Communicator::run_without_request(const Collective& collective) {
   channel_.note_end(mark, FERRY_OK);
 }
 
+// The caller's lists last only while it holds the lock.
+void Communicator::run_with_blocks(const CollectiveArguments& arguments) {
+  channel_.check_turn();
+  run_without_request(
+      Collective([&] { return with_own_blocks(arguments, in_blocks_, out_blocks_); }));
+}
+
 [[gnu::noinline]] void Communicator::await_end(const Run& run, JournalMark& mark) {
   const Channel::Turn turn(channel_);
   engine_.advance(channel_);
@@ -87,14 +104,8 @@ Request& Communicator::post(const Collective& collective) {
   Request& request = *unposted;
   const CollectiveArguments& arguments = collective.arguments;
   const Call& call = arguments.call;
-  request.in_blocks.assign(call.in_blocks.begin(), call.in_blocks.end());
-  request.out_blocks.assign(call.out_blocks.begin(), call.out_blocks.end());
-  request.run.collective = &request.collective.emplace([&] {
-    CollectiveArguments own = arguments;
-    own.call.in_blocks = request.in_blocks;
-    own.call.out_blocks = request.out_blocks;
-    return own;
-  });
+  request.run.collective = &request.collective.emplace(
+      [&] { return with_own_blocks(arguments, request.in_blocks, request.out_blocks); });
   request.run.gates = &request.gates;
   request.gates.clear();
   if (arguments.follows_stream) {

@@ -58,6 +58,8 @@ class Communicator {
     call.size = size();
     call.shared_memory = shared_memory_;
     call.hierarchy = &hierarchy_;
+    call.allows_short_blocks =
+        operation == Operation::all_to_allv && context().leeway.missing != nullptr;
     return call;
   }
 
@@ -106,8 +108,8 @@ class Communicator {
   void run(const Collective& collective) {
     const CollectiveArguments& arguments = collective.arguments;
     const bool has_blocks = !arguments.call.in_blocks.empty() || !arguments.call.out_blocks.empty();
-    if (arguments.follows_stream || has_blocks) return finish(post(collective));
-    run_without_request(collective);
+    if (arguments.follows_stream) return finish(post(collective));
+    has_blocks ? run_with_blocks(arguments) : run_without_request(collective);
   }
   // For one that needs no gates, and whose blocks stay as they are until it returns.
   void run_without_request(const Collective& collective);
@@ -127,6 +129,10 @@ class Communicator {
   Request& post(std::span<const ferry_p2p> operations, std::span<const View* const> views = {}) {
     return post_transfers(operations, views, std::nullopt, sees_cuda());
   }
+  // For a send that is to end only once a receive has matched it.
+  Request& post_synchronous(const ferry_p2p& send) {
+    return post_transfers({&send, 1}, {}, std::nullopt, sees_cuda(), true);
+  }
   // Blocks. For the library's own buffers, which follow no stream.
   void exchange_on_host(std::span<const ferry_p2p> operations);
   // Gives the message's envelope, or nothing if none has come and `wait` is false.
@@ -144,6 +150,7 @@ class Communicator {
   }
   // Gives whether the call has to follow the stream.
   bool locate_buffers(CollectiveArguments& arguments) const;
+  void run_with_blocks(const CollectiveArguments& arguments);
   void finish_queued_calls();
   void await_end(const Run& run, JournalMark& mark);
   void note_beginning(const Collective& collective, uint64_t number, JournalMark& mark);
@@ -157,7 +164,8 @@ class Communicator {
                         bool blocking);
   bool is_plain(const ferry_p2p& operation, std::optional<Location>& location) const;
   Request& post_transfers(std::span<const ferry_p2p> operations, std::span<const View* const> views,
-                          const std::optional<Location>& known_location, bool cuda);
+                          const std::optional<Location>& known_location, bool cuda,
+                          bool synchronous = false);
   [[noreturn]] void throw_failure();
 
   Engine& engine_;
@@ -175,6 +183,7 @@ class Communicator {
   Channel channel_;
   bool shared_memory_ = false;
   Hierarchy hierarchy_;
+  std::vector<Block> in_blocks_, out_blocks_;  // of the blocking call
 };
 
 }  // namespace ferry

@@ -21,6 +21,7 @@ namespace ferry {
   transfer.open_count = &request.open_transfers;
   transfer.data = static_cast<std::byte*>(operation.buffer);
   transfer.bytes = bytes_in(operation);
+  transfer.view = nullptr;
   transfer.location = {};
   transfer.rank = operation.peer;
   transfer.owner_busy = busy;
@@ -33,6 +34,7 @@ namespace ferry {
                                              const ferry_p2p& operation, bool busy) {
   Send& send = request.sends.add();
   describe(send, request, context, operation, busy);
+  send.synchronous = false;
   return send;
 }
 

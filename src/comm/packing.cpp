@@ -3,22 +3,6 @@
 #include "gpu/mover.hpp"
 
 namespace ferry {
-namespace {
-
-// Scratch for a scope.
-class BorrowedScratch {
- public:
-  BorrowedScratch(ScratchPool& pool, int device, size_t bytes) : block_(pool.take(device, bytes)) {}
-  ~BorrowedScratch() { ScratchPool::give_back(block_); }
-  BorrowedScratch(const BorrowedScratch&) = delete;
-  BorrowedScratch& operator=(const BorrowedScratch&) = delete;
-  std::byte* data() const { return block_.data; }
-
- private:
-  ScratchPool::Allocation& block_;
-};
-
-}  // namespace
 
 void Communicator::pack(const PackJob& job, Direction direction) {
   if (job.bytes == 0) return;

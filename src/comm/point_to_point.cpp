@@ -22,7 +22,8 @@ Request& Communicator::post_unusual(const ferry_p2p& operation, bool plain,
 
 Request& Communicator::post_transfers(std::span<const ferry_p2p> operations,
                                       std::span<const View* const> views,
-                                      const std::optional<Location>& known_location, bool cuda) {
+                                      const std::optional<Location>& known_location, bool cuda,
+                                      bool synchronous) {
   UnpostedRequest unposted(engine_, channel_, Request::Kind::transfers);
   Request& request = *unposted;
   request.gates.clear();
@@ -42,7 +43,10 @@ Request& Communicator::post_transfers(std::span<const ferry_p2p> operations,
                              ? static_cast<Transfer&>(add_send(request, context(), operation, busy))
                              : add_receive(request, context(), operation, busy);
     if (!views.empty() && views[i] != nullptr) {
-      request.views.add(transfer, *views[i], sends ? Direction::pack : Direction::unpack);
+      const bool shares_memory = operation.peer != FERRY_ANY_SOURCE &&
+                                 engine_.messenger().links.to(context(), operation.peer).neighbour;
+      request.views.add(transfer, *views[i], sends ? Direction::pack : Direction::unpack,
+                        shares_memory);
     }
     if (!cuda) continue;
     if (transfer.bytes > 0)
@@ -51,6 +55,12 @@ Request& Communicator::post_transfers(std::span<const ferry_p2p> operations,
     if (!views.empty() && views[i] != nullptr) {
       request.gates.cover_kernels(gpus(), transfer.location);
     }
+  }
+  const auto is_own = [&](const Transfer& transfer) { return transfer.rank == rank(); };
+  const bool receives_own = std::any_of(request.receives.begin(), request.receives.end(), is_own);
+  for (Send& send : request.sends) {
+    // An announced message to the same rank is copied once, and an eager one twice.
+    send.synchronous = synchronous || (receives_own && is_own(send) && send.bytes >= 8 * KiB);
   }
   if (!views.empty()) request.views.take_buffers(scratch(), gpus());
   request.cancellable = operations.size() == 1 && operations[0].kind == FERRY_RECV;

@@ -20,6 +20,12 @@ inline const std::byte* first_used(const Buffer& buffer, std::span<const Block> 
   return buffer.data + (filled != blocks.end() ? filled->offset * element_bytes(dtype) : 0);
 }
 
+// What a message signs for its count where each pair of ranks has its own. `blocks` are those that
+// the call has for the message's direction, if any.
+inline size_t pair_count(std::span<const Block> blocks, int peer, size_t own_count) {
+  return blocks.empty() ? own_count : blocks[static_cast<size_t>(peer)].count;
+}
+
 struct CollectiveArguments {
   // As an aggregate it would first be cleared whole, by an instruction that takes 10 ns to start.
   [[gnu::always_inline]] explicit CollectiveArguments(const Call& start) : call(start) {}
@@ -29,6 +35,7 @@ struct CollectiveArguments {
   // would clear it with two stores, and reading it would stall.
   uint64_t digest = 0;
   Reduction reduction{};
+  CustomOperator custom{};  // if reduction.op is custom_op
   Buffer in{};
   Buffer out{};
   bool only_compares = false;  // moves no data; its context must compare every call first

@@ -189,22 +189,32 @@ bool Engine::rest(Waiter& waiter) {
 
   const Duration quiet_for = now - waiter.last_movement;
   WaitPolicy::Rest how = moved ? WaitPolicy::Rest::spin : wait_policy_.rest(now, quiet_for);
-  if (how == WaitPolicy::Rest::sleep && quiet_for < gpu_watch_in_a_call && waits_for_gpu()) {
+  const bool has_hook = hook_.call != nullptr && may_call_hook;
+  waiter.polls_hook = has_hook && quiet_for >= hook_polling_delay_;
+  if (how == WaitPolicy::Rest::sleep && ((waiter.polls_hook && !wait_policy_.crowded()) ||
+                                         (quiet_for < gpu_watch_in_a_call && waits_for_gpu()))) {
     how = WaitPolicy::Rest::yield;
   }
-  const bool has_hook = hook_.call != nullptr && may_call_hook;
   if (how == WaitPolicy::Rest::sleep) {
     sleep(quiet_for, std::min(left, has_hook ? hook_interval : longest_sleep));
   } else if (how == WaitPolicy::Rest::yield || lock_.wanted()) {
     lock_.yield();
     wait_policy_.yielded(now, Clock::now());
   }
-  if (has_hook && quiet_for > wait_policy_.stretched(hook_delay)) {
-    const Shield shield;
-    const Unlocked unlocked(lock_);
-    hook_.call(hook_.argument);
-  }
+  if (quiet_for >= wait_policy_.stretched(std::min(hook_delay, hook_polling_delay_))) call_hook();
   return true;
+}
+
+void Engine::call_hook() {
+  if (hook_.call == nullptr || !may_call_hook) return;
+  const Shield shield;
+  const Unlocked unlocked(lock_);
+  hook_.call(hook_.argument);
+}
+
+void Engine::poll_hook_after(Duration quiet) {
+  hook_polling_delay_ = quiet;
+  messenger().spins = quiet < 1us ? Messenger::usual_spins / 16 : Messenger::usual_spins;
 }
 
 bool Engine::waits_for_gpu() {

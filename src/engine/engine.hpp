@@ -22,6 +22,9 @@ class Engine final : Application {
   // For a thread of the library's own, on which the application's hook must not run.
   static void keep_hook_off_this_thread();
 
+  // As ferry_poll_progress_after.
+  void poll_hook_after(Duration quiet);
+
   Lock& lock() { return lock_; }
   Resources& resources() { return resources_; }
   Messenger& messenger() { return resources_.messenger; }
@@ -83,7 +86,10 @@ class Engine final : Application {
       waiter.moved |= moved;
       if (polls % polls_between_rests == 0 || (wait_policy_.crowded() && !moved)) {
         if (!rest(waiter)) return done();
-      } else if (!moved) {
+      } else if (moved) {
+        waiter.polls_hook = hook_polling_delay_ == 0s;
+      } else {
+        if (waiter.polls_hook) call_hook();
         messenger().links.shm().idle();
       }
     }
@@ -110,6 +116,7 @@ class Engine final : Application {
     Engine& engine;
     Duration limit;
     bool moved = false;
+    bool polls_hook = engine.hook_polling_delay_ == 0s;
     // By the AwakeClock, read at the first rest: a short wait never looks at the clock.
     Instant start;
     Instant last_movement;
@@ -122,6 +129,7 @@ class Engine final : Application {
   void heartbeat(Instant now);
   bool inspect_waits();
   bool rest(Waiter& waiter);
+  void call_hook();
   bool waits_for_gpu();
   void sleep(Duration quiet_for, Duration limit);
   template <typename Work>
@@ -132,6 +140,7 @@ class Engine final : Application {
   Resources resources_;
   WaitPolicy wait_policy_;
   const ProgressHook hook_;
+  Duration hook_polling_delay_ = forever;
   Sleepers sleepers_;
   RequestTable requests_;
   List<Channel> active_;

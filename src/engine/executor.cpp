@@ -88,7 +88,7 @@ void Executor::start_long(Run& run, const PlannedPass* pass) {
 void Executor::resume(Run& run, const PlannedPass& pass, const Step* next) {
   queue_.push_back(run);
   collective_ = run.collective;
-  signs_pairs_ = false;
+  signs_pairs_ = has_pair_counts(collective_->signature.operation);
   bind_operands();
   load(pass);
   round_end_ = next;
@@ -104,7 +104,8 @@ void Executor::begin(Run& run, const PlannedPass* pass) {
   prelude_ = Prelude::vote;
   if (context_.compares_first && operation != Operation::barrier) [[unlikely]]
     prelude_ = has_pair_counts(operation) ? Prelude::compare_pairs : Prelude::compare_all;
-  all_on_device_ = has_counts_ = signs_pairs_ = false;
+  all_on_device_ = has_counts_ = false;
+  signs_pairs_ = has_pair_counts(operation);
   passes_built_ = 0;
   load(pass != nullptr ? *pass : next_pass());
   next_round();
@@ -113,7 +114,7 @@ void Executor::begin(Run& run, const PlannedPass* pass) {
 void Executor::bind_operands() {
   const CollectiveArguments& arguments = collective_->arguments;
   const int device = arguments.home().device;
-  operands_ = {{arguments.in.data, arguments.out.data}, &arguments.reduction};
+  operands_ = {{arguments.in.data, arguments.out.data}, &arguments.reduction, &arguments};
   locations_ = {arguments.in.location, arguments.out.location, Location{device}};
   gpu_ = device == Location::host ? nullptr : &resources_.gpus[device];
 }
@@ -130,7 +131,10 @@ const PlannedPass& Executor::next_pass() {
       return plans_.prelude([&](Plan& plan) { build_comparison(call, tuning_, plan); });
     case Prelude::vote:
       if (collective_->arguments.only_compares) return plans_.nothing();
-      if (const PlannedPass* kept = plans_.find(*collective_)) return *kept;
+      if (const PlannedPass* kept = plans_.find(*collective_)) {
+        signs_pairs_ = has_pair_counts(call.operation);
+        return *kept;
+      }
       if (needs_vote(call, tuning_)) return start_vote();
       if (needs_counts(call, tuning_)) return start_count_exchange();
       break;
@@ -147,7 +151,10 @@ const PlannedPass& Executor::next_pass() {
     case Prelude::none: break;
   }
   signs_pairs_ = has_pair_counts(call.operation) && !has_counts_;
-  if (has_counts_) call.collected_counts = collected_counts_;
+  if (has_counts_) {
+    call.collected_counts = collected_counts_;
+    call.out_blocks = counted_blocks_;
+  }
   call.all_on_device = all_on_device_;
   return plans_.build(call, collective_->signature, tuning_, passes_built_++);
 }
@@ -191,8 +198,16 @@ void Executor::check_counts() {
   has_counts_ = true;
   const Call& call = collective_->arguments.call;
   const auto* counts = reinterpret_cast<const uint64_t*>(operands_.at({Role::out}));
+  counted_blocks_.assign(call.out_blocks.begin(), call.out_blocks.end());
   for (size_t rank = 0; rank < call.out_blocks.size(); ++rank) {
-    if (counts[rank] == call.out_blocks[rank].count) continue;
+    size_t& room = counted_blocks_[rank].count;
+    if (counts[rank] < room && call.allows_short_blocks) {
+      const size_t width = element_bytes(call.dtype);
+      context_.note_short_block(call.operation, static_cast<int>(rank), counts[rank] * width,
+                                room * width);
+      room = counts[rank];
+    }
+    if (counts[rank] == room) continue;
     Receive expected;
     describe(expected, {Verb::receive, static_cast<int>(rank)}, {});
     expected.envelope.count = call.out_blocks[rank].count;
@@ -267,9 +282,8 @@ void Executor::describe(Transfer& transfer, const Step& step, std::span<const Bl
   transfer.owner_busy = round_[1].verb != Verb::end_round;
   transfer.envelope.tag = static_cast<uint32_t>(context_.calls.started());
   transfer.envelope.sign(collective_->signature);
-  if (!signs_pairs_) return;
-  transfer.envelope.count = blocks.empty() ? collective_->arguments.call.count
-                                           : blocks[static_cast<size_t>(step.peer)].count;
+  if (signs_pairs_)
+    transfer.envelope.count = pair_count(blocks, step.peer, collective_->arguments.call.count);
 }
 
 void Executor::post_send(const Step& step) {
@@ -291,7 +305,7 @@ void Executor::post_receive(const Step& step) {
   describe(receive, step, collective_->arguments.call.out_blocks);
   const bool reduces = step.verb == Verb::receive_reduce;
   receive.fusion.reduction = nullptr;
-  if (reduces && gpu_ == nullptr && step.count > 0) {
+  if (reduces && gpu_ == nullptr && step.count > 0 && operands_.reduction->op != custom_op) {
     receive.fusion = {operands_.reduction, operands_.target(step.target),
                       operands_.source(step.source), step.other.form};
   }
@@ -345,6 +359,8 @@ void Executor::run_local_step(const Step& step, bool streams) {
   const size_t bytes = pass_->plan.bytes(step.target.form, step.count);
   if (gpu_ == nullptr) return operands_.compute(step, operands_.at(step.other), bytes, streams);
   gpu_has_work_ = true;
+  if (operands_.reduction->op == custom_op)
+    return compute_custom_on(*gpu_, resources_.scratch, operands_, step);
   const auto is_foreign = [&](Slice slice) {
     return location(slice.role).device != location(Role::scratch).device;
   };

@@ -40,7 +40,8 @@ class Executor final : public Backend {
     if (scratch_bytes > 0) scratch_ = &resources_.scratch.take(Location::host, scratch_bytes);
     const Operands operands{
         {arguments.in.data, arguments.out.data, scratch_ ? scratch_->data : nullptr},
-        &arguments.reduction};
+        &arguments.reduction,
+        &arguments};
     CallRecord& calls = context_.calls;
     const std::span<const Step> steps = pass->plan.steps();
     const Step* next = run_at_once(
@@ -122,6 +123,7 @@ class Executor final : public Backend {
   bool all_on_device_ = false;  // by the vote
   bool has_counts_ = false;     // from the exchange of counts
   std::vector<uint64_t> collected_counts_;
+  std::vector<Block> counted_blocks_;  // the output's, as long as their senders have said
   size_t passes_built_ = 0;
   Operands operands_;
   std::array<Location, 3> locations_;  // by Role

@@ -14,12 +14,24 @@ PackedViews::Memory& PackedViews::memory_of(const Part& part) {
 
 void PackedViews::take_buffers(ScratchPool& pool, Gpus& gpus) {
   const auto room_for = [](const Part& part) { return (part.view.bytes() + 63) / 64 * 64; };
-  for (const Part& part : parts_) memory_of(part).bytes += room_for(part);
+  // Views of short runs, such as a block's opposite faces, gain more from being packed side by
+  // side.
+  const auto is_sparse = [](const Part& part) { return part.view.run_bytes() < 64; };
+  const bool packs_sparse = std::ranges::count_if(parts_, is_sparse) > 2;
+  for (const Part& part : parts_) {
+    if (part.shares_memory && !part.transfer->location.on_device() &&
+        !(packs_sparse && is_sparse(part))) {
+      part.transfer->view = &part.view;
+    } else {
+      memory_of(part).bytes += room_for(part);
+    }
+  }
   for (Memory& memory : memories_) {
     if (memory.device != Location::host) memory.gpu = &gpus[memory.device];
     memory.block = &pool.take(memory.device, std::exchange(memory.bytes, 0));
   }
   for (const Part& part : parts_) {
+    if (part.transfer->view != nullptr) continue;
     Memory& memory = memory_of(part);
     part.transfer->data = memory.block->data + memory.bytes;
     memory.bytes += room_for(part);
@@ -40,7 +52,9 @@ void PackedViews::start(Memory& memory, Direction direction) {
   jobs_.clear();
   for (const Part& part : parts_) {
     const Transfer& transfer = *part.transfer;
-    if (part.direction != direction || transfer.location.device != memory.device) continue;
+    if (part.direction != direction || transfer.view != nullptr ||
+        transfer.location.device != memory.device)
+      continue;
     if (direction == Direction::pack) {
       jobs_.push_back({&part.view, part.first, transfer.data, transfer.bytes});
     } else if (transfer.outcome == Outcome::delivered) {

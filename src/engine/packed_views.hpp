@@ -1,5 +1,6 @@
-// The packed copies through which a batch's views travel. All its views in one memory are packed
-// in one pass before anything is sent, and unpacked in one pass once everything has arrived.
+// A batch's views. Most of those on the host go straight to and from a neighbour's shared memory.
+// The others travel through packed copies: all in one memory are packed in one pass before anything
+// is sent, and unpacked in one pass once everything has arrived.
 #pragma once
 
 #include <algorithm>
@@ -14,15 +15,15 @@ namespace ferry {
 class PackedViews {
  public:
   // The transfer's data is the view's first element, and it must stay where it is from now on.
-  void add(Transfer& transfer, const View& view, Direction direction) {
-    parts_.push_back({&transfer, transfer.data, view, direction});
+  void add(Transfer& transfer, const View& view, Direction direction, bool shares_memory) {
+    parts_.push_back({&transfer, transfer.data, view, direction, shares_memory});
   }
   bool empty() const { return parts_.empty(); }
   bool has_view_in(Bytes memory) const {
     return std::ranges::any_of(parts_,
                                [&](const Part& part) { return address_in(memory, part.first); });
   }
-  // Points the transfers at packed buffers.
+  // Points each transfer at its view or at a packed buffer.
   void take_buffers(ScratchPool& pool, Gpus& gpus);
 
   // Each starts the work when first called, and returns whether it is done.
@@ -41,6 +42,7 @@ class PackedViews {
     std::byte* first;
     View view;
     Direction direction;
+    bool shares_memory;  // with the other side
   };
 
   // The host's, or one GPU's.

@@ -16,10 +16,7 @@ const PlannedPass& PlanCache::measured_draft(bool more_follow) {
 const PlannedPass& PlanCache::build(const Call& call, const Signature& signature,
                                     const Tuning& tuning, size_t pass) {
   measured_draft(build_plan(call, tuning, pass, draft_.plan));
-  // A signature does not hold a v-form's blocks.
-  const bool reusable = pass == 0 && !draft_.more_follow && call.in_blocks.empty() &&
-                        call.out_blocks.empty() && !has_pair_counts(call.operation) &&
-                        !needs_vote(call, tuning);
+  const bool reusable = pass == 0 && !draft_.more_follow && !needs_vote(call, tuning);
   if (!reusable) return draft_;
   Set& set = set_for(signature);
   Entry& entry = set.entries[set.oldest++ % set.entries.size()];
@@ -29,8 +26,17 @@ const PlannedPass& PlanCache::build(const Call& call, const Signature& signature
   entry.signature = signature;
   entry.in_place = call.in_place;
   entry.on_device = call.on_device;
+  entry.has_blocks = is_v_form(call.operation);
+  entry.own_count = call.count;
+  entry.in_blocks.assign(call.in_blocks.begin(), call.in_blocks.end());
+  entry.out_blocks.assign(call.out_blocks.begin(), call.out_blocks.end());
   entry.filled = true;
   return use(entry);
+}
+
+bool PlanCache::Entry::has_blocks_of(const Call& call) const {
+  return own_count == call.count && std::ranges::equal(in_blocks, call.in_blocks) &&
+         std::ranges::equal(out_blocks, call.out_blocks);
 }
 
 const PlannedPass* PlanCache::search(const Collective& collective) {
@@ -61,6 +67,9 @@ bool PlanCache::bind_short_steps(Entry& entry) {
                       .source = sends ? context_.rank : step.peer,
                       .size = bytes};
     envelope.sign(entry.signature);
+    if (is_transfer(step.verb) && has_pair_counts(entry.signature.operation))
+      envelope.count =
+          pair_count(sends ? entry.in_blocks : entry.out_blocks, step.peer, entry.own_count);
     entry.short_steps.push_back({peer, envelope});
   }
   return true;

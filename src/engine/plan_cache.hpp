@@ -65,24 +65,31 @@ class PlanCache {
     bool filled = false;
     bool in_place = false;
     bool on_device = false;
-    bool examined = false;  // for the fast path, which waits for its second use
-    Entry* next = this;     // the one that was used after it last time
+    bool examined = false;    // for the fast path, which waits for its second use
+    bool has_blocks = false;  // a v-form's, which its signature does not hold
+    Entry* next = this;       // the one that was used after it last time
+    size_t own_count = 0;
+    std::vector<Block> in_blocks, out_blocks;
 
     bool fits(const Collective& collective) const {
       const Call& call = collective.arguments.call;
       return signature == collective.signature && filled && in_place == call.in_place &&
-             on_device == call.on_device;
+             on_device == call.on_device && (!has_blocks || has_blocks_of(call));
     }
+    bool has_blocks_of(const Call& call) const;
     bool serves(const Collective& collective) const { return examined && fits(collective); }
   };
 
-  // Roots have separate ones, so that a root that goes round the ranks evicts nothing.
+  // Roots have separate ones, so that a root that goes round the ranks evicts nothing. Nor do
+  // v-forms, whose counts may never repeat.
   struct Set {
     std::array<Entry, 8> entries;
     size_t oldest = 0;
   };
 
-  Set& set_for(const Signature& signature) { return sets_[signature.root % most_sets]; }
+  Set& set_for(const Signature& signature) {
+    return sets_[is_v_form(signature.operation) ? -1 : signature.root % most_sets];
+  }
   const PlannedPass* search(const Collective& collective);
   bool bind_short_steps(Entry& entry);
   Entry& use(Entry& entry) { return *(latest_ = latest_->next = &entry); }

@@ -2,13 +2,20 @@
 #pragma once
 
 #include "engine/plan_cache.hpp"
+#include "gpu/scratch.hpp"
 
 namespace ferry {
+
+struct Operands;
+// In custom_steps.cpp. With a GPU, the buffers may be in any memory, and the host waits for it.
+void compute_custom(Operands operands, const Step& step, const std::byte* message);
+void compute_custom_on(Gpu& gpu, ScratchPool& pool, const Operands& operands, const Step& step);
 
 // What the steps of one call work on.
 struct Operands {
   std::array<std::byte*, 3> buffers{};  // by Role
   const Reduction* reduction = nullptr;
+  const CollectiveArguments* call = nullptr;  // for an operator of the caller's own
 
   // By number, because a step of no elements may have an offset into a null buffer.
   std::byte* at(Slice slice) const {
@@ -21,6 +28,8 @@ struct Operands {
   // A local step, or a receive_reduce with `other` as its message.
   [[gnu::always_inline]] void compute(const Step& step, const std::byte* other, size_t bytes,
                                       bool streams = false) const {
+    if (reduction->op == custom_op) [[unlikely]]
+      return compute_custom(*this, step, other);
     switch (step.verb) {
       case Verb::copy:
         if (streams) return copy_with(Stores::streaming, at(step.target), at(step.source), bytes);
@@ -76,7 +85,8 @@ template <typename OnceSent, typename WaitFor>
   const bool may_spin = once_sent();
 
   const auto is_awaited = [&](const Envelope& envelope) {
-    return envelope.tag == number && envelope.equals_but_for_tag(bound->envelope);
+    return (envelope.tag == number && envelope.equals_but_for_tag(bound->envelope)) ||
+           context.takes_as_short_block(bound->envelope, number, bound->envelope.size, envelope);
   };
   const auto take = [&](const Envelope&, Bytes payload, Stores stores)
       __attribute__((always_inline)) {

@@ -68,4 +68,17 @@ class ScratchPool {
   List<Allocation> idle_;
 };
 
+// Scratch for a scope.
+class BorrowedScratch {
+ public:
+  BorrowedScratch(ScratchPool& pool, int device, size_t bytes) : block_(pool.take(device, bytes)) {}
+  ~BorrowedScratch() { ScratchPool::give_back(block_); }
+  BorrowedScratch(const BorrowedScratch&) = delete;
+  BorrowedScratch& operator=(const BorrowedScratch&) = delete;
+  std::byte* data() const { return block_.data; }
+
+ private:
+  ScratchPool::Allocation& block_;
+};
+
 }  // namespace ferry

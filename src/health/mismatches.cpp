@@ -36,7 +36,8 @@ bool Mismatches::check_call(Context& context, int rank, uint32_t tag, const Sign
   const Signature* recorded = context.calls.find(context.calls.number_of(tag));
   if (recorded == nullptr) return false;
   Signature mine = *recorded;
-  if (has_pair_counts(mine.operation)) mine.count = theirs.count;
+  if (has_pair_counts(mine.operation) || context.leeway.allows_short_blocks(mine.operation))
+    mine.count = theirs.count;
   if (mine == theirs) return false;
   fail(context, rank, tag, theirs, &mine);
   return true;

@@ -17,4 +17,13 @@ struct PackJob {
 // In host memory.
 void run_pack_jobs(std::span<const PackJob> jobs, Direction direction);
 
+// Host memory that holds a payload, from some point of that on.
+struct Place {
+  const View* view = nullptr;  // null if it is contiguous
+  std::byte* first = nullptr;
+  size_t offset = 0;  // into the packed bytes
+};
+
+void copy_between(const Place& target, const Place& source, size_t bytes);
+
 }  // namespace ferry

@@ -44,6 +44,20 @@ struct Member {
   uint32_t context = 0;  // the id under which that rank knows this communicator
 };
 
+// What ferry_comm_relax allows.
+struct Leeway {
+  size_t* missing = nullptr;  // by rank; null unless the communicator is relaxed
+  // Whether the root of a broadcast, scatter or gather talks to each rank itself, at any count.
+  bool has_direct_roots = false;
+  bool has_noted_short_block = false;
+  bool has_noted_overlap = false;
+
+  bool allows_short_blocks(Operation operation) const {
+    return missing != nullptr && (has_pair_counts(operation) ||
+                                  (has_direct_roots && has_root(operation) && !reduces(operation)));
+  }
+};
+
 struct Context {
   // An id is a slot in this rank's table and how often that slot has been used.
   static constexpr uint32_t slot_limit = 1 << 20;
@@ -68,6 +82,7 @@ struct Context {
   std::vector<int> unacknowledged_world_ranks;
   size_t abandoned_pieces = 0;
 
+  Leeway leeway;
   std::string name;
   CallRecord calls;
 
@@ -84,6 +99,12 @@ struct Context {
            (claimed_rank >= size() || member(claimed_rank).world_rank != world_rank);
   }
   bool settled() const { return unacknowledged_world_ranks.empty() && abandoned_pieces == 0; }
+
+  // Whether the message differs from one that is `wanted`, with that tag and size, only in being a
+  // whole block with room to spare. Notes it if so.
+  bool takes_as_short_block(const Envelope& wanted, uint32_t tag, size_t room,
+                            const Envelope& message);
+  void note_short_block(Operation operation, int source, size_t bytes, size_t room);
 
   // all_reduce #7 on "world"
   std::string title(Operation operation, uint64_t number) const {

@@ -35,6 +35,9 @@ class Messenger final : Network::Listener {
   Matcher matcher;
   Contexts contexts;
   Observer* observer = nullptr;
+  // For one short message: a few microseconds, during which nothing else on this rank advances.
+  static constexpr int usual_spins = 200;
+  int spins = usual_spins;
 
   // ---- sending.cpp. The context must not have failed.
   void post(Send& send);
@@ -58,8 +61,6 @@ class Messenger final : Network::Listener {
   template <typename Fits, typename Take>
   [[gnu::always_inline]] bool receive_whole(Context& context, Peer& peer, const Envelope& wanted,
                                             uint32_t tag, bool may_spin, Fits fits, Take take) {
-    // A few microseconds, during which nothing else on this rank advances.
-    constexpr int spins = 200;
     if (!context.unexpected.empty()) [[unlikely]] {
       const Envelope tagged{.operation = wanted.operation, .tag = tag};
       if (matcher.find_message(context, wanted.source, tagged) != nullptr) return false;

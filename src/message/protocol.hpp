@@ -54,6 +54,7 @@ struct Announcement {
   bool needs_relay = false;
   bool allows_single_copy = false;
   bool published = false;
+  bool is_strided = false;
 };
 
 // ---- From the sender of the message `id`.

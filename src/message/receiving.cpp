@@ -21,7 +21,9 @@ bool agree(const Receive& receive, const Envelope& message) {
   const Envelope& message = arrival.envelope;
   if (receive.peer == nullptr) transfers_.attach(receive, arrival.peer);
   receive.state = State::storing;
-  if (!agree(receive, message)) [[unlikely]] {
+  if (!agree(receive, message) &&
+      !receive.context->takes_as_short_block(receive.envelope, receive.envelope.tag, receive.bytes,
+                                             message)) [[unlikely]] {
     observer->on_mismatch(receive, message);
     return turn_away(arrival);
   }
@@ -89,7 +91,7 @@ void Messenger::start_long_copy(Receive& receive, const Arrival& arrival) {
     stamp.way =
         stamp.way.with(CopyWay::receiver_knob, likely_stores_for_output(receive.envelope.size));
   }
-  if (receive.location.on_device()) stamp.turn = 0;
+  if (receive.location.on_device() || receive.view != nullptr) stamp.turn = 0;
   if (stamp.is_timed()) links.shm().tuner().note_start(stamp, Clock::now());
 }
 

@@ -45,6 +45,7 @@ bool Messenger::announce(Send& send) {
   } else {
     send.envelope.kind = Kind::announce;
     says.buffer.address = reinterpret_cast<uint64_t>(send.data);
+    says.is_strided = send.view != nullptr;
     says.device = static_cast<int16_t>(send.location.device);
     if (links.try_send(peer, send.envelope, bytes_of(says)) == no_room) return false;
   }

@@ -34,6 +34,7 @@ struct alignas(64) Transfer : Linked<>, Linked<InContext>, Keyed {
   size_t* open_count = nullptr;  // counts this transfer for as long as it is open
   std::byte* data = nullptr;
   size_t bytes = 0;
+  const View* view = nullptr;  // of strided host memory from `data` on; only to or from a neighbour
   Envelope envelope;  // tag and signature; once a receive has matched, also its message's size
   Location location;
   int rank = 0;             // the other side, in the communicator
@@ -46,13 +47,16 @@ struct alignas(64) Transfer : Linked<>, Linked<InContext>, Keyed {
   uint32_t id = 0;
   uint32_t open_pieces = 0;
 
+  Place rest() const { return {view, data, moved}; }
   bool is_send() const { return state < State::posted; }
   bool is_queued() const { return Linked<>::linked(); }
   void dequeue() { Linked<>::unlink(); }
 };
 
 struct Send : Transfer {
-  Publication* publication = nullptr;  // set by the owner
+  // Set by the owner.
+  Publication* publication = nullptr;
+  bool synchronous = false;  // it ends only once a receive has matched it
 
   bool rendezvous = false;  // it is announced even if there is credit
   Announcement announcement;
@@ -99,6 +103,8 @@ struct Receive : Transfer {
   }
   // The payload's next part.
   [[gnu::always_inline]] void store_on_host(Bytes part) {
+    if (view != nullptr) [[unlikely]]
+      return copy_between(rest(), {nullptr, const_cast<std::byte*>(part.data())}, part.size());
     if (fusion.reduction == nullptr)
       return copy_with(stamp.way.receivers_stores(), data + moved, part.data(), part.size());
     fusion.apply(moved, part);

@@ -9,6 +9,7 @@ check fortran/temporaries "$ROOT/tests/fortran/temporaries"
 check fortran/headers "$ROOT/tests/fortran/headers"
 check fortran/pencil/3 "$LAUNCH" -n 3 "$BUILT/bin/pencil"
 check fortran/pencil/4 "$LAUNCH" -n 4 "$BUILT/bin/pencil"
+check fortran/poisson "$ROOT/tests/fortran/poisson-agrees"
 check fortran/heat/same-bits "$ROOT/tests/fortran/heat-agrees" 1 2 3 4 8
 check fortran/heat/resumes "$ROOT/tests/fortran/heat-resumes"
 

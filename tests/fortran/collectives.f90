@@ -14,9 +14,44 @@ module collectives
   integer :: form, rows
   type(ferry_request) :: request
 
+  type, bind(c) :: span
+    integer(c_int) :: first, last, length
+  end type
+
 contains
 
+  subroutine join_spans(lower, higher, elements, context) bind(c)
+    type(c_ptr), value :: lower, higher, context
+    integer(c_size_t), value :: elements
+    type(span), pointer :: a(:), b(:)
+    if (c_associated(context)) return
+    call c_f_pointer(lower, a, [elements])
+    call c_f_pointer(higher, b, [elements])
+    b%first = a%first
+    b%length = a%length + b%length
+  end subroutine
+
+  subroutine check_own_operator()
+    type(span) :: own(2), joined(2)
+    type(ferry_op) :: op
+    own = span(me, me, 1)
+    call ferry_op_create(join_spans, c_sizeof(own(1)), c_null_ptr, op)
+    call ferry_all_reduce(world, own, joined, op)
+    call ferry_op_destroy(op)
+    call expect(all(joined%first == 0 .and. joined%last == ranks - 1 .and. joined%length == ranks), 'op_create')
+  end subroutine
+
+  subroutine check_exact_sums()
+    real(c_double) :: x(2, 3), sums(2), dot
+    x = reshape([1d100, 1d0, 1d0, 2d0, -1d100, 3d0], shape(x))
+    call ferry_sum_exact(world, transpose(x), sums)
+    call ferry_dot_exact(world, x(1, :), [1d0, 5d0, 1d0], dot)
+    call expect(all(nint([sums, dot]) == ranks*[1, 6, 5]), 'exact sums')
+  end subroutine
+
   subroutine check_collectives()
+    call check_own_operator()
+    call check_exact_sums()
     do rows = 1, 2
       do form = blocking, merge(by_address, posted, rows == 1)
         call check_broadcast()

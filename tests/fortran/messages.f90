@@ -13,6 +13,7 @@ contains
     call check_addresses()
     call check_truncation_and_cancel()
     call check_callback()
+    call check_synchronous_send()
     call check_reused_batch()
     call check_layouts()
     call check_packing()
@@ -80,6 +81,19 @@ contains
     call expect(.not. (done .or. ferry_is_null(requests(1))), 'wait_for leaves the request')
     call ferry_cancel(requests(1), done)
     call expect(done .and. ferry_is_null(requests(1)), 'cancel')
+  end subroutine
+
+  subroutine check_synchronous_send()
+    integer, asynchronous, target :: a(2, 3)
+    type(ferry_request) :: request
+    logical :: done
+
+    a = reshape([1, 0, 2, 0, 3, 0], shape(a))
+    call ferry_issend(world, a(1, :), me, 9, request)
+    call ferry_test(request, done)
+    call ferry_recv(world, a(2, :), me, 9)
+    call ferry_wait(request)
+    call expect(.not. done .and. all(a(2, :) == [1, 2, 3]), 'issend')
   end subroutine
 
   subroutine note_status(context, status) bind(c)

@@ -12,7 +12,7 @@ $(call fortran_tests,sections components): private ALL_FCFLAGS += -O2
 $(call fortran_tests,main): private ALL_FCFLAGS += -ffpe-trap=invalid,zero,overflow
 $(call fortran_tests,with_mpi): private ALL_FCFLAGS += $(MPI_FCFLAGS)
 
-tests: $(BUILD)/tests/fortran-test $(BUILD)/bin/heat $(BUILD)/bin/pencil
+tests: $(BUILD)/tests/fortran-test $(BUILD)/bin/heat $(BUILD)/bin/pencil $(BUILD)/bin/poisson
 
 $(BUILD)/tests/fortran-test: $(call fortran_tests,main checks allocation_count $(FORTRAN_SUITES)) \
     $(call own_objects,tests/ranks/interface/allocations.cpp) | $(FORTRAN_LIBRARY)

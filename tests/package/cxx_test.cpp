@@ -212,6 +212,24 @@ TEST_F(Cxx, WaitsForSeveralRequests) {
   EXPECT_EQ(ferry::wait_any(requests), requests.size());
 }
 
+TEST_F(Cxx, HasOwnOperatorsExactSumsAndSynchronousSends) {
+  const auto append = ferry::make_op<int>(
+      [](int lower, int higher) { return lower * (higher < 10 ? 10 : 100) + higher; });
+  EXPECT_EQ(world.all_reduce(rank + 1, append), 123);
+
+  const std::vector<double> terms = {1e100, 1, -1e100};
+  std::array<double, 2> results{};
+  world.sum_exact(terms, {results.data(), 1});
+  world.async().dot_exact(terms, std::span(terms), results[1]).wait();
+  EXPECT_EQ(results[0], 3);
+  EXPECT_DOUBLE_EQ(results[1], 6e200);
+
+  ferry::request sent = world.async().ssend(mine, rank, 3);
+  EXPECT_FALSE(sent.test());
+  world.recv(three, rank, 3);
+  sent.wait();
+}
+
 TEST_F(Cxx, CallsBackOnAGroupOfItsOwn) {
   if (rank == 1) return;
   const ferry::communicator pair = world.create_group({2, 0});

@@ -14,10 +14,6 @@ bool is_one_of(Operation operation, std::initializer_list<Operation> operations)
   return std::find(operations.begin(), operations.end(), operation) != operations.end();
 }
 
-bool is_v_form(Operation operation) {
-  return has_pair_counts(operation) || operation == all_gatherv || operation == reduce_scatterv;
-}
-
 uint64_t draw(uint64_t seed, int first, int second) {
   return mix(mix(seed) + (static_cast<uint64_t>(first) << 32) + static_cast<uint64_t>(second));
 }

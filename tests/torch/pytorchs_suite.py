@@ -48,7 +48,6 @@ def outcome_of(name):
     for pattern, reason in EXCEPTIONS.items():
         if re.fullmatch(pattern, name):
             return f"left out, {reason}"
-    distributed_test.BACKEND = "ferry" if name == "test_get_backend" else "gloo"
     result = unittest.TestResult()
     with tempfile.TemporaryDirectory() as folder:
         os.environ["TEMP_DIR"] = folder

@@ -9,8 +9,10 @@ namespace ferry::api {
 
 class CollectiveCall {
  public:
-  explicit CollectiveCall(CollectiveArguments& arguments) : arguments_(arguments) {}
+  CollectiveCall(CollectiveArguments& arguments, Communicator& communicator)
+      : arguments_(arguments), communicator_(communicator) {}
 
+  Context& context() const { return communicator_.context(); }
   Call& call() { return arguments_.call; }
   size_t rank() const { return static_cast<size_t>(arguments_.call.rank); }
   size_t size() const { return static_cast<size_t>(arguments_.call.size); }
@@ -30,6 +32,8 @@ class CollectiveCall {
 
   // `contributions` is how many inputs go into this rank's result.
   [[gnu::always_inline]] void set_op(ferry_op op, size_t contributions) {
+    if (op >= FERRY_FIRST_RUNTIME_VALUE && take_custom_operator(op)) [[unlikely]]
+      return;
     Reduction& reduction = arguments_.reduction = checked_reduction(call().dtype, op);
     reduction.divisor = static_cast<int>(std::max<size_t>(contributions, 1));
   }
@@ -40,8 +44,30 @@ class CollectiveCall {
     arguments_.out.data = static_cast<std::byte*>(out);
   }
 
+  // After set_op.
+  void check_whole_elements(size_t count, const char* name) const {
+    const size_t unit = arguments_.call.custom_unit;
+    if (unit != 0 && count % unit != 0) [[unlikely]]
+      fail(FERRY_ERR_INVALID, name, " is ", count, ", but op's elements have ", unit, " bytes");
+  }
+
  private:
+  [[gnu::noinline]] bool take_custom_operator(ferry_op op) {
+    const CustomOperator* custom = find_custom_operator(op);
+    if (custom == nullptr) return false;
+    if (call().dtype != FERRY_BYTE && width() != custom->element_bytes) {
+      fail(FERRY_ERR_INVALID, "op's elements have ", custom->element_bytes, " bytes, but those of ",
+           dtype_name(call().dtype), " have ", width(), ": pass FERRY_BYTE and a count in bytes");
+    }
+    call().custom_unit = static_cast<uint32_t>(custom->element_bytes / width());
+    arguments_.reduction = {call().dtype, custom_op};
+    arguments_.custom = *custom;
+    arguments_.digest = mix(0, custom->element_bytes);
+    return true;
+  }
+
   CollectiveArguments& arguments_;
+  Communicator& communicator_;
 };
 
 template <typename Describe>
@@ -49,7 +75,7 @@ ferry_status collective(const char* function, Operation operation, ferry_comm co
                         ferry_request* request, Describe describe) {
   return posting(function, comm, request, [&](Communicator& communicator) {
     const Collective made = communicator.collective(operation, [&](CollectiveArguments& arguments) {
-      CollectiveCall call(arguments);
+      CollectiveCall call(arguments, communicator);
       describe(call);
     });
     if (communicator.stream_queue) [[unlikely]]

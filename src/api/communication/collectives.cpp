@@ -43,6 +43,7 @@ ferry_status reduction(const char* function, Operation operation, ferry_comm com
   return collective(function, operation, comm, request, [&](CollectiveCall& c) {
     c.set_dtype(dtype);
     c.set_op(op, contributions(c));
+    c.check_whole_elements(count, "count");
     set_data(c, in, in_holds, out, Holds::one, count);
   });
 }
@@ -115,6 +116,7 @@ ferry_status ferry_reduce(ferry_comm comm, const void* in, void* out, size_t cou
   return collective(__func__, Operation::reduce, comm, request, [&](CollectiveCall& c) {
     c.set_dtype(dtype);
     c.set_op(op, c.size());
+    c.check_whole_elements(count, "count");
     set_data(c, in, Holds::one, out, c.set_root(root) ? Holds::one : Holds::none, count);
   });
 }

@@ -81,15 +81,43 @@ bool is_in_place(const CollectiveCall& c, const Side& in, const Side& out) {
   if (in.data == nullptr || out.data == nullptr) return false;
   if (in.listed && out.listed) {
     return in.data == out.data &&
-           std::equal(in.blocks.begin(), in.blocks.end(), out.blocks.begin(),
-                      [](Block a, Block b) { return a.offset == b.offset && a.count == b.count; });
+           std::equal(in.blocks.begin(), in.blocks.end(), out.blocks.begin());
   }
   return address_of(c, in, in.own(c.rank())) == address_of(c, out, out.own(c.rank()));
+}
+
+// `extents` are sorted.
+bool reads_what_it_writes(const std::vector<Extent>& extents) {
+  std::array<uintptr_t, 2> ends{};  // of what is read, and of what is written
+  for (const Extent& extent : extents) {
+    if (extent.begin < ends[extent.written ? 0 : 1]) return true;
+    uintptr_t& end = ends[extent.written ? 1 : 0];
+    end = std::max(end, extent.end);
+  }
+  return false;
+}
+
+// From the start of its first block to the end of its last, unless they are out of order or
+// overlap.
+std::optional<Extent> extent_in_order(const CollectiveCall& c, const Side& side) {
+  size_t first = SIZE_MAX;
+  size_t end = 0;
+  for (const Block& block : side.blocks) {
+    if (block.count == 0) continue;
+    if (block.offset < end) return std::nullopt;
+    first = std::min(first, block.offset);
+    end = block.offset + block.count;
+  }
+  return Extent{address_of(c, side, {std::min(first, end)}), address_of(c, side, {end}), false, 0};
 }
 
 void check_overlap(CollectiveCall& c, const Side& in, const Side& out) {
   const bool in_place = c.call().in_place;
   if (in_place && c.call().operation == Operation::scatterv) return;  // nothing is written
+  const std::optional<Extent> read = extent_in_order(c, in);
+  const std::optional<Extent> written = extent_in_order(c, out);
+  if (read && written && (in_place || read->end <= written->begin || written->end <= read->begin))
+    return;
   std::vector<Extent>& extents = workspace().extents;
   extents.clear();
   for (const Side* side : {&in, &out}) {
@@ -105,6 +133,13 @@ void check_overlap(CollectiveCall& c, const Side& in, const Side& out) {
   Extent second{};
   if (!find_conflict(extents, first, second)) return;
   if (!first.written || !second.written) refuse_overlap();
+  if (Leeway& leeway = c.context().leeway; leeway.missing != nullptr) {
+    if (reads_what_it_writes(extents)) refuse_overlap();
+    if (std::exchange(leeway.has_noted_overlap, true)) return;
+    return inform(c.context().title(c.call().operation, c.context().calls.posted + 1),
+                  ": the blocks of rank ", first.label, " and rank ", second.label,
+                  " overlap on rank ", c.rank(), ", which MPI's standard forbids");
+  }
   fail(FERRY_ERR_INVALID, "out_offsets and out_counts make the blocks of rank ", first.label,
        " and rank ", second.label, " overlap in out");
 }
@@ -174,6 +209,8 @@ ferry_status ferry_reduce_scatterv(ferry_comm comm, const void* in, const size_t
     c.set_dtype(dtype);
     c.set_op(op, c.size());
     const Side all = listed(c, in_names, in, in_counts, in_offsets);
+    for (const Block& block : all.blocks)
+      c.check_whole_elements(block.count, "an entry of in_counts");
     set_data(c, all, single(c, out_names, out, out_count));
   });
 }

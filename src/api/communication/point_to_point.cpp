@@ -166,6 +166,18 @@ ferry_status ferry_isend(ferry_comm comm, const void* buffer, size_t count, ferr
   return transfer(__func__, comm, sending(buffer, count, dtype, peer, tag), request);
 }
 
+ferry_status ferry_issend(ferry_comm comm, const void* buffer, size_t count, ferry_dtype dtype,
+                          int peer, int tag, ferry_request* request) {
+  return posting(__func__, comm, request, [&](Communicator& communicator) {
+    refuse_stream_communicator(communicator);
+    const ferry_p2p send = sending(buffer, count, dtype, peer, tag);
+    check_transfer(communicator, send);
+    Request& posted = communicator.post_synchronous(send);
+    if (request == nullptr) return finish(communicator.engine(), posted);
+    *request = handle_of(posted);
+  });
+}
+
 ferry_status ferry_recv(ferry_comm comm, void* buffer, size_t count, ferry_dtype dtype, int peer,
                         int tag, ferry_message* got) {
   return transfer(__func__, comm, {FERRY_RECV, buffer, count, dtype, peer, tag, nullptr, got, {}},

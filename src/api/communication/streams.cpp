@@ -9,6 +9,9 @@ using namespace ferry::api;
 
 void api::queue_on_stream(Communicator& communicator, const CollectiveArguments& arguments,
                           ferry_request* request) {
+  if (arguments.reduction.op == custom_op)
+    fail(FERRY_ERR_UNSUPPORTED,
+         "op is from ferry_op_create, so it runs on the host and cannot be queued");
   Request* posted =
       communicator.stream_queue->queue(communicator.stream, arguments, request != nullptr);
   if (request != nullptr) *request = handle_of(*posted);

@@ -24,6 +24,7 @@ struct Reduction {
 };
 
 inline Reduction reduction_of(Descriptor descriptor, const Array& array, ferry_op op) {
+  if (op >= FERRY_FIRST_RUNTIME_VALUE) return {array.dtype, op};
   if (array.dtype >= FERRY_UINT8 && array.dtype <= FERRY_UINT64) {
     // A logical wider than a byte must stay true or false. Its sum and product are as for
     // FERRY_BOOL.

@@ -1,4 +1,5 @@
 // The calls of types.f90, placement.f90 and debug.f90.
+#include <ferry/custom.h>
 #include <ferry/debug.h>
 #include <ferry/placement.h>
 
@@ -15,6 +16,13 @@ FERRY_FORTRAN int ferry_f_dtype_size(const ferry_dtype& dtype) {
 
 FERRY_FORTRAN void ferry_f_op_scaled_sum(double scale, ferry_op* op, int* ierr) {
   conclude(ferry_op_scaled_sum(scale, op), ierr);
+}
+
+FERRY_FORTRAN void ferry_f_op_create(ferry_combine combine, Descriptor element_bytes, void* context,
+                                     ferry_op* op, int* ierr) {
+  guarded("ferry_op_create", ierr, [&] {
+    check(ferry_op_create(combine, count_of(element_bytes, "element_bytes"), context, op));
+  });
 }
 
 FERRY_FORTRAN void ferry_f_op_destroy(ferry_op& op, int* ierr) {

@@ -60,6 +60,16 @@ void transfer(const Invocation& call, const Route& route, Describe describe) {
   });
 }
 
+// A batch cannot be synchronous, so a section is packed.
+template <typename Describe>
+void send_synchronously(const Invocation& call, int peer, const int* tag, Describe describe) {
+  call.run([&](PackedSections& packing) {
+    const Array array = describe();
+    return ferry_issend(call.comm, packing.input(array), array.count, array.dtype, peer,
+                        value_or(tag, 0), call.request);
+  });
+}
+
 // With a layout, an array says only where the view begins and what type it has.
 Array view_of(Array array, ferry_layout* layout) {
   if (array.section != nullptr) refuse("buffer is a strided section, so it cannot take a layout");
@@ -138,6 +148,11 @@ FERRY_FORTRAN void ferry_f_isend(const ferry_comm& comm, Descriptor buffer, int 
   transfer({"ferry_isend", comm, request, ierr}, {FERRY_SEND, peer, tag}, array_in(buffer));
 }
 
+FERRY_FORTRAN void ferry_f_issend(const ferry_comm& comm, Descriptor buffer, int peer,
+                                  const int* tag, ferry_request* request, int* ierr) {
+  send_synchronously({"ferry_issend", comm, request, ierr}, peer, tag, array_in(buffer));
+}
+
 FERRY_FORTRAN void ferry_f_irecv(const ferry_comm& comm, Descriptor buffer, int peer,
                                  const int* tag, ferry_message* got, ferry_request* request,
                                  int* ierr) {
@@ -164,6 +179,13 @@ FERRY_FORTRAN void ferry_f_isend_at(const ferry_comm& comm, void* buffer, Descri
                                     ferry_request* request, int* ierr) {
   transfer({"ferry_isend", comm, request, ierr}, {FERRY_SEND, peer, tag},
            array_at(buffer, count, dtype));
+}
+
+FERRY_FORTRAN void ferry_f_issend_at(const ferry_comm& comm, void* buffer, Descriptor count,
+                                     const ferry_dtype& dtype, int peer, const int* tag,
+                                     ferry_request* request, int* ierr) {
+  send_synchronously({"ferry_issend", comm, request, ierr}, peer, tag,
+                     array_at(buffer, count, dtype));
 }
 
 FERRY_FORTRAN void ferry_f_irecv_at(const ferry_comm& comm, void* buffer, Descriptor count,

@@ -27,6 +27,7 @@ include 'blocking_strings.f90'
 #endif
 include 'requests.f90'
 include 'layouts.f90'
+include 'exact.f90'
 include 'alloc.f90'
 include 'placement.f90'
 include 'debug.f90'
@@ -52,6 +53,7 @@ module ferry
   use ferry_part_blocking
   use ferry_part_requests
   use ferry_part_layouts
+  use ferry_part_exact
   use ferry_part_alloc
   use ferry_part_placement
   use ferry_part_debug

@@ -4,7 +4,7 @@ module ferry_part_point_to_point
   use ferry_part_types
   implicit none
   private
-  public :: ferry_send, ferry_recv, ferry_isend, ferry_irecv, ferry_probe, ferry_iprobe
+  public :: ferry_send, ferry_recv, ferry_isend, ferry_issend, ferry_irecv, ferry_probe, ferry_iprobe
   public :: ferry_p2p_send, ferry_p2p_recv, ferry_batch_isend_irecv
 
   type, public, bind(c) :: ferry_message
@@ -49,6 +49,23 @@ module ferry_part_point_to_point
 
     subroutine isend_at(comm, buffer, count, dtype, peer, tag, request, ierr) &
         bind(c, name='ferry_f_isend_at')
+      import
+      include 'transfer.inc'
+      include 'address.inc'
+      type(ferry_request), intent(out), optional :: request
+    end subroutine
+  end interface
+
+  interface ferry_issend
+    subroutine issend(comm, buffer, peer, tag, request, ierr) bind(c, name='ferry_f_issend')
+      import
+      include 'transfer.inc'
+      type(*), intent(inout), asynchronous, target :: buffer(..)
+      type(ferry_request), intent(out) :: request
+    end subroutine
+
+    subroutine issend_at(comm, buffer, count, dtype, peer, tag, request, ierr) &
+        bind(c, name='ferry_f_issend_at')
       import
       include 'transfer.inc'
       include 'address.inc'

@@ -4,6 +4,7 @@ module ferry_part_types
   implicit none
   private
   public :: ferry_is_null, ferry_dtype_of, ferry_dtype_size, ferry_op_scaled_sum, ferry_op_destroy
+  public :: ferry_combine, ferry_op_create
 
   ! Each holds the C interface's handle or value, and nothing else.
   type, public, bind(c) :: ferry_comm
@@ -79,7 +80,24 @@ module ferry_part_types
     module procedure comm_is_null, request_is_null, layout_is_null, reducer_is_null
   end interface
 
+  abstract interface
+    subroutine ferry_combine(lower, higher, elements, context) bind(c)
+      import
+      type(c_ptr), value :: lower, higher, context
+      integer(c_size_t), value :: elements
+    end subroutine
+  end interface
+
   interface
+    subroutine c_op_create(combine, element_bytes, context, op, ierr) bind(c, name='ferry_f_op_create')
+      import
+      type(c_funptr), value :: combine
+      type(*), intent(in) :: element_bytes(..)
+      type(c_ptr), value :: context
+      type(ferry_op), intent(out) :: op
+      integer(c_int), intent(out), optional :: ierr
+    end subroutine
+
     type(ferry_dtype) function c_dtype_of(array) bind(c, name='ferry_f_dtype_of')
       import
       type(*), intent(in) :: array(..)
@@ -105,6 +123,16 @@ module ferry_part_types
   end interface
 
 contains
+
+  ! element_bytes may be of any integer kind.
+  subroutine ferry_op_create(combine, element_bytes, context, op, ierr)
+    procedure(ferry_combine) :: combine
+    type(*), intent(in) :: element_bytes(..)
+    type(c_ptr), intent(in) :: context
+    type(ferry_op), intent(out) :: op
+    integer(c_int), intent(out), optional :: ierr
+    call c_op_create(c_funloc(combine), element_bytes, context, op, ierr)
+  end subroutine
 
   ! The type that the elements of array travel as.
   type(ferry_dtype) function ferry_dtype_of(array)

@@ -21,9 +21,15 @@ size_t bytes_of_whole(const Send& send) {
 
 ChosenPath PathChoice::choose(Receive& receive, const Announcement& sender, bool offered) {
   if (receive.envelope.size == 0) return {ChosenPath::none};
-  if (receive.peer == &links_.self()) return {ChosenPath::local};
+  if (receive.peer == &links_.self()) {
+    const bool strided = receive.view != nullptr || sender.is_strided;
+    const bool on_device = receive.location.on_device() || sender.device != Location::host;
+    return {strided && on_device ? ChosenPath::stream : ChosenPath::local};
+  }
+  if (receive.view != nullptr) return {ChosenPath::stream};
   // Only host memory, and device memory that a NIC reaches, is offered unasked.
-  if (goes_through_network(receive, sender, offered ? Route::by_nic : sender.route))
+  if (!sender.is_strided &&
+      goes_through_network(receive, sender, offered ? Route::by_nic : sender.route))
     return {offered && !receive.needs_relay ? ChosenPath::direct_whole : ChosenPath::direct_pieces};
   const std::optional<size_t> share = share_of_single_copy(receive, sender);
   return {share ? ChosenPath::single_copy : ChosenPath::stream, share.value_or(0)};
@@ -66,7 +72,8 @@ std::optional<size_t> PathChoice::share_of_single_copy(const Receive& receive,
 // get to choose even if the payload could go eagerly.
 bool PathChoice::proposes_single_copy(Send& send) {
   Peer& peer = *send.peer;
-  if (peer.neighbour == nullptr || &peer == &links_.self() || send.location.on_device())
+  if (peer.neighbour == nullptr || &peer == &links_.self() || send.location.on_device() ||
+      send.view)
     return false;
   const Choice setting = links_.settings().single_copy;
   const bool collective = send.envelope.collective();

@@ -22,7 +22,7 @@ class PathChoice : Path {
   bool needs_rendezvous(Send& send) {
     send.announcement = {};
     return (send.bytes >= shortest_long_copy && proposes_single_copy(send)) ||
-           send.bytes > send.peer->eager_limit || send.location.on_device();
+           send.bytes > send.peer->eager_limit || send.location.on_device() || send.synchronous;
   }
   // For device memory. Returns false if the link has no room yet for what the receiver needs.
   bool propose_route(Send& send);

@@ -26,8 +26,7 @@ class EagerPath : Path {
     Peer& peer = *send.peer;
     if (send.state == State::queued) {
       send.envelope.kind = Kind::eager;
-      const size_t sent =
-          links_.try_send(peer, send.envelope, {send.data, send.bytes}, StreamPath::fill_for(send));
+      const size_t sent = stream_.try_send(send, send.envelope);
       if (sent == no_room) return false;
       send.state = State::sending_eagerly;
       send.id = charge(peer, links_.path_to(peer), send.bytes);

@@ -15,17 +15,18 @@ class LocalPath : Path {
   void start(Receive& receive, const Announcement& sender) {
     const int device = receive.location.on_device() ? receive.location.device : sender.device;
     receive.state = State::copying_locally;
-    receive.remote = sender.buffer;
     receive.gpu = nullptr;
     if (device == Location::host) return receive.peer->reads.push_back(receive);
-    gpus_[device].copy(receive.data, source_of(receive), receive.envelope.size);
+    const auto* source = reinterpret_cast<const std::byte*>(sender.buffer.address);
+    gpus_[device].copy(receive.data, source, receive.envelope.size);
     await_gpu(on_gpus_, receive, gpus_[device]);
   }
 
   // In parts, so that deadlines and other transfers stay alive during a huge copy.
   void copy_some(Receive& receive) {
     const size_t bytes = std::min(receive.envelope.size - receive.moved, 8 * MiB);
-    std::memmove(receive.data + receive.moved, source_of(receive) + receive.moved, bytes);
+    const Send& send = *transfers_.find_send(*receive.peer, receive.id);
+    copy_between(receive.rest(), {send.view, send.data, receive.moved}, bytes);
     receive.moved += bytes;
     if (receive.moved == receive.envelope.size) finish(receive);
   }
@@ -36,9 +37,6 @@ class LocalPath : Path {
   }
 
  private:
-  static const std::byte* source_of(const Receive& receive) {
-    return reinterpret_cast<const std::byte*>(receive.remote.address);
-  }
   void finish(Receive& receive) {
     release_sender(receive, FERRY_PATH_SELF);
     transfers_.finish(receive);

@@ -40,8 +40,7 @@ bool StreamPath::advance(Peer& peer) {
 bool StreamPath::send_fragments(Send& send) {
   const Envelope fragment = envelope_of(Fragment{send.id});
   for (int i = 0; i < fragments_per_turn && send.moved < send.bytes; ++i) {
-    const Bytes rest(send.data + send.moved, send.bytes - send.moved);
-    const size_t sent = links_.try_send(*send.peer, fragment, rest, fill_for(send));
+    const size_t sent = try_send(send, fragment);
     if (sent == no_room) break;
     send.moved += sent;
   }

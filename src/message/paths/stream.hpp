@@ -30,6 +30,17 @@ class StreamPath : Path {
   // From host memory. Returns whether the last one is out.
   bool send_fragments(Send& send);
 
+  // As much of the payload's rest as goes with one envelope. Gives that length, or no_room.
+  size_t try_send(Send& send, const Envelope& envelope) {
+    const size_t bytes = send.bytes - send.moved;
+    if (send.view != nullptr) [[unlikely]] {
+      return links_.shm().try_send_strided(*send.peer->neighbour, envelope, send.rest(),
+                                           std::min(bytes, fill_for(send).largest));
+    }
+    return links_.try_send(*send.peer, envelope, {send.data + send.moved, bytes}, fill_for(send));
+  }
+
+ private:
   static SlotFill fill_for(const Send& send) {
     // Several fragments let an idle reader start while the rest is being written.
     const size_t largest = send.owner_busy
@@ -39,7 +50,6 @@ class StreamPath : Path {
             send.announcement.stamp};
   }
 
- private:
   StagedPath& staged_;
 };
 

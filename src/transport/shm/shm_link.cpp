@@ -88,6 +88,21 @@ size_t ShmLink::try_send_in_slot(Neighbour& to, const Envelope& envelope, Bytes 
   return hand_slot(to, envelope, envelope.tag, slot, stamp);
 }
 
+size_t ShmLink::try_send_strided(Neighbour& to, const Envelope& envelope, const Place& source,
+                                 size_t bytes) {
+  if (to.written_ == to.room_until_ && !make_room(to)) return no_room;
+  if (bytes > whole_payload_limit) {
+    if (!may_hold_another_slot(to, {})) return no_room;
+    if (has_slot_for(to))
+      return hand_slot(to, envelope, envelope.tag,
+                       pool_.pack(source, bytes, reach_of(to) != Reach::shared_cache), {});
+    if (to.slots_held_ > 0) return no_room;
+    bytes = whole_payload_limit;
+  }
+  copy_between({nullptr, next_cell(to).payload.data()}, source, bytes);
+  return close_cell(to, envelope, envelope.tag, no_slot, bytes);
+}
+
 bool ShmLink::try_send_in_one_slot(Neighbour& to, const Envelope& envelope, uint32_t tag,
                                    Bytes payload) {
   if (!may_hold_another_slot(to, {}) || !has_slot_for(to)) return false;

@@ -10,6 +10,7 @@
 
 #include "base/bytes.hpp"
 #include "bootstrap/roster.hpp"
+#include "memory/packing.hpp"
 #include "transport/shm/doorbell.hpp"
 #include "transport/shm/nearness.hpp"
 #include "transport/shm/segment.hpp"
@@ -80,6 +81,10 @@ class ShmLink {
     if (payload.size() > whole_payload_limit) return try_send_in_slot(to, envelope, payload, piece);
     return send_in_cell(to, envelope, envelope.tag, payload);
   }
+
+  // The same for at most a slot of strided bytes, which are packed straight into shared memory.
+  size_t try_send_strided(Neighbour& to, const Envelope& envelope, const Place& source,
+                          size_t bytes);
 
   // All or nothing, of at most a slot. `tag` stands in for the envelope's.
   [[gnu::always_inline]] bool try_send_whole(Neighbour& to, const Envelope& envelope, uint32_t tag,

@@ -46,13 +46,32 @@ uint16_t SlotPool::fill(Bytes payload, const SlotFill& piece) {
   return index_of(*slot);
 }
 
-SlotPool::Slot& SlotPool::write(List<Slot>& from, Bytes payload, Stores stores) {
+uint16_t SlotPool::pack(const Place& source, size_t bytes, bool is_far) {
+  Slot& slot = take(warm_.empty() ? kept_ : warm_, bytes);
+  // Streaming stores need not wait for a far reader's cache to give up its lines, but need long
+  // runs.
+  const bool streams = is_far && bytes >= 8 * KiB;
+  copy_between({nullptr, streams ? packed_.data() : data_of(slot)}, source, bytes);
+  if (streams) copy_with(Stores::streaming, data_of(slot), packed_.data(), bytes);
+  claim_ = {bytes, streams ? 0 : most_pieces_claimed};
+  slot.readers = 1;
+  slot.publication = 0;
+  --free_slots_;
+  return index_of(slot);
+}
+
+SlotPool::Slot& SlotPool::take(List<Slot>& from, size_t bytes) {
   Slot& slot = from.front();
   slot.unlink();
   if (!std::exchange(slot.mapped, true)) map_in_one_go(data_of(slot), slot_bytes);
-  copy_with(stores, data_of(slot), payload.data(), payload.size());
-  slot.bytes = static_cast<uint32_t>(payload.size());
+  slot.bytes = static_cast<uint32_t>(bytes);
   slot.repeated_source = nullptr;
+  return slot;
+}
+
+SlotPool::Slot& SlotPool::write(List<Slot>& from, Bytes payload, Stores stores) {
+  Slot& slot = take(from, payload.size());
+  copy_with(stores, data_of(slot), payload.data(), payload.size());
   return slot;
 }
 

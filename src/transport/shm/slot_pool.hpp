@@ -7,6 +7,7 @@
 
 #include "base/list.hpp"
 #include "memory/copy.hpp"
+#include "memory/packing.hpp"
 #include "transport/shm/repeat_detector.hpp"
 #include "transport/shm/segment.hpp"
 
@@ -38,10 +39,11 @@ class SlotPool {
   bool has_warm_slot() const { return !warm_.empty(); }
   size_t free_slots() const { return free_slots_; }
 
-  // These two add a reader to a slot and return it. The first returns no_slot if it finds none.
+  // These three add a reader to a slot and return it. The first returns no_slot if it finds none,
+  // and the others need a free slot.
   uint16_t share_published(const SlotFill& piece);
-  // Needs a free slot.
   uint16_t fill(Bytes payload, const SlotFill& piece);
+  uint16_t pack(const Place& source, size_t bytes, bool is_far);
 
   size_t bytes_in(uint16_t slot) const { return slots_[slot].bytes; }
   void release(uint16_t slot);
@@ -74,6 +76,7 @@ class SlotPool {
 
   uint16_t index_of(const Slot& slot) const { return static_cast<uint16_t>(&slot - slots_.data()); }
   std::byte* data_of(const Slot& slot) const { return memory_ + index_of(slot) * slot_bytes; }
+  Slot& take(List<Slot>& from, size_t bytes);
   Slot& write(List<Slot>& from, Bytes payload, Stores stores);
   Slot* keep(Bytes payload, Stores stores);
   void claim_lines();
@@ -86,6 +89,7 @@ class SlotPool {
   RepeatDetector repeats_;
   std::array<uint16_t, RepeatDetector::places> repeated_slots_{};
   Claim claim_;
+  std::array<std::byte, slot_bytes> packed_{};  // stays in the cache
 };
 
 }  // namespace ferry

@@ -123,6 +123,30 @@ TEST_F(Layouts, RandomSectionsMoveTheRightElements) {
   }
 }
 
+// Fragments then begin and end inside runs.
+TEST_F(Layouts, LongViewsOfOtherRunsMeetOnAnyRankAndOnTheirOwn) {
+  const size_t bytes = quick ? 330'000 : 2'200'000;
+  const auto rows_of = [&](size_t run) {
+    return Strided{
+        {bytes / run / 2, 2, run}, {ptrdiff_t(2 * run + 24), -ptrdiff_t(run + 8), 1}, run + 8};
+  };
+  const Buffer in(pattern(2 * bytes, rank));
+  for (const auto& [sent_run, received_run] :
+       {std::pair{40UL, 5500UL}, {55'000UL, 200UL}, {200UL, 55'000UL}}) {
+    const Strided sent = rows_of(sent_run);
+    const Strided received = rows_of(received_run);
+    const OwnedLayout sent_layout = sent.layout();
+    const OwnedLayout received_layout = received.layout();
+    for (const auto& [from, to] : {std::pair{left, right}, {rank, rank}}) {
+      const Buffer out(blank(2 * bytes));
+      const std::array batch = {strided_op(FERRY_SEND, in, sent, sent_layout, to),
+                                strided_op(FERRY_RECV, out, received, received_layout, from)};
+      expect_ok(ferry_batch_isend_irecv(comm, batch.data(), batch.size(), nullptr));
+      out.expect(received.scattered(sent.gathered(pattern(2 * bytes, from)), blank(2 * bytes)));
+    }
+  }
+}
+
 TEST_F(Layouts, PackAndUnpackBetweenAnyMemories) {
   std::mt19937 random(static_cast<unsigned>(rank));
   const Bytes contents = pattern(array_bytes, rank);

@@ -395,5 +395,26 @@ TEST_F(Batches, OneTruncatedReceiveDoesNotStopTheOthers) {
   wide.expect(pattern(100, left));
 }
 
+using SynchronousSends = RankTest;
+
+TEST_F(SynchronousSends, EndOnlyOnceAReceiveHasMatched) {
+  for (const size_t bytes : {0UL, 8UL, 3000UL, large(MiB)}) {
+    const Buffer sent(pattern(bytes, rank));
+    ferry_request request = nullptr;
+    expect_ok(ferry_issend(comm, sent.data(), bytes, FERRY_BYTE, right, 4, &request));
+    expect_ok(ferry_probe(comm, FERRY_BYTE, left, 4, nullptr));
+    barrier();
+    int done = 1;
+    expect_ok(ferry_test(&request, &done));
+    EXPECT_EQ(done, 0);
+    barrier();
+    Receive(comm, bytes, left, 4).finish(bytes, left, 4);
+    expect_ok(ferry_wait(&request));
+  }
+  Send(comm, 8, right, 5).finish();  // which may reuse the request
+  Receive(comm, 8, left, 5).finish(8, left, 5);
+  expect_ok(ferry_issend(comm, nullptr, 0, FERRY_BYTE, FERRY_NO_PEER, 0, nullptr));
+}
+
 }  // namespace
 }  // namespace ranks

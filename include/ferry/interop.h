@@ -1,0 +1,28 @@
+/* For a layer that stands in for MPI, as libferry_mpi.so does. See ferry_comm_relax(3). */
+#ifndef FERRY_INTEROP_H
+#define FERRY_INTEROP_H
+
+#include <ferry.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Local. From now on, a wait in which nothing has moved for that long calls ferry_options.progress
+ * without pause, and does not sleep unless ranks outnumber cores. */
+FERRY_API ferry_status ferry_poll_progress_after(double seconds);
+
+/* Whether the process has loaded the CUDA driver; until then all memory is the host's. Takes a few
+ * nanoseconds, and needs no running Ferry. */
+FERRY_API int ferry_cuda_is_loaded(void);
+
+/* Local, but for every member before its first collective on comm. Lets a block be shorter than its
+ * receiver says, and blocks overlap in the output. missing has an entry for each rank and lives as
+ * long as comm; Ferry sets an entry to the bytes that a short block from that rank lacks. */
+FERRY_API ferry_status ferry_comm_relax(ferry_comm comm, size_t *missing);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
