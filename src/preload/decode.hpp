@@ -1,7 +1,8 @@
 // Reads a datatype's shape from the calls that made it.
 #pragma once
 
-#include "preload/mpi_api.hpp"
+#include <mpi.h>
+
 #include "preload/shape.hpp"
 
 namespace ferry::preload {

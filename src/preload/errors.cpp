@@ -1,5 +1,8 @@
 #include "preload/errors.hpp"
 
+#include <ferry/debug.h>
+
+#include <atomic>
 #include <cstdio>
 #include <exception>
 
@@ -10,6 +13,7 @@ int class_of(ferry_status status) {
   switch (status) {
     // Every other argument has been checked before Ferry sees it.
     case FERRY_ERR_INVALID: return MPI_ERR_BUFFER;
+    case FERRY_ERR_TRUNCATED: return MPI_ERR_TRUNCATE;
     case FERRY_ERR_MISMATCH: return MPI_ERR_NOT_SAME;
     case FERRY_ERR_UNSUPPORTED: return MPI_ERR_UNSUPPORTED_OPERATION;
 #ifdef MPI_ERR_PROC_ABORTED
@@ -41,6 +45,14 @@ int explain_failure(const char* function) {
     print_failure(function, "out of memory");
     return MPI_ERR_NO_MEM;
   }
+}
+
+void point_out(MpiFunction call, const char* departure) {
+  static ByFunction<std::atomic<const char*>> latest;
+  if (latest(call).exchange(departure) == departure || ferry_get_debug_level() == FERRY_DEBUG_OFF)
+    return;
+  (void)std::fprintf(stderr, "ferry: MPI_%s on rank %d: %s, which MPI's standard forbids\n",
+                     name_of(call), world_rank(), departure);
 }
 
 void print_line(const std::string& text) {

@@ -2,12 +2,16 @@
 #pragma once
 
 #include <ferry.h>
+#include <mpi.h>
 
 #include <string>
 
-#include "preload/mpi_api.hpp"
+#include "preload/functions.hpp"
 
 namespace ferry::preload {
+
+inline constexpr const char* buffers_overlap = "sendbuf and recvbuf overlap";
+inline constexpr const char* room_to_spare = "a receive is larger than what is sent";
 
 struct Refusal {
   int error_class;
@@ -25,6 +29,9 @@ inline void check(ferry_status status) {
 // Prints the exception being handled, since an MPI error class carries no text, and returns its
 // class.
 [[gnu::cold]] int explain_failure(const char* function);
+
+// With FERRY_DEBUG, says once for each function that a call has departed from the standard.
+[[gnu::cold]] void point_out(MpiFunction call, const char* departure);
 
 // One line on standard error.
 void print_line(const std::string& text);

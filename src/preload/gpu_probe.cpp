@@ -1,35 +1,17 @@
 #include "preload/gpu_probe.hpp"
 
 #include <dlfcn.h>
-#include <link.h>
+#include <ferry/interop.h>
 
 #include <utility>
 
 namespace ferry::preload {
 namespace {
 
-unsigned long long libraries_loaded_so_far() {
-  unsigned long long loaded = 0;
-  dl_iterate_phdr(
-      [](dl_phdr_info* first, size_t, void* result) {
-        *static_cast<unsigned long long*>(result) = first->dlpi_adds;
-        return 1;
-      },
-      &loaded);
-  return loaded;
-}
-
-// A failed search is slow, since it goes to the file system. It is repeated only once another
-// library has been loaded.
 void* find_pointer_query() {
-  thread_local void* found = nullptr;
-  thread_local unsigned long long searched_at = 0;
-  if (found != nullptr) return found;
-  const unsigned long long now = libraries_loaded_so_far();
-  if (std::exchange(searched_at, now) == now) return nullptr;
-  void* driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
-  if (driver != nullptr) found = dlsym(driver, "cuPointerGetAttribute");
-  if (found == nullptr) dlerror();  // or the program would take the error for its own
+  if (ferry_cuda_is_loaded() == 0) return nullptr;
+  static void* const found =
+      dlsym(dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD), "cuPointerGetAttribute");
   return found;
 }
 

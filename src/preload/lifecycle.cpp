@@ -1,15 +1,10 @@
 // Starts Ferry with MPI, and ends it as MPI_Finalize begins.
-#include "preload/mpi_api.hpp"
-
 #include <ferry/mpi.h>
 
-#include <chrono>
 #include <cstdlib>
 
 #include "preload/datatype.hpp"
-#include "preload/errors.hpp"
-#include "preload/mirror.hpp"
-#include "preload/report.hpp"
+#include "preload/serve.hpp"
 
 namespace ferry::preload {
 namespace {
@@ -19,31 +14,18 @@ bool serving = false;
 // make no progress.
 MPI_Comm quiet_comm;
 
-// A probe that finds nothing advances all of MPI's messages. It may cost system calls, so it gets
-// only a small share of a wait.
-void advance_mpi(void* /*argument*/) {
-  using Clock = std::chrono::steady_clock;
-  constexpr std::chrono::microseconds interval{50};
-  thread_local Clock::time_point next_turn;
-  const Clock::time_point now = Clock::now();
-  if (now < next_turn) return;
-  next_turn = now + interval;
-  int found = 0;
-  PMPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, quiet_comm, &found, MPI_STATUS_IGNORE);
-}
-
 ferry_options options_for_mpi() {
   ferry_options options = FERRY_OPTIONS_INIT;
   const char* timeout = std::getenv("FERRY_TIMEOUT");
   if (timeout == nullptr || *timeout == '\0') options.timeout_seconds = -1;
-  options.progress = advance_mpi;
+  options.progress = probe_mpi;
   return options;
 }
 
 int stop(MPI_Comm /*self*/, int /*key*/, void* /*value*/, void* /*state*/) {
-  print_report();
+  if (serving) stop_mirroring();
+  print_report(quiet_comm);
   if (serving) {
-    stop_mirroring();
     stop_watching_datatypes();
     if (ferry_finalize() != FERRY_OK) print_line(ferry_last_error());
   }
@@ -59,30 +41,35 @@ void stop_at_finalize() {
   PMPI_Comm_free_keyval(&key);
 }
 
-int start_after(int code) {
-  if (code != MPI_SUCCESS) return code;
+}  // namespace
+
+Core* ferry_preload_start() {
   PMPI_Comm_dup(MPI_COMM_WORLD, &quiet_comm);
   PMPI_Comm_set_errhandler(quiet_comm, MPI_ERRORS_RETURN);
-  start_report();
+  probe_on(quiet_comm);
 
   const ferry_options options = options_for_mpi();
   ferry_comm world = nullptr;
   serving = ferry_init_mpi(MPI_COMM_WORLD, &options, &world) == FERRY_OK;  // alike on all ranks
   if (serving) {
+    start_advancing_mpi();
     start_watching_datatypes(quiet_comm);
-    start_mirroring(world);
+    int has_deadline = options.timeout_seconds >= 0 ? 1 : 0;
+    PMPI_Allreduce(MPI_IN_PLACE, &has_deadline, 1, MPI_INT, MPI_MAX, quiet_comm);
+    start_mirroring(world, has_deadline != 0);
   } else if (world_rank() == 0) {
     print_line(std::string("leaving every call to MPI: ") + ferry_last_error());
   }
   stop_at_finalize();
-  return MPI_SUCCESS;
+
+  static Core core;
+  core.served(MpiFunction::Comm_free) = reinterpret_cast<void*>(free_comm);
+  core.note_posting = note_posting;
+  serve_moving(core);
+  serve_reducing(core);
+  serve_exchanging(core);
+  start_report(quiet_comm, core);
+  return &core;
 }
 
-}  // namespace
 }  // namespace ferry::preload
-
-int MPI_Init(int* argc, char*** argv) { return ferry::preload::start_after(PMPI_Init(argc, argv)); }
-
-int MPI_Init_thread(int* argc, char*** argv, int required, int* provided) {
-  return ferry::preload::start_after(PMPI_Init_thread(argc, argv, required, provided));
-}

@@ -5,11 +5,16 @@
 #include <utility>
 
 #include "preload/errors.hpp"
+#include "preload/idle_mirrors.hpp"
+#include "preload/progress.hpp"
 
 namespace ferry::preload {
 namespace {
 
 int mirror_key = MPI_KEYVAL_INVALID;  // valid while Ferry runs
+
+bool reuses_mirrors = false;
+IdleMirrors& idle_mirrors = *new IdleMirrors;  // never destroyed, as MPI may be gone by then
 
 // Tracks the calls of MPI_Comm_free that this thread is inside. A program's delete callback may use
 // the communicator. It must not get a new mirror then, because nothing would ever free that mirror.
@@ -32,47 +37,71 @@ class Freeing {
   const Freeing* outer_;
 };
 
-int forget_mirror(MPI_Comm comm, int /*key*/, void* /*value*/, void* /*state*/) {
+void retire_mirror(MPI_Comm comm) {
+  if (std::unique_ptr<Mirror>* known = mirrors.find(comm)) idle_mirrors.keep(std::move(*known));
   mirrors.erase(comm);
+}
+
+int forget_mirror(MPI_Comm comm, int /*key*/, void* /*value*/, void* /*state*/) {
+  retire_mirror(comm);
   return MPI_SUCCESS;
 }
 
 // Local, since the processes of another world may not have this library at all.
-bool lies_within_world(MPI_Comm comm) {
-  std::array<MPI_Group, 3> groups{};
-  auto& [members, world, strangers] = groups;
-  PMPI_Comm_group(comm, &members);
-  PMPI_Comm_group(MPI_COMM_WORLD, &world);
-  PMPI_Group_difference(members, world, &strangers);
+bool lies_within_world(const Group& members) {
+  MPI_Group strangers = MPI_GROUP_NULL;
+  PMPI_Group_difference(members.get(), Group(MPI_COMM_WORLD).get(), &strangers);
   int count = 0;
   PMPI_Group_size(strangers, &count);
-  for (MPI_Group& group : groups) {
-    if (group != MPI_GROUP_EMPTY) PMPI_Group_free(&group);
-  }
+  if (strangers != MPI_GROUP_EMPTY) PMPI_Group_free(&strangers);
   return count == 0;
 }
 
-void take_name(MPI_Comm comm, ferry_comm own) {
+// Returns whether it has one.
+bool take_name(MPI_Comm comm, ferry_comm own) {
   constexpr size_t longest = 63;
   std::array<char, MPI_MAX_OBJECT_NAME + longest> name{};
   int length = 0;
   PMPI_Comm_get_name(comm, name.data(), &length);
   name[longest] = '\0';
   if (length > 0) ferry_comm_set_name(own, name.data());
+  return length > 0;
+}
+
+std::unique_ptr<Mirror> new_mirror(MPI_Comm comm, Group members, int64_t id) {
+  ferry_comm own = nullptr;
+  const bool was_inside_call = std::exchange(is_inside_call, true);
+  const ferry_status status = ferry_comm_from_mpi(comm, &own);
+  is_inside_call = was_inside_call;
+  if (status != FERRY_OK) {
+    mirrors.erase(comm);
+    refuse_for_ferry(status);
+  }
+  auto mirror = std::make_unique<Mirror>(own, std::move(members));
+  mirror->id = id;
+  return mirror;
 }
 
 }  // namespace
 
 constinit HandleTable<MPI_Comm, std::unique_ptr<Mirror>> mirrors;
 
-Mirror::Mirror(ferry_comm own)
+Mirror::Mirror(ferry_comm own, Group group)
     : comm(own),
       rank(static_cast<size_t>(ferry_rank(own))),
       size(static_cast<size_t>(ferry_size(own))),
+      members(std::move(group)),
       input(own),
-      output(own) {}
+      output(own) {
+  output.missing.resize(size);
+  ferry_comm_relax(own, output.missing.data());
+}
 
 Mirror::~Mirror() {
+  if (lateness.take_over(comm)) {
+    if (exposed_) new auto(std::move(exposed_));  // a peer may still reach it
+    return;
+  }
   if (ferry_comm_destroy(comm) == FERRY_OK) return;
   print_line(ferry_last_error());
   [[maybe_unused]] const auto* abandoned = exposed_.release();
@@ -85,21 +114,23 @@ void Mirror::refuse_root(int root) const {
 }
 
 void Mirror::fail(ferry_status status) {
-  if (status != FERRY_ERR_INVALID && !exposed_) {
+  if (status != FERRY_ERR_INVALID && status != FERRY_ERR_TRUNCATED && !exposed_) {
     exposed_ = std::make_unique<std::pair<Scratch, Scratch>>(std::exchange(input.scratch, {}),
                                                              std::exchange(output.scratch, {}));
   }
   refuse_for_ferry(status);
 }
 
-void start_mirroring(ferry_comm world) {
-  mirrors.add(MPI_COMM_WORLD, std::make_unique<Mirror>(world));
+void start_mirroring(ferry_comm world, bool has_deadline) {
+  reuses_mirrors = !has_deadline;
+  mirrors.add(MPI_COMM_WORLD, std::make_unique<Mirror>(world, Group(MPI_COMM_WORLD)));
   PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, forget_mirror, &mirror_key, nullptr);
 }
 
 void stop_mirroring() {
   PMPI_Comm_free_keyval(&mirror_key);
   mirrors.clear();
+  idle_mirrors.clear();
 }
 
 Mirror* make_mirror(MPI_Comm comm) {
@@ -113,27 +144,25 @@ Mirror* make_mirror(MPI_Comm comm) {
   if (comm != MPI_COMM_SELF) PMPI_Comm_set_attr(comm, mirror_key, nullptr);
   // The entry is added first, so that a collective made during the set-up goes to MPI.
   std::unique_ptr<Mirror>& mirror = mirrors.add(comm, nullptr);
-  if (is_inter != 0 || !lies_within_world(comm)) return nullptr;
+  if (is_inter != 0) return nullptr;
+  Group members(comm);
+  std::unique_ptr<Mirror> idle = idle_mirrors.take(members.get());
+  if (!idle && !lies_within_world(members)) return nullptr;
 
-  ferry_comm own = nullptr;
-  if (const ferry_status status = ferry_comm_from_mpi(comm, &own); status != FERRY_OK) {
-    mirrors.erase(comm);
-    refuse_for_ferry(status);
-  }
-  take_name(comm, own);
-  mirror = std::make_unique<Mirror>(own);
+  const int64_t id = reuses_mirrors ? idle_mirrors.agree(comm, idle) : 0;
+  mirror = idle ? std::move(idle) : new_mirror(comm, std::move(members), id);
+  mirror->is_reusable = !take_name(comm, mirror->comm) && reuses_mirrors;
   return mirror.get();
 }
 
-}  // namespace ferry::preload
-
-int MPI_Comm_free(MPI_Comm* comm) {
-  using namespace ferry::preload;
+int free_comm(MPI_Comm* comm) {
   if (comm == nullptr || *comm == MPI_COMM_WORLD || *comm == MPI_COMM_SELF) {
     return PMPI_Comm_free(comm);
   }
   // This comes before the program's callbacks, whose order may differ between ranks.
-  mirrors.erase(*comm);
+  retire_mirror(*comm);
   const Freeing freeing(*comm);
   return PMPI_Comm_free(comm);
 }
+
+}  // namespace ferry::preload

@@ -1,5 +1,9 @@
 // The collectives that only move data. They pass bytes, so ranks may describe the same data with
 // different datatypes, and no argument but the communicator decides who serves them.
+#include <ferry/debug.h>
+
+#include <cstring>
+
 #include "preload/operand.hpp"
 #include "preload/serve.hpp"
 
@@ -9,87 +13,113 @@ namespace {
 constexpr Role broadcast_buffer{"buffer", "count", "", "", "datatype", &Mirror::output};
 
 [[noreturn, gnu::cold]] void refuse_own_block(size_t sent_bytes, size_t received_bytes) {
-  throw Refusal{sent_bytes > received_bytes ? MPI_ERR_TRUNCATE : MPI_ERR_COUNT,
-                "this rank sends itself " + std::to_string(sent_bytes) + " bytes, but receives " +
-                    std::to_string(received_bytes)};
+  throw Refusal{MPI_ERR_TRUNCATE, "this rank sends itself " + std::to_string(sent_bytes) +
+                                      " bytes, but receives " + std::to_string(received_bytes)};
 }
 
-[[gnu::always_inline]] inline void check_own_block(size_t sent_bytes, size_t received_bytes) {
-  if (sent_bytes != received_bytes) [[unlikely]]
-    refuse_own_block(sent_bytes, received_bytes);
+[[gnu::always_inline]] inline bool has_room_to_spare(Mirror& m, size_t sent_bytes,
+                                                     size_t received_bytes) {
+  if (sent_bytes == received_bytes) [[likely]]
+    return false;
+  if (sent_bytes > received_bytes) refuse_own_block(sent_bytes, received_bytes);
+  m.departure = room_to_spare;
+  return true;
+}
+
+// Ferry takes a buffer that is exactly the rank's own block of the other as being in place.
+template <typename All>
+[[gnu::always_inline]] inline void keep_apart(Mirror& m, const Role& role, Blocks& own,
+                                              const All& all) {
+  if (!all.overlaps(own.span())) [[likely]]
+    return;
+  m.departure = buffers_overlap;
+  if (own.data() != all.block(m.rank)) own.set_apart(m, role);
 }
 
 // Runs `collective` on an input block, and fills `all` with every rank's.
 template <typename All, typename Collective>
-[[gnu::always_inline]] inline Route collect(Mirror& m, const void* sendbuf, MPI_Count sendcount,
-                                            MPI_Datatype sendtype, const All& all,
-                                            Collective collective) {
+[[gnu::always_inline]] inline Handled collect(Mirror& m, const void* sendbuf, MPI_Count sendcount,
+                                              MPI_Datatype sendtype, const All& all,
+                                              Collective collective) {
   const size_t bytes = all.bytes(m.rank);
   if (sendbuf == MPI_IN_PLACE) {
     all.pack(m.rank);
-    m.conclude(collective(all.block(m.rank), bytes));
-  } else {
-    const Blocks own(m, sent, sendbuf, sendcount, sendtype);
-    check_own_block(own.bytes(), bytes);
+    m.run(nullptr, nullptr, 0, [&] { return collective(all.block(m.rank), bytes); });
+  } else if (Blocks own(m, sent, sendbuf, sendcount, sendtype);
+             has_room_to_spare(m, own.bytes(), bytes)) {
+    // As in MPI, the rest of the block goes as this rank's recvbuf has it.
+    own.set_apart(m, sent);
     own.pack();
-    m.conclude(collective(own.data(), bytes));
+    all.pack(m.rank);
+    m.input.packer.copy(Direction::unpack, type_of_bytes(), all.block(m.rank), own.bytes(),
+                        own.data());
+    m.run(nullptr, nullptr, 0, [&] { return collective(all.block(m.rank), bytes); });
+  } else {
+    keep_apart(m, sent, own, all);
+    own.pack();
+    m.run(all.block(0), own.data(), bytes, [&] { return collective(own.data(), bytes); });
   }
   all.unpack();
-  return Route::ferry;
+  return {Route::ferry, bytes};
 }
 
 // Runs `collective` on an output block, which gets this rank's part of `all`.
 template <typename All, typename Collective>
-[[gnu::always_inline]] inline Route scatter_with(Mirror& m, const All& all, void* recvbuf,
-                                                 MPI_Count recvcount, MPI_Datatype recvtype,
-                                                 Collective collective) {
+[[gnu::always_inline]] inline Handled scatter_with(Mirror& m, const All& all, void* recvbuf,
+                                                   MPI_Count recvcount, MPI_Datatype recvtype,
+                                                   Collective collective) {
   const size_t bytes = all.bytes(m.rank);
   all.pack();
   if (recvbuf == MPI_IN_PLACE) {
-    m.conclude(collective(all.block(m.rank), bytes));
+    m.run(nullptr, nullptr, 0, [&] { return collective(all.block(m.rank), bytes); });
   } else {
-    const Blocks own(m, received, recvbuf, recvcount, recvtype);
-    check_own_block(bytes, own.bytes());
-    m.conclude(collective(own.data(), bytes));
+    Blocks own(m, received, recvbuf, recvcount, recvtype);
+    keep_apart(m, received, own, all);
+    if (has_room_to_spare(m, bytes, own.bytes())) m.output.missing[m.rank] = own.bytes() - bytes;
+    m.run(own.data(), all.block(0), bytes, [&] { return collective(own.data(), bytes); });
     own.unpack();
   }
-  return Route::ferry;
+  return {Route::ferry, bytes};
 }
 
-Route barrier(Mirror& m) {
-  m.conclude(ferry_barrier(m.comm, nullptr));
-  return Route::ferry;
+Handled barrier(Mirror& m, MPI_Comm /*comm*/) {
+  if (m.size > 1) m.conclude(ferry_barrier(m.comm, nullptr));
+  return {Route::ferry};
 }
 
-[[gnu::always_inline]] inline Route bcast(Mirror& m, void* buffer, MPI_Count count,
-                                          MPI_Datatype datatype, int root) {
+[[gnu::always_inline]] inline Handled bcast(Mirror& m, void* buffer, MPI_Count count,
+                                            MPI_Datatype datatype, int root, MPI_Comm /*comm*/) {
   const bool is_root = m.check_root(root);
   const Blocks data(m, broadcast_buffer, buffer, count, datatype);
+  if (data.bytes() == 0 || m.size == 1) return nothing_to_do;
   if (is_root) data.pack();
   m.conclude(ferry_broadcast(m.comm, data.data(), data.bytes(), FERRY_BYTE, root, nullptr));
   if (!is_root) data.unpack();
-  return Route::ferry;
+  return {Route::ferry, data.bytes()};
 }
 
-[[gnu::always_inline]] inline Route scatter(Mirror& m, const void* sendbuf, MPI_Count sendcount,
-                                            MPI_Datatype sendtype, void* recvbuf,
-                                            MPI_Count recvcount, MPI_Datatype recvtype, int root) {
+[[gnu::always_inline]] inline Handled scatter(Mirror& m, const void* sendbuf, MPI_Count sendcount,
+                                              MPI_Datatype sendtype, void* recvbuf,
+                                              MPI_Count recvcount, MPI_Datatype recvtype, int root,
+                                              MPI_Comm /*comm*/) {
   if (m.check_root(root)) {
     const Blocks all(m, sent, sendbuf, sendcount, sendtype, m.size);
+    if (all.bytes() == 0) return nothing_to_do;
     return scatter_with(m, all, recvbuf, recvcount, recvtype, [&](void* out, size_t bytes) {
       return ferry_scatter(m.comm, all.data(), out, bytes, FERRY_BYTE, root, nullptr);
     });
   }
   const Blocks own(m, received, recvbuf, recvcount, recvtype);
+  if (own.bytes() == 0) return nothing_to_do;
   m.conclude(ferry_scatter(m.comm, nullptr, own.data(), own.bytes(), FERRY_BYTE, root, nullptr));
   own.unpack();
-  return Route::ferry;
+  return {Route::ferry, own.bytes()};
 }
 
 template <typename Count, typename Displacement>
-Route scatterv(Mirror& m, const void* sendbuf, const Count* sendcounts, const Displacement* displs,
-               MPI_Datatype sendtype, void* recvbuf, MPI_Count recvcount, MPI_Datatype recvtype,
-               int root) {
+Handled scatterv(Mirror& m, const void* sendbuf, const Count* sendcounts,
+                 const Displacement* displs, MPI_Datatype sendtype, void* recvbuf,
+                 MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm /*comm*/) {
   if (m.check_root(root)) {
     const ListedBlocks all(m, sent, sendbuf, sendcounts, displs, sendtype);
     return scatter_with(m, all, recvbuf, recvcount, recvtype, [&](void* out, size_t bytes) {
@@ -101,28 +131,31 @@ Route scatterv(Mirror& m, const void* sendbuf, const Count* sendcounts, const Di
   m.conclude(ferry_scatterv(m.comm, nullptr, nullptr, nullptr, own.data(), own.bytes(), FERRY_BYTE,
                             root, nullptr));
   own.unpack();
-  return Route::ferry;
+  return {Route::ferry, own.bytes()};
 }
 
-[[gnu::always_inline]] inline Route gather(Mirror& m, const void* sendbuf, MPI_Count sendcount,
-                                           MPI_Datatype sendtype, void* recvbuf,
-                                           MPI_Count recvcount, MPI_Datatype recvtype, int root) {
+[[gnu::always_inline]] inline Handled gather(Mirror& m, const void* sendbuf, MPI_Count sendcount,
+                                             MPI_Datatype sendtype, void* recvbuf,
+                                             MPI_Count recvcount, MPI_Datatype recvtype, int root,
+                                             MPI_Comm /*comm*/) {
   if (m.check_root(root)) {
     const Blocks all(m, received, recvbuf, recvcount, recvtype, m.size);
+    if (all.bytes() == 0) return nothing_to_do;
     return collect(m, sendbuf, sendcount, sendtype, all, [&](const void* in, size_t bytes) {
       return ferry_gather(m.comm, in, all.data(), bytes, FERRY_BYTE, root, nullptr);
     });
   }
   const Blocks own(m, sent, sendbuf, sendcount, sendtype);
+  if (own.bytes() == 0) return nothing_to_do;
   own.pack();
   m.conclude(ferry_gather(m.comm, own.data(), nullptr, own.bytes(), FERRY_BYTE, root, nullptr));
-  return Route::ferry;
+  return {Route::ferry, own.bytes()};
 }
 
 template <typename Count, typename Displacement>
-Route gatherv(Mirror& m, const void* sendbuf, MPI_Count sendcount, MPI_Datatype sendtype,
-              void* recvbuf, const Count* recvcounts, const Displacement* displs,
-              MPI_Datatype recvtype, int root) {
+Handled gatherv(Mirror& m, const void* sendbuf, MPI_Count sendcount, MPI_Datatype sendtype,
+                void* recvbuf, const Count* recvcounts, const Displacement* displs,
+                MPI_Datatype recvtype, int root, MPI_Comm /*comm*/) {
   if (m.check_root(root)) {
     const ListedBlocks all(m, received, recvbuf, recvcounts, displs, recvtype);
     return collect(m, sendbuf, sendcount, sendtype, all, [&](const void* in, size_t bytes) {
@@ -134,186 +167,118 @@ Route gatherv(Mirror& m, const void* sendbuf, MPI_Count sendcount, MPI_Datatype 
   own.pack();
   m.conclude(ferry_gatherv(m.comm, own.data(), own.bytes(), nullptr, nullptr, nullptr, FERRY_BYTE,
                            root, nullptr));
-  return Route::ferry;
+  return {Route::ferry, own.bytes()};
 }
 
-[[gnu::always_inline]] inline Route allgather(Mirror& m, const void* sendbuf, MPI_Count sendcount,
-                                              MPI_Datatype sendtype, void* recvbuf,
-                                              MPI_Count recvcount, MPI_Datatype recvtype) {
+[[gnu::always_inline]] inline Handled allgather(Mirror& m, const void* sendbuf, MPI_Count sendcount,
+                                                MPI_Datatype sendtype, void* recvbuf,
+                                                MPI_Count recvcount, MPI_Datatype recvtype,
+                                                MPI_Comm /*comm*/) {
   const Blocks all(m, received, recvbuf, recvcount, recvtype, m.size);
+  if (all.bytes() == 0) return nothing_to_do;
   return collect(m, sendbuf, sendcount, sendtype, all, [&](const void* in, size_t bytes) {
     return ferry_all_gather(m.comm, in, all.data(), bytes, FERRY_BYTE, nullptr);
   });
 }
 
 template <typename Count, typename Displacement>
-Route allgatherv(Mirror& m, const void* sendbuf, MPI_Count sendcount, MPI_Datatype sendtype,
-                 void* recvbuf, const Count* recvcounts, const Displacement* displs,
-                 MPI_Datatype recvtype) {
+Handled allgatherv(Mirror& m, const void* sendbuf, MPI_Count sendcount, MPI_Datatype sendtype,
+                   void* recvbuf, const Count* recvcounts, const Displacement* displs,
+                   MPI_Datatype recvtype, MPI_Comm /*comm*/) {
   const ListedBlocks all(m, received, recvbuf, recvcounts, displs, recvtype);
+  if (all.total() == 0) return nothing_to_do;
   return collect(m, sendbuf, sendcount, sendtype, all, [&](const void* in, size_t bytes) {
     return ferry_all_gatherv(m.comm, in, bytes, all.data(), all.counts(), all.offsets(), FERRY_BYTE,
                              nullptr);
   });
 }
 
-ferry_status all_to_all(const Mirror& m, const Blocks& in, const Blocks& out) {
-  return ferry_all_to_all(m.comm, in.data(), out.data(), out.bytes(), FERRY_BYTE, nullptr);
+// Packed blocks of `bytes` each, spread out to `room` each. The output's ends will not be unpacked.
+[[gnu::cold]] std::byte* padded(Mirror& m, const std::byte* packed, size_t bytes, size_t room) {
+  std::byte* blocks = m.unconverted.at_least(m.size * room);
+  std::memset(blocks, 0, m.size * room);
+  for (size_t rank = 0; rank < m.size; ++rank) {
+    std::copy_n(packed + rank * bytes, bytes, blocks + rank * room);
+    m.output.missing[rank] = room - bytes;
+  }
+  return blocks;
 }
 
-ferry_status all_to_all(const Mirror& m, const ListedBlocks& in, const ListedBlocks& out) {
-  return ferry_all_to_allv(m.comm, in.data(), in.counts(), in.offsets(), out.data(), out.counts(),
-                           out.offsets(), FERRY_BYTE, nullptr);
-}
-
-template <typename All>
-[[gnu::always_inline]] inline Route trade(Mirror& m, const All& in, const All& out) {
-  check_own_block(in.bytes(m.rank), out.bytes(m.rank));
+[[gnu::always_inline]] inline Handled alltoall(Mirror& m, const void* sendbuf, MPI_Count sendcount,
+                                               MPI_Datatype sendtype, void* recvbuf,
+                                               MPI_Count recvcount, MPI_Datatype recvtype,
+                                               MPI_Comm /*comm*/) {
+  Blocks out(m, received, recvbuf, recvcount, recvtype, m.size);
+  if (out.bytes() == 0) return nothing_to_do;
+  const auto trade = [&](const std::byte* in) __attribute__((always_inline)) {
+    m.run(out.data(), in, out.bytes(), [&] {
+      return ferry_all_to_all(m.comm, in, out.data(), out.bytes(), FERRY_BYTE, nullptr);
+    });
+    out.unpack();
+    return Handled{Route::ferry, out.total()};
+  };
+  if (sendbuf == MPI_IN_PLACE) {
+    out.pack();
+    return trade(out.data());
+  }
+  Blocks in(m, sent, sendbuf, sendcount, sendtype, m.size);
+  const bool is_short = has_room_to_spare(m, in.bytes(), out.bytes());
+  if (is_short || in.overlaps(out.span())) [[unlikely]] {
+    in.set_apart(m, sent);
+    is_short ? out.set_apart(m, received) : void(m.departure = buffers_overlap);
+  }
   in.pack();
-  m.conclude(all_to_all(m, in, out));
-  out.unpack();
-  return Route::ferry;
+  return trade(is_short ? padded(m, in.data(), in.bytes(), out.bytes()) : in.data());
 }
 
-[[gnu::always_inline]] inline Route alltoall(Mirror& m, const void* sendbuf, MPI_Count sendcount,
-                                             MPI_Datatype sendtype, void* recvbuf,
-                                             MPI_Count recvcount, MPI_Datatype recvtype) {
-  const Blocks out(m, received, recvbuf, recvcount, recvtype, m.size);
-  if (sendbuf == MPI_IN_PLACE) return trade(m, out, out);
-  return trade(m, Blocks(m, sent, sendbuf, sendcount, sendtype, m.size), out);
+// Blocks that only interleave are within the standard.
+bool share_a_byte(const Mirror& m, const ListedBlocks& in, const ListedBlocks& out) {
+  for (size_t rank = 0; rank < m.size; ++rank) {
+    if (out.overlaps(Span::of(in.block(rank), in.bytes(rank)))) return true;
+  }
+  return false;
 }
 
 template <typename Count, typename Displacement>
-Route alltoallv(Mirror& m, const void* sendbuf, const Count* sendcounts,
-                const Displacement* sdispls, MPI_Datatype sendtype, void* recvbuf,
-                const Count* recvcounts, const Displacement* rdispls, MPI_Datatype recvtype) {
-  const ListedBlocks out(m, received, recvbuf, recvcounts, rdispls, recvtype);
-  if (sendbuf == MPI_IN_PLACE) return trade(m, out, out);
-  return trade(m, ListedBlocks(m, sent, sendbuf, sendcounts, sdispls, sendtype), out);
+Handled alltoallv(Mirror& m, const void* sendbuf, const Count* sendcounts,
+                  const Displacement* sdispls, MPI_Datatype sendtype, void* recvbuf,
+                  const Count* recvcounts, const Displacement* rdispls, MPI_Datatype recvtype,
+                  MPI_Comm /*comm*/) {
+  ListedBlocks out(m, received, recvbuf, recvcounts, rdispls, recvtype);
+  const auto trade = [&](const ListedBlocks& in) {
+    in.pack();
+    m.run(out.block(0), in.block(0), in.bytes(0), [&] {
+      return ferry_all_to_allv(m.comm, in.data(), in.counts(), in.offsets(), out.data(),
+                               out.counts(), out.offsets(), FERRY_BYTE, nullptr);
+    });
+    out.unpack();
+    return Handled{Route::ferry, in.total()};
+  };
+  if (sendbuf == MPI_IN_PLACE) return trade(out);
+  ListedBlocks in(m, sent, sendbuf, sendcounts, sdispls, sendtype);
+  if (has_room_to_spare(m, in.bytes(m.rank), out.bytes(m.rank)))
+    out.shorten(m.rank, in.bytes(m.rank));
+  if (out.overlaps(in.span()) && in.overlaps(out.span())) {
+    if (ferry_get_debug_level() != FERRY_DEBUG_OFF && share_a_byte(m, in, out))
+      m.departure = buffers_overlap;
+    in.set_apart();
+  }
+  return trade(in);
 }
 
 }  // namespace
+
+void serve_moving(Core& core) {
+  FERRY_SERVE_FORM(Barrier, usual, PMPI_Barrier, barrier);
+  FERRY_SERVE(Bcast, bcast);
+  FERRY_SERVE(Scatter, scatter);
+  FERRY_SERVE(Scatterv, scatterv);
+  FERRY_SERVE(Gather, gather);
+  FERRY_SERVE(Gatherv, gatherv);
+  FERRY_SERVE(Allgather, allgather);
+  FERRY_SERVE(Allgatherv, allgatherv);
+  FERRY_SERVE(Alltoall, alltoall);
+  FERRY_SERVE(Alltoallv, alltoallv);
+}
+
 }  // namespace ferry::preload
-
-using namespace ferry::preload;
-
-int MPI_Barrier(MPI_Comm comm) { return serve<barrier>(MpiFunction::barrier, PMPI_Barrier, comm); }
-
-int MPI_Bcast(void* buffer, int count, MPI_Datatype datatype, int root, MPI_Comm comm) {
-  return serve<bcast>(MpiFunction::bcast, PMPI_Bcast, comm, buffer, count, datatype, root);
-}
-
-int MPI_Scatter(const void* sendbuf, int sendcount, MPI_Datatype sendtype, void* recvbuf,
-                int recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm) {
-  return serve<scatter>(MpiFunction::scatter, PMPI_Scatter, comm, sendbuf, sendcount, sendtype,
-                        recvbuf, recvcount, recvtype, root);
-}
-
-int MPI_Scatterv(const void* sendbuf, const int* sendcounts, const int* displs,
-                 MPI_Datatype sendtype, void* recvbuf, int recvcount, MPI_Datatype recvtype,
-                 int root, MPI_Comm comm) {
-  return serve<scatterv<int, int>>(MpiFunction::scatterv, PMPI_Scatterv, comm, sendbuf, sendcounts,
-                                   displs, sendtype, recvbuf, recvcount, recvtype, root);
-}
-
-int MPI_Gather(const void* sendbuf, int sendcount, MPI_Datatype sendtype, void* recvbuf,
-               int recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm) {
-  return serve<gather>(MpiFunction::gather, PMPI_Gather, comm, sendbuf, sendcount, sendtype,
-                       recvbuf, recvcount, recvtype, root);
-}
-
-int MPI_Gatherv(const void* sendbuf, int sendcount, MPI_Datatype sendtype, void* recvbuf,
-                const int* recvcounts, const int* displs, MPI_Datatype recvtype, int root,
-                MPI_Comm comm) {
-  return serve<gatherv<int, int>>(MpiFunction::gatherv, PMPI_Gatherv, comm, sendbuf, sendcount,
-                                  sendtype, recvbuf, recvcounts, displs, recvtype, root);
-}
-
-int MPI_Allgather(const void* sendbuf, int sendcount, MPI_Datatype sendtype, void* recvbuf,
-                  int recvcount, MPI_Datatype recvtype, MPI_Comm comm) {
-  return serve<allgather>(MpiFunction::allgather, PMPI_Allgather, comm, sendbuf, sendcount,
-                          sendtype, recvbuf, recvcount, recvtype);
-}
-
-int MPI_Allgatherv(const void* sendbuf, int sendcount, MPI_Datatype sendtype, void* recvbuf,
-                   const int* recvcounts, const int* displs, MPI_Datatype recvtype, MPI_Comm comm) {
-  return serve<allgatherv<int, int>>(MpiFunction::allgatherv, PMPI_Allgatherv, comm, sendbuf,
-                                     sendcount, sendtype, recvbuf, recvcounts, displs, recvtype);
-}
-
-int MPI_Alltoall(const void* sendbuf, int sendcount, MPI_Datatype sendtype, void* recvbuf,
-                 int recvcount, MPI_Datatype recvtype, MPI_Comm comm) {
-  return serve<alltoall>(MpiFunction::alltoall, PMPI_Alltoall, comm, sendbuf, sendcount, sendtype,
-                         recvbuf, recvcount, recvtype);
-}
-
-int MPI_Alltoallv(const void* sendbuf, const int* sendcounts, const int* sdispls,
-                  MPI_Datatype sendtype, void* recvbuf, const int* recvcounts, const int* rdispls,
-                  MPI_Datatype recvtype, MPI_Comm comm) {
-  return serve<alltoallv<int, int>>(MpiFunction::alltoallv, PMPI_Alltoallv, comm, sendbuf,
-                                    sendcounts, sdispls, sendtype, recvbuf, recvcounts, rdispls,
-                                    recvtype);
-}
-
-// Some ranks may make a call with large counts and others without, so both forms must be served.
-#if MPI_VERSION >= 4
-int MPI_Bcast_c(void* buffer, MPI_Count count, MPI_Datatype datatype, int root, MPI_Comm comm) {
-  return serve<bcast>(MpiFunction::bcast, PMPI_Bcast_c, comm, buffer, count, datatype, root);
-}
-
-int MPI_Scatter_c(const void* sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void* recvbuf,
-                  MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm) {
-  return serve<scatter>(MpiFunction::scatter, PMPI_Scatter_c, comm, sendbuf, sendcount, sendtype,
-                        recvbuf, recvcount, recvtype, root);
-}
-
-int MPI_Scatterv_c(const void* sendbuf, const MPI_Count* sendcounts, const MPI_Aint* displs,
-                   MPI_Datatype sendtype, void* recvbuf, MPI_Count recvcount, MPI_Datatype recvtype,
-                   int root, MPI_Comm comm) {
-  return serve<scatterv<MPI_Count, MPI_Aint>>(MpiFunction::scatterv, PMPI_Scatterv_c, comm, sendbuf,
-                                              sendcounts, displs, sendtype, recvbuf, recvcount,
-                                              recvtype, root);
-}
-
-int MPI_Gather_c(const void* sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void* recvbuf,
-                 MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm) {
-  return serve<gather>(MpiFunction::gather, PMPI_Gather_c, comm, sendbuf, sendcount, sendtype,
-                       recvbuf, recvcount, recvtype, root);
-}
-
-int MPI_Gatherv_c(const void* sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void* recvbuf,
-                  const MPI_Count* recvcounts, const MPI_Aint* displs, MPI_Datatype recvtype,
-                  int root, MPI_Comm comm) {
-  return serve<gatherv<MPI_Count, MPI_Aint>>(MpiFunction::gatherv, PMPI_Gatherv_c, comm, sendbuf,
-                                             sendcount, sendtype, recvbuf, recvcounts, displs,
-                                             recvtype, root);
-}
-
-int MPI_Allgather_c(const void* sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void* recvbuf,
-                    MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm) {
-  return serve<allgather>(MpiFunction::allgather, PMPI_Allgather_c, comm, sendbuf, sendcount,
-                          sendtype, recvbuf, recvcount, recvtype);
-}
-
-int MPI_Allgatherv_c(const void* sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void* recvbuf,
-                     const MPI_Count* recvcounts, const MPI_Aint* displs, MPI_Datatype recvtype,
-                     MPI_Comm comm) {
-  return serve<allgatherv<MPI_Count, MPI_Aint>>(MpiFunction::allgatherv, PMPI_Allgatherv_c, comm,
-                                                sendbuf, sendcount, sendtype, recvbuf, recvcounts,
-                                                displs, recvtype);
-}
-
-int MPI_Alltoall_c(const void* sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void* recvbuf,
-                   MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm) {
-  return serve<alltoall>(MpiFunction::alltoall, PMPI_Alltoall_c, comm, sendbuf, sendcount, sendtype,
-                         recvbuf, recvcount, recvtype);
-}
-
-int MPI_Alltoallv_c(const void* sendbuf, const MPI_Count* sendcounts, const MPI_Aint* sdispls,
-                    MPI_Datatype sendtype, void* recvbuf, const MPI_Count* recvcounts,
-                    const MPI_Aint* rdispls, MPI_Datatype recvtype, MPI_Comm comm) {
-  return serve<alltoallv<MPI_Count, MPI_Aint>>(MpiFunction::alltoallv, PMPI_Alltoallv_c, comm,
-                                               sendbuf, sendcounts, sdispls, sendtype, recvbuf,
-                                               recvcounts, rdispls, recvtype);
-}
-#endif

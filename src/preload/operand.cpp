@@ -23,31 +23,51 @@ Blocks::Arranged Blocks::arrange(Mirror& mirror, const Role& role, const void* b
 void ListedBlocks::arrange(Mirror& mirror, const Role& role, const void* buffer, size_t elements,
                            MPI_Datatype handle) {
   const Datatype& type = datatype_of(handle, role.type);
-  const size_t total = checked_bytes(elements, type.size(), role.counts);
-  ptrdiff_t lowest = 0;
+  total_ = checked_bytes(elements, type.size(), role.counts);
+  ptrdiff_t lowest = PTRDIFF_MAX;
   for (size_t rank = 0; rank < mirror.size; ++rank) {
     lists_.counts[rank] *= type.size();
     ptrdiff_t& place = lists_.places[rank];
     if (__builtin_mul_overflow(bytes(rank) > 0 ? place : 0, type.extent, &place)) {
       refuse(MPI_ERR_ARG, role.displacements, "is too large for any buffer");
     }
-    lowest = std::min(lowest, place);
+    if (bytes(rank) > 0) lowest = std::min(lowest, place);
   }
-  if (total == 0) return;
+  if (total_ == 0) return;
   check_buffer(buffer, type, role.buffer);
+  if (!type.dense) return use_packed_copy(type, buffer);
 
-  if (!type.dense) {
-    std::exclusive_scan(lists_.counts.begin(), lists_.counts.end(), lists_.offsets.begin(),
-                        size_t{0});
-    data_ = lists_.begin(type, buffer, total);
-    pack_buffer_ = &lists_;
-    return;
-  }
   // MPI's displacements may be negative, but not Ferry's.
   data_ = shifted(shifted(buffer, lowest), type.start);
+  size_t end = 0;
   for (size_t rank = 0; rank < mirror.size; ++rank) {
-    lists_.offsets[rank] = static_cast<size_t>(lists_.places[rank]) - static_cast<size_t>(lowest);
+    size_t& offset = lists_.offsets[rank];
+    offset = bytes(rank) > 0
+                 ? static_cast<size_t>(lists_.places[rank]) - static_cast<size_t>(lowest)
+                 : 0;
+    end = std::max(end, offset + bytes(rank));
   }
+  span_ = Span::of(data_, end);
+}
+
+void ListedBlocks::use_packed_copy(const Datatype& type, const void* buffer) {
+  std::exclusive_scan(lists_.counts.begin(), lists_.counts.end(), lists_.offsets.begin(),
+                      size_t{0});
+  data_ = lists_.begin(type, buffer, total_);
+  pack_buffer_ = &lists_;
+}
+
+void ListedBlocks::set_apart() {
+  if (pack_buffer_ != nullptr) return;
+  lists_.places.assign(lists_.offsets.begin(), lists_.offsets.end());
+  use_packed_copy(type_of_bytes(), data_);
+}
+
+bool ListedBlocks::has_block_in(Span other) const {
+  for (size_t rank = 0; rank < lists_.counts.size(); ++rank) {
+    if (Span::of(block(rank), bytes(rank)).overlaps(other)) return true;
+  }
+  return false;
 }
 
 }  // namespace ferry::preload

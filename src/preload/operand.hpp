@@ -50,6 +50,18 @@ inline void check_buffer(const void* buffer, const Datatype& type, const char* n
     refuse(MPI_ERR_BUFFER, name, "is NULL");
 }
 
+// The addresses from `begin` up to `end`.
+struct Span {
+  uintptr_t begin = 0, end = 0;
+
+  static Span of(const void* data, size_t bytes) {
+    return {reinterpret_cast<uintptr_t>(data), reinterpret_cast<uintptr_t>(data) + bytes};
+  }
+  bool overlaps(Span other) const {
+    return std::max(begin, other.begin) < std::min(end, other.end);
+  }
+};
+
 // What both kinds of operand share. It is small, so that it stays in registers.
 class Operand {
  public:
@@ -90,9 +102,22 @@ class Blocks : public Operand {
   std::byte* block(size_t index) const { return data_ + index * bytes_; }
   size_t bytes(size_t /*index*/ = 0) const { return bytes_; }
 
-  void pack() const { copy(Direction::pack, 0, blocks_); }
-  void pack(size_t index) const { copy(Direction::pack, index, 1); }
-  void unpack() const { copy(Direction::unpack, 0, blocks_); }
+  size_t total() const { return blocks_ * bytes_; }
+  Span span() const { return Span::of(data_, total()); }
+  bool overlaps(Span other) const { return span().overlaps(other); }
+
+  // From now on it is a packed copy, whatever its type.
+  void set_apart(Mirror& mirror, const Role& role) {
+    if (pack_buffer_ != nullptr) return;
+    pack_buffer_ = &(mirror.*role.pack_buffer);
+    data_ = pack_buffer_->begin(type_of_bytes(), data_, total());
+  }
+  void pack() const { pack_blocks(0, blocks_); }
+  void pack(size_t index) const { pack_blocks(index, 1); }
+  [[gnu::always_inline]] void unpack() const {
+    if (pack_buffer_ != nullptr) [[unlikely]]
+      pack_buffer_->unpack(blocks_, bytes_);
+  }
 
  private:
   struct Arranged {
@@ -104,9 +129,9 @@ class Blocks : public Operand {
   [[gnu::noinline]] static Arranged arrange(Mirror& mirror, const Role& role, const void* buffer,
                                             MPI_Count count, MPI_Datatype handle, size_t blocks);
 
-  [[gnu::always_inline]] void copy(Direction direction, size_t first, size_t blocks) const {
+  [[gnu::always_inline]] void pack_blocks(size_t first, size_t blocks) const {
     if (pack_buffer_ != nullptr) [[unlikely]]
-      pack_buffer_->copy(direction, first * bytes_, blocks * bytes_);
+      pack_buffer_->pack(first * bytes_, blocks * bytes_);
   }
 
   size_t blocks_;
@@ -151,20 +176,33 @@ class ListedBlocks : public Operand {
   }
   size_t bytes(size_t rank) const { return lists_.counts[rank]; }
 
-  void pack() const { copy(Direction::pack, 0, lists_.counts.size()); }
-  void pack(size_t rank) const { copy(Direction::pack, rank, rank + 1); }
-  void unpack() const { copy(Direction::unpack, 0, lists_.counts.size()); }
+  size_t total() const { return total_; }
+  // Of all the blocks and what lies between them.
+  Span span() const { return span_; }
+  bool overlaps(Span other) const { return span_.overlaps(other) && has_block_in(other); }
+
+  void shorten(size_t rank, size_t bytes) { lists_.counts[rank] = bytes; }
+  void set_apart();
+  void pack() const {
+    for (size_t rank = 0; pack_buffer_ != nullptr && rank < lists_.counts.size(); ++rank)
+      pack(rank);
+  }
+  void pack(size_t rank) const {
+    if (pack_buffer_ != nullptr) pack_buffer_->pack_listed(rank);
+  }
+  void unpack() const {
+    if (pack_buffer_ != nullptr) pack_buffer_->unpack_listed();
+  }
 
  private:
   // Turns the lists from elements into bytes.
   void arrange(Mirror& mirror, const Role& role, const void* buffer, size_t elements,
                MPI_Datatype handle);
-  void copy(Direction direction, size_t first, size_t end) const {
-    for (size_t rank = first; pack_buffer_ != nullptr && rank < end; ++rank) {
-      pack_buffer_->copy_listed(direction, rank);
-    }
-  }
+  void use_packed_copy(const Datatype& type, const void* buffer);
+  bool has_block_in(Span other) const;
 
+  size_t total_ = 0;
+  Span span_;
   PackBuffer& lists_;
 };
 

@@ -1,7 +1,5 @@
 #include "preload/packer.hpp"
 
-#include <ferry/layout.h>
-
 #include <cstring>
 #include <span>
 
@@ -12,7 +10,6 @@ namespace ferry::preload {
 namespace {
 
 using Dimensions = std::span<const StridedRun::Dimension>;
-using Layout = std::unique_ptr<ferry_layout, decltype(&ferry_layout_destroy)>;
 
 // In host memory, making a layout costs more than copying fewer runs than this one by one.
 constexpr size_t runs_worth_a_layout = 128;
@@ -45,6 +42,10 @@ Layout layout_of(size_t run, Dimensions dimensions, Stride StridedRun::Dimension
 
 }  // namespace
 
+Layout layout_of(const StridedRun& piece) {
+  return layout_of(piece.run, piece.dimensions, &StridedRun::Dimension::stride);
+}
+
 void Packer::copy(Direction direction, const Datatype& type, const void* buffer, size_t count,
                   std::byte* packed) {
   if (count == 0) return;
@@ -58,6 +59,18 @@ void Packer::copy(Direction direction, const Datatype& type, const void* buffer,
     copy_part(piece_.dimensions.size(), place, packed + piece.packed_offset);
   }
   interim_.trim();
+}
+
+void Packer::unpack_leading(const Datatype& type, const void* buffer, size_t bytes,
+                            std::byte* packed) {
+  const size_t whole = bytes / type.size();
+  copy(Direction::unpack, type, buffer, whole, packed);
+  if (bytes % type.size() == 0) return;
+  const std::byte* last = shifted(buffer, static_cast<ptrdiff_t>(whole) * type.extent);
+  std::vector<std::byte> element(type.size());
+  copy(Direction::pack, type, last, 1, element.data());
+  std::memcpy(element.data(), packed + whole * type.size(), bytes % type.size());
+  copy(Direction::unpack, type, last, 1, element.data());
 }
 
 void Packer::copy_part(size_t depth, std::byte* place, std::byte* packed) {

@@ -3,11 +3,10 @@
 #pragma once
 
 #include <ferry.h>
+#include <mpi.h>
 
 #include <array>
 #include <cstddef>
-
-#include "preload/mpi_api.hpp"
 
 namespace ferry::preload {
 

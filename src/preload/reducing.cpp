@@ -7,25 +7,36 @@
 namespace ferry::preload {
 namespace {
 
-// Copies through host memory, for elements that must be converted or a result that must be moved.
+// With a user's operator, Ferry takes these through one rank, and MPI is faster for longer ones.
+constexpr size_t longest_through_one_rank = 16 << 10;
+
+// Copies through host memory, for elements that must be converted, whose gaps must not be written,
+// or whose result must be moved.
 struct HostCopy {
   [[gnu::noinline]] const void* input(const void* in, size_t count) const {
-    if (recipe.conversion == nullptr) return in;
+    if (count == 0 || (recipe.conversion == nullptr && type.dense)) return in;
+    std::byte* copy = mirror.input.scratch.at_least(count * width);
+    if (recipe.conversion == nullptr) {
+      mirror.input.packer.copy(Direction::pack, type_of_bytes(), in,
+                               (count - 1) * width + type.record_bytes, copy);
+      return copy;
+    }
     std::byte* packed = mirror.unconverted.at_least(count * type.size());
-    std::byte* converted = mirror.input.scratch.at_least(count * ferry_dtype_size(recipe.dtype));
     mirror.input.packer.copy(Direction::pack, type, in, count, packed);
-    recipe.conversion->to_ferry(packed, converted, count);
-    return converted;
+    recipe.conversion->to_ferry(packed, copy, count);
+    return copy;
   }
 
   [[gnu::noinline]] std::byte* output(size_t count) const {
-    return mirror.output.scratch.at_least(count * ferry_dtype_size(recipe.dtype));
+    return mirror.output.scratch.at_least(count * width);
   }
 
   [[gnu::noinline]] void deliver(std::byte* result, void* recvbuf, size_t count) const {
-    if (recipe.conversion != nullptr) {
+    if (recipe.conversion != nullptr || !type.dense) {
       std::byte* packed = mirror.unconverted.at_least(count * type.size());
-      recipe.conversion->from_ferry(result, packed, count);
+      recipe.conversion != nullptr
+          ? recipe.conversion->from_ferry(result, packed, count)
+          : mirror.output.packer.copy(Direction::pack, type, result, count, packed);
       result = packed;
     }
     mirror.output.packer.copy(Direction::unpack, type, recvbuf, count, result);
@@ -36,7 +47,15 @@ struct HostCopy {
 
   Mirror& mirror;
   const Datatype& type;
-  const Recipe& recipe;
+  Recipe recipe;
+  size_t width;  // of an element as Ferry gets it
+};
+
+// The elements that a call takes from this rank and gives to it.
+struct Share {
+  size_t inputs, outputs;
+  size_t first = 0;  // the result is that of the inputs from here on
+  bool is_wanted = true;
 };
 
 class Reduction {
@@ -44,146 +63,137 @@ class Reduction {
   // Looks only at the type and operator, because buffers and counts differ between ranks.
   [[gnu::always_inline]] Reduction(Mirror& mirror, MPI_Datatype type, MPI_Op op) : mirror_(mirror) {
     const size_t index = index_of(op);
-    if (index == operators.size() || type == MPI_DATATYPE_NULL) return;
+    if (type == MPI_DATATYPE_NULL || (index == operators.size() && !is_user_operator(op))) return;
     type_ = &datatype_of(type, "datatype");
-    if (type_->recipes[index].dtype != 0) recipe_ = &type_->recipes[index];
+    if (index < operators.size()) [[likely]] {
+      recipe_ = type_->recipes[index];
+    } else if (type_->record_bytes > 0) {
+      unit_ = static_cast<size_t>(type_->extent);
+      recipe_ = {FERRY_BYTE, mirror.user_operator.stand_for(op, type, unit_)};
+    }
   }
 
-  bool is_served() const { return recipe_ != nullptr; }
+  bool is_served() const { return recipe_.dtype != 0; }
+  bool is_served_through_one_rank(size_t count) const {
+    return is_served() &&
+           (recipe_.op < FERRY_FIRST_RUNTIME_VALUE || count <= longest_through_one_rank / unit_);
+  }
+  Handled leave_to_mpi(MPI_Count count) const {
+    return {Route::mpi,
+            type_ != nullptr && count > 0 ? static_cast<size_t>(count) * type_->size() : 0};
+  }
+  // Of Ferry's elements in one of the program's.
+  size_t unit() const { return unit_; }
 
-  // `collective` gets an input, an output, a type and an operator. This rank's result is that of
-  // the inputs from `first` on, and MPI wants it at the start of recvbuf even in place.
+  // `collective` gets an input, an output, a type and an operator. MPI wants the result at the
+  // start of recvbuf even in place.
   template <typename Collective>
-  [[gnu::always_inline]] Route run(const void* sendbuf, size_t inputs, void* recvbuf,
-                                   size_t outputs, size_t first, Collective collective) const {
+  [[gnu::always_inline]] Handled run(const void* sendbuf, void* recvbuf, Share share,
+                                     Collective collective) const {
+    if (share.inputs == 0) return nothing_to_do;
     const void* in = sendbuf == MPI_IN_PLACE ? recvbuf : sendbuf;
+    const size_t wanted = share.is_wanted ? share.outputs : 0;
     if (!is_address(in) || !is_address(recvbuf)) [[unlikely]] {
-      if (inputs > 0) check_buffer(in, *type_, sendbuf == MPI_IN_PLACE ? "recvbuf" : "sendbuf");
-      if (outputs > 0) check_buffer(recvbuf, *type_, "recvbuf");
+      check_buffer(in, *type_, sendbuf == MPI_IN_PLACE ? "recvbuf" : "sendbuf");
+      if (wanted > 0) check_buffer(recvbuf, *type_, "recvbuf");
     }
-    checked_bytes(inputs, sizeof(ferry_float64_int64), "count");
+    checked_bytes(share.inputs, std::max(sizeof(ferry_float64_int64), unit_), "count");
+    const auto extent = static_cast<size_t>(type_->extent);
+    const bool overlaps =
+        Span::of(in, share.inputs * extent).overlaps(Span::of(recvbuf, wanted * extent));
+    if (overlaps && sendbuf != MPI_IN_PLACE) [[unlikely]]
+      mirror_.departure = buffers_overlap;
 
-    const bool needs_copy = recipe_->conversion != nullptr || (in == recvbuf && first > 0);
-    if (needs_copy) [[unlikely]] {
-      const HostCopy host_copy{mirror_, *type_, *recipe_};
-      std::byte* out = host_copy.output(outputs);
-      mirror_.conclude(collective(host_copy.input(in, inputs), out, recipe_->dtype, recipe_->op));
-      host_copy.deliver(out, recvbuf, outputs);
+    if (recipe_.conversion != nullptr || !type_->dense || !share.is_wanted ||
+        (overlaps && (in != recvbuf || share.first > 0))) [[unlikely]] {
+      const HostCopy host_copy{mirror_, *type_, recipe_, unit_ * ferry_dtype_size(recipe_.dtype)};
+      std::byte* out = host_copy.output(share.outputs);
+      mirror_.conclude(
+          collective(host_copy.input(in, share.inputs), out, recipe_.dtype, recipe_.op));
+      host_copy.deliver(out, recvbuf, wanted);
     } else {
-      mirror_.conclude(collective(in, recvbuf, recipe_->dtype, recipe_->op));
+      mirror_.run(recvbuf, in, wanted * extent,
+                  [&] { return collective(in, recvbuf, recipe_.dtype, recipe_.op); });
     }
-    return Route::ferry;
+    return {Route::ferry, share.inputs * type_->size()};
   }
 
  private:
   Mirror& mirror_;
   const Datatype* type_ = nullptr;
-  const Recipe* recipe_ = nullptr;
+  Recipe recipe_;
+  size_t unit_ = 1;
 };
 
-[[gnu::always_inline]] inline Route reduce(Mirror& m, const void* sendbuf, void* recvbuf,
-                                           MPI_Count count, MPI_Datatype datatype, MPI_Op op,
-                                           int root) {
+[[gnu::always_inline]] inline Handled reduce(Mirror& m, const void* sendbuf, void* recvbuf,
+                                             MPI_Count count, MPI_Datatype datatype, MPI_Op op,
+                                             int root, MPI_Comm /*comm*/) {
   const Reduction reduction(m, datatype, op);
-  if (!reduction.is_served()) return Route::mpi;
+  if (!reduction.is_served_through_one_rank(static_cast<size_t>(count)))
+    return reduction.leave_to_mpi(count);
   const size_t n = checked_count(count, "count");
   const bool is_root = m.check_root(root);
   if (!is_root && sendbuf == MPI_IN_PLACE && n > 0) {
     refuse(MPI_ERR_BUFFER, "sendbuf", "can be MPI_IN_PLACE only at the root");
   }
-  return reduction.run(sendbuf, n, recvbuf, is_root ? n : 0, 0,
-                       [&](auto in, auto out, auto... how) {
-                         return ferry_reduce(m.comm, in, out, n, how..., root, nullptr);
-                       });
-}
-
-[[gnu::always_inline]] inline Route allreduce(Mirror& m, const void* sendbuf, void* recvbuf,
-                                              MPI_Count count, MPI_Datatype datatype, MPI_Op op) {
-  const Reduction reduction(m, datatype, op);
-  if (!reduction.is_served()) return Route::mpi;
-  const size_t n = checked_count(count, "count");
-  return reduction.run(sendbuf, n, recvbuf, n, 0, [&](auto in, auto out, auto... how) {
-    return ferry_all_reduce(m.comm, in, out, n, how..., nullptr);
+  return reduction.run(sendbuf, recvbuf, {n, is_root ? n : 0}, [&](auto in, auto out, auto... how) {
+    return ferry_reduce(m.comm, in, out, n * reduction.unit(), how..., root, nullptr);
   });
 }
 
-Route reduce_scatter_block(Mirror& m, const void* sendbuf, void* recvbuf, MPI_Count recvcount,
-                           MPI_Datatype datatype, MPI_Op op) {
+// One whose output is as large as its input on every rank.
+template <auto Collective>
+[[gnu::always_inline]] inline Handled reduce_for_all(Mirror& m, const void* sendbuf, void* recvbuf,
+                                                     MPI_Count count, MPI_Datatype datatype,
+                                                     MPI_Op op, MPI_Comm /*comm*/) {
   const Reduction reduction(m, datatype, op);
-  if (!reduction.is_served()) return Route::mpi;
+  if (!reduction.is_served()) return reduction.leave_to_mpi(count);
+  const size_t n = checked_count(count, "count");
+  // Ferry would give rank 0 the identity, where MPI leaves its recvbuf alone.
+  const bool is_wanted = Collective != ferry_exscan || m.rank > 0;
+  return reduction.run(sendbuf, recvbuf, {n, n, 0, is_wanted}, [&](auto in, auto out, auto... how) {
+    return Collective(m.comm, in, out, n * reduction.unit(), how..., nullptr);
+  });
+}
+
+Handled reduce_scatter_block(Mirror& m, const void* sendbuf, void* recvbuf, MPI_Count recvcount,
+                             MPI_Datatype datatype, MPI_Op op, MPI_Comm /*comm*/) {
+  const Reduction reduction(m, datatype, op);
   const size_t n = checked_count(recvcount, "recvcount");
   const size_t total = checked_bytes(n, m.size, "recvcount");
-  return reduction.run(sendbuf, total, recvbuf, n, m.rank * n, [&](auto in, auto out, auto... how) {
-    return ferry_reduce_scatter(m.comm, in, out, n, how..., nullptr);
-  });
+  if (!reduction.is_served_through_one_rank(total))
+    return reduction.leave_to_mpi(static_cast<MPI_Count>(total));
+  return reduction.run(
+      sendbuf, recvbuf, {total, n, m.rank * n}, [&](auto in, auto out, auto... how) {
+        return ferry_reduce_scatter(m.comm, in, out, n * reduction.unit(), how..., nullptr);
+      });
 }
 
 template <typename Count>
-Route reduce_scatter(Mirror& m, const void* sendbuf, void* recvbuf, const Count* recvcounts,
-                     MPI_Datatype datatype, MPI_Op op) {
+Handled reduce_scatter(Mirror& m, const void* sendbuf, void* recvbuf, const Count* recvcounts,
+                       MPI_Datatype datatype, MPI_Op op, MPI_Comm /*comm*/) {
   const Reduction reduction(m, datatype, op);
-  if (!reduction.is_served()) return Route::mpi;
-  const size_t total = read_counts(m, recvcounts, "recvcounts", m.input.counts);
-  const size_t* counts = m.input.counts.data();
-  const size_t first = std::reduce(counts, counts + m.rank);
-  const size_t n = counts[m.rank];
-  return reduction.run(sendbuf, total, recvbuf, n, first, [&](auto in, auto out, auto... how) {
-    return ferry_reduce_scatterv(m.comm, in, counts, nullptr, out, n, how..., nullptr);
+  std::vector<size_t>& counts = m.input.counts;
+  const size_t total = read_counts(m, recvcounts, "recvcounts", counts);
+  if (!reduction.is_served_through_one_rank(total))
+    return reduction.leave_to_mpi(static_cast<MPI_Count>(total));
+  const Share share{total, counts[m.rank], std::reduce(counts.data(), &counts[m.rank])};
+  for (size_t& count : counts) count *= reduction.unit();
+  return reduction.run(sendbuf, recvbuf, share, [&](auto in, auto out, auto... how) {
+    return ferry_reduce_scatterv(m.comm, in, counts.data(), nullptr, out, counts[m.rank], how...,
+                                 nullptr);
   });
 }
 
 }  // namespace
+
+void serve_reducing(Core& core) {
+  FERRY_SERVE(Reduce, reduce);
+  FERRY_SERVE(Allreduce, reduce_for_all<ferry_all_reduce>);
+  FERRY_SERVE(Scan, reduce_for_all<ferry_scan>);
+  FERRY_SERVE(Exscan, reduce_for_all<ferry_exscan>);
+  FERRY_SERVE(Reduce_scatter_block, reduce_scatter_block);
+  FERRY_SERVE(Reduce_scatter, reduce_scatter);
+}
+
 }  // namespace ferry::preload
-
-using namespace ferry::preload;
-
-int MPI_Reduce(const void* sendbuf, void* recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
-               int root, MPI_Comm comm) {
-  return serve<reduce>(MpiFunction::reduce, PMPI_Reduce, comm, sendbuf, recvbuf, count, datatype,
-                       op, root);
-}
-
-int MPI_Allreduce(const void* sendbuf, void* recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
-                  MPI_Comm comm) {
-  return serve<allreduce>(MpiFunction::allreduce, PMPI_Allreduce, comm, sendbuf, recvbuf, count,
-                          datatype, op);
-}
-
-int MPI_Reduce_scatter_block(const void* sendbuf, void* recvbuf, int recvcount,
-                             MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) {
-  return serve<reduce_scatter_block>(MpiFunction::reduce_scatter_block, PMPI_Reduce_scatter_block,
-                                     comm, sendbuf, recvbuf, recvcount, datatype, op);
-}
-
-int MPI_Reduce_scatter(const void* sendbuf, void* recvbuf, const int* recvcounts,
-                       MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) {
-  return serve<reduce_scatter<int>>(MpiFunction::reduce_scatter, PMPI_Reduce_scatter, comm, sendbuf,
-                                    recvbuf, recvcounts, datatype, op);
-}
-
-// Some ranks may make a call with large counts and others without, so both forms must be served.
-#if MPI_VERSION >= 4
-int MPI_Reduce_c(const void* sendbuf, void* recvbuf, MPI_Count count, MPI_Datatype datatype,
-                 MPI_Op op, int root, MPI_Comm comm) {
-  return serve<reduce>(MpiFunction::reduce, PMPI_Reduce_c, comm, sendbuf, recvbuf, count, datatype,
-                       op, root);
-}
-
-int MPI_Allreduce_c(const void* sendbuf, void* recvbuf, MPI_Count count, MPI_Datatype datatype,
-                    MPI_Op op, MPI_Comm comm) {
-  return serve<allreduce>(MpiFunction::allreduce, PMPI_Allreduce_c, comm, sendbuf, recvbuf, count,
-                          datatype, op);
-}
-
-int MPI_Reduce_scatter_block_c(const void* sendbuf, void* recvbuf, MPI_Count recvcount,
-                               MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) {
-  return serve<reduce_scatter_block>(MpiFunction::reduce_scatter_block, PMPI_Reduce_scatter_block_c,
-                                     comm, sendbuf, recvbuf, recvcount, datatype, op);
-}
-
-int MPI_Reduce_scatter_c(const void* sendbuf, void* recvbuf, const MPI_Count* recvcounts,
-                         MPI_Datatype datatype, MPI_Op op, MPI_Comm comm) {
-  return serve<reduce_scatter<MPI_Count>>(MpiFunction::reduce_scatter, PMPI_Reduce_scatter_c, comm,
-                                          sendbuf, recvbuf, recvcounts, datatype, op);
-}
-#endif

@@ -1,36 +1,30 @@
-// Counts calls for FERRY_MPI_REPORT.
+// The table of FERRY_MPI_REPORT.
 #pragma once
 
-#include <cstdint>
+#include <mpi.h>
+
+#include "preload/functions.hpp"
 
 namespace ferry::preload {
 
-enum class MpiFunction : uint8_t {
-  barrier,
-  bcast,
-  scatter,
-  scatterv,
-  gather,
-  gatherv,
-  allgather,
-  allgatherv,
-  alltoall,
-  alltoallv,
-  reduce,
-  allreduce,
-  reduce_scatter,
-  reduce_scatter_block,
+class Mirror;
+
+enum class Route : uint8_t { mpi, ferry, none };
+
+// A line of the table, for one rank. Times are in nanoseconds.
+struct Tally {
+  uint64_t calls = 0, bytes = 0, time = 0, waiting = 0;
 };
-
-enum class Route : bool { mpi, ferry };
-
-// Without "MPI_".
-const char* name_of(MpiFunction call);
 
 extern bool reporting;
 
-void start_report();
-[[gnu::cold]] void count_call(MpiFunction call, Route route);
-void print_report();
+// Both are collective over `world`.
+void start_report(MPI_Comm world, Core& core);
+void print_report(MPI_Comm world);
+
+// The first gives the second its `start`. `mirror` is null unless all its ranks have made the call.
+[[gnu::cold]] int64_t begin_reported_call();
+[[gnu::cold]] void end_reported_call(MpiFunction call, Route route, size_t bytes, int64_t start,
+                                     Mirror* mirror);
 
 }  // namespace ferry::preload

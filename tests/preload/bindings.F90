@@ -38,10 +38,10 @@ program bindings
   call reduce_integers()
   call reduce_other_types()
   call use_bottom()
+  call scan_and_exchange()
   call use_new_communicator()
   call MPI_Finalize(ierr)
-  write (error_unit, '(a,i0,a,i0,a)') 'expects: rank ', rank, ': MPI collectives served ', served, &
-    ', left to MPI 0'
+  write (error_unit, '(a,i0,a,i0)') 'expects: ', served, ' served, 0 left to MPI, on rank ', rank
 
 contains
 
@@ -129,6 +129,21 @@ contains
     flags = [.true., rank == 1]
     call MPI_Allreduce(MPI_IN_PLACE, flags, 2, MPI_LOGICAL, MPI_LAND, world, ierr)
     call gave(flags(1) .and. .not. flags(2), 'logical')
+  end subroutine
+
+  subroutine scan_and_exchange()
+    integer :: own(most), got(most)
+#if defined(BINDING_mpi_f08)
+    type(MPI_Datatype) :: types(most)
+#else
+    integer :: types(most)
+#endif
+    own = [(10*rank + r, r=1, most)]
+    call MPI_Scan(own, got, 1, MPI_INTEGER, MPI_SUM, world, ierr)
+    call gave(got(1) == (5*rank + 1)*(rank + 1), 'scan')
+    types = MPI_INTEGER
+    call MPI_Alltoallw(own, ones, 4*(counts - 1), types, got, ones, 4*(counts - 1), types, world, ierr)
+    call gave(all(got(:ranks) == [(10*r + rank + 1, r=0, ranks - 1)]), 'alltoallw')
   end subroutine
 
   subroutine use_bottom()

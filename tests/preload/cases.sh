@@ -20,10 +20,13 @@ preload_device_cases() {
 preload_cases() {
   local served=$ROOT/tests/preload/served limit=90 name
   check preload/c/1 "$served" 1 "$TESTS/preload-c"
+  check preload/c/no-report "$LAUNCH" -n 2 "$TESTS/preload-c-linked"
   check preload/c/3 "$served" 3 "$TESTS/preload-c"
   check preload/c/linked FERRY_PROGRESS_THREAD=off "$served" --linked 2 "$TESTS/preload-c-linked"
   check preload/c/over-ucx FERRY_TRANSPORT=ucx "$served" 2 "$TESTS/preload-c"
   check preload/c/over-mpi FERRY_TRANSPORT=mpi "$served" 2 "$TESTS/preload-c"
+  check preload/c/hierarchical FERRY_ALGORITHM=hierarchical "$served" 4 "$TESTS/preload-c" listed-departures
+  check preload/sessions "$LAUNCH" -n 2 "$TESTS/preload-c-linked" sessions
   check preload/threads "$served" 2 "$TESTS/preload-c" threads
   check preload/threads/over-mpi FERRY_TRANSPORT=mpi "$served" 2 "$TESTS/preload-c" threads
   check preload/timeout FERRY_TIMEOUT=1s \
@@ -31,7 +34,7 @@ preload_cases() {
   check preload/beside-ferry/outside "$served" 3 "$TESTS/preload-beside-ferry"
   check preload/beside-ferry/inside "$served" 3 "$TESTS/preload-beside-ferry" inside
   check preload/datatypes/host "$served" 3 "$TESTS/preload-datatypes" host 900
-  for name in exports failed-start fatal lost-rank whole-job; do
+  for name in exports failed-start fatal lost-rank whole-job report departures profiler last-to-come other-mpi; do
     check "preload/$name" "$ROOT/tests/preload/guest" "$name"
   done
   preload_device_cases

@@ -15,3 +15,8 @@ run_job() { "$LAUNCH" "$@" 2>&1 | tee "$OUTPUT"; }
 expect_lines() {
   (($(grep -cE "$2" "$OUTPUT") == $1)) || die "the output should match '$2' in $1 lines"
 }
+
+# collectives_by Ferry|MPI: how many blocking collectives the report has under that name.
+collectives_by() {
+  awk -v by="$1" '$1 == "ferry:" && $2 ~ /^MPI_/ && $3 == by && $NF != "-" { calls += $4 } END { print calls + 0 }' "$OUTPUT"
+}

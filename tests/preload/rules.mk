@@ -1,5 +1,6 @@
 # Plain MPI programs, to be run under libferry_mpi.so or linked with it.
-PRELOAD_TESTS = $(addprefix $(BUILD)/tests/preload-,c c-linked beside-ferry datatypes)
+PRELOAD_TESTS = $(addprefix $(BUILD)/tests/preload-,c c-linked beside-ferry datatypes patterns other-mpi) \
+  $(BUILD)/tests/libmock-mpi-profiler.so
 PRELOAD_C = $(call own_objects,$(wildcard tests/preload/c/*.c))
 PRELOAD_EXPECT = $(call own_objects,tests/preload/c/expect.c)
 PRELOAD_DATATYPES = $(call own_objects,$(wildcard tests/preload/*.cpp))
@@ -22,6 +23,19 @@ $(BUILD)/tests/preload-beside-ferry: $(call own_objects,tests/preload/beside_fer
 $(BUILD)/tests/preload-datatypes: $(PRELOAD_DATATYPES) $(PRELOAD_EXPECT) \
     $(call own_objects,tests/ranks/support/driver.cpp)
 	$(call say,LINK) $(LINK) -o $@ $^ $(MPI_LIBS) -ldl
+
+$(BUILD)/tests/preload-patterns: $(call own_objects,tests/preload/patterns.c)
+	$(call say,LINK) $(LINK) -o $@ $^ $(MPI_LIBS)
+
+$(call own_objects,tests/preload/mock_profiler.c tests/preload/other_mpi.c): private ALL_CFLAGS += -fPIC
+$(BUILD)/tests/libmock-mpi-profiler.so: $(call own_objects,tests/preload/mock_profiler.c)
+	$(call say,LINK) $(LINK) -shared -o $@ $^ $(MPI_LIBS) -ldl
+
+$(BUILD)/tests/libother-mpi.so: $(call own_objects,tests/preload/other_mpi.c)
+	$(call say,LINK) $(LINK) -shared -o $@ $^
+
+$(BUILD)/tests/preload-other-mpi: tests/preload/other_mpi.c $(BUILD)/tests/libother-mpi.so
+	$(call say,CC) $(CC) $(ALL_CFLAGS) -DPROGRAM -o $@ $< -L$(@D) -Wl,-rpath,'$$ORIGIN' -lother-mpi
 
 ifeq ($(HAVE_MPI_FORTRAN),yes)
 PRELOAD_FORTRAN = $(addprefix $(BUILD)/tests/preload-,mpif mpi mpi_f08)

@@ -36,6 +36,24 @@ static void reused_handles(int rank, int size) {
   }
 }
 
+/* Ranks free them in different orders, and a root now and then makes a call too many. */
+static void short_lived(int rank, int size) {
+  for (int round = 0; round < 24; ++round) {
+    MPI_Comm pair[2];
+    for (int i = 0; i < 2; ++i) {
+      int value = rank == 0 ? 2 * round + i : -1;
+      MPI_Comm_dup(MPI_COMM_WORLD, &pair[i]);
+      SERVED(MPI_Bcast(&value, 1, MPI_INT, 0, pair[i]));
+      EXPECT(value == 2 * round + i && total_on(pair[i], 1) == size);
+    }
+    if (rank == 0 && round % 5 == 0 && getenv("FERRY_MPI_REPORT") == NULL)
+      SERVED(MPI_Bcast(&round, 1, MPI_INT, 0, pair[0]));
+    const int first = round % 3 == 0 ? rank % 2 : 0;
+    MPI_Comm_free(&pair[first]);
+    MPI_Comm_free(&pair[1 - first]);
+  }
+}
+
 static size_t heap_after_many_communicators(void) {
   for (int i = 0; i < 500; ++i) {
     MPI_Comm alone;
@@ -101,6 +119,7 @@ void check_communicators(void) {
   reversed_halves(rank);
   collective_in_delete_callback(rank);
   reused_handles(rank, size);
+  short_lived(rank, size);
   freeing_releases_memory();
   if (size > 1) intercommunicator(rank);
 }

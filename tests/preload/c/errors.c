@@ -56,7 +56,6 @@ static void bad_arguments(MPI_Comm comm) {
   FAILS(MPI_Bcast(in, 1, uncommitted, 0, comm), MPI_ERR_TYPE);
   FAILS(MPI_Bcast(NULL, 1, MPI_INT, 0, comm), MPI_ERR_BUFFER);
   FAILS(MPI_Alltoall(in, 1, MPI_INT, MPI_IN_PLACE, 1, MPI_INT, comm), MPI_ERR_BUFFER);
-  FAILS(MPI_Allreduce(in, in + 1, 2, MPI_INT, MPI_SUM, comm), MPI_ERR_BUFFER);
   FAILS(MPI_Allgather(in, 2, MPI_INT, out, 1, MPI_INT, comm), MPI_ERR_TRUNCATE);
   if (rank > 0) FAILS(MPI_Reduce(MPI_IN_PLACE, out, 1, MPI_INT, MPI_SUM, 0, comm), MPI_ERR_BUFFER);
 #if MPI_VERSION >= 4
@@ -71,6 +70,26 @@ static void bad_arguments(MPI_Comm comm) {
   MPI_Type_free(&uncommitted);
 }
 
+/* For several ranks. Neither a block that is too long nor another call may hang. */
+static void disagreements(int rank) {
+  const int counts[MOST_RANKS] = {2, 1, 1, 1, 1, 1, 1, 1};
+  const int ones[MOST_RANKS] = {1, 1, 1, 1, 1, 1, 1, 1};
+  const int zeros[MOST_RANKS] = {0};
+  const int places[MOST_RANKS] = {0, 8, 16, 24, 32, 40, 48, 56};
+  const int in[2] = {0};
+  int out[2 * MOST_RANKS];
+  MPI_Datatype types[MOST_RANKS];
+  for (int r = 0; r < MOST_RANKS; ++r) types[r] = MPI_INT;
+  MPI_Comm comm = watch_new_comm();
+  const int code =
+      MPI_Alltoallw(in, rank == 1 ? counts : ones, zeros, types, out, ones, places, types, comm);
+  rank == 0 ? FAILS(code, MPI_ERR_TRUNCATE) : SERVED(code);
+  FAILS(rank == 0 ? MPI_Alltoallw(in, ones, zeros, types, out, ones, places, types, comm)
+                  : MPI_Barrier(comm),
+        MPI_ERR_NOT_SAME);
+  MPI_Comm_free(&comm);
+}
+
 void check_errors(void) {
   int values[2] = {0};
   MPI_Comm comm = watch_new_comm();
@@ -80,6 +99,7 @@ void check_errors(void) {
     FAILS(MPI_Allreduce(MPI_IN_PLACE, values, count, MPI_INT, MPI_LOR, comm), MPI_ERR_NOT_SAME);
   }
   MPI_Comm_free(&comm);
+  if (size_of(MPI_COMM_WORLD) > 1) disagreements(rank_in(MPI_COMM_WORLD));
   SERVED(MPI_Barrier(MPI_COMM_WORLD));
 }
 

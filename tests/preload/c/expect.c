@@ -36,7 +36,6 @@ int size_of(MPI_Comm comm) {
 
 int verdict(int rank) {
   if (failures > 0) return 1;
-  fprintf(stderr, "expects: rank %d: MPI collectives served %d, left to MPI %d\n", rank, served,
-          left);
+  fprintf(stderr, "expects: %d served, %d left to MPI, on rank %d\n", served, left, rank);
   return 0;
 }

@@ -6,7 +6,7 @@
 #include "expect.h"
 
 enum { N = 3, ROOM = N * MOST_RANKS + 1, UNTOUCHED = -1 };
-enum Call { REDUCE, ALLREDUCE, REDUCE_SCATTER_BLOCK, REDUCE_SCATTER };
+enum Call { REDUCE, ALLREDUCE, SCAN, EXSCAN, REDUCE_SCATTER_BLOCK, REDUCE_SCATTER };
 
 /* Some are zero, so that MPI_LXOR has work to do. */
 static int input(int rank, int i) { return (rank * 7 + i * 3) % 5 * (i + 1); }
@@ -23,13 +23,16 @@ static void run_case(enum Call call, MPI_Comm comm, MPI_Op op, int in_place) {
   const int size = size_of(comm);
   int in[ROOM], out[ROOM], counts[MOST_RANKS];
   int first = call == REDUCE_SCATTER_BLOCK ? N * rank : 0;
-  int results = call == REDUCE && rank != size - 1 ? 0 : N;
+  int results = (call == REDUCE && rank != size - 1) || (call == EXSCAN && rank == 0) ? 0 : N;
+  const int contributors = call == SCAN ? rank + 1 : call == EXSCAN ? rank : size;
   if (results == 0) in_place = 0;
   for (int i = 0; i < ROOM; ++i) in[i] = input(rank, i), out[i] = in_place ? in[i] : UNTOUCHED;
   const void* sent = in_place ? MPI_IN_PLACE : in;
 
   if (call == REDUCE) SERVED(MPI_Reduce(sent, out, N, MPI_INT, op, size - 1, comm));
   if (call == ALLREDUCE) SERVED(MPI_Allreduce(sent, out, N, MPI_INT, op, comm));
+  if (call == SCAN) SERVED(MPI_Scan(sent, out, N, MPI_INT, op, comm));
+  if (call == EXSCAN) SERVED(MPI_Exscan(sent, out, N, MPI_INT, op, comm));
   if (call == REDUCE_SCATTER_BLOCK)
     SERVED(MPI_Reduce_scatter_block(sent, out, N, MPI_INT, op, comm));
   if (call == REDUCE_SCATTER) {
@@ -40,7 +43,9 @@ static void run_case(enum Call call, MPI_Comm comm, MPI_Op op, int in_place) {
   }
   for (int i = 0; i < ROOM; ++i) {
     EXPECT(in[i] == input(rank, i));
-    EXPECT(out[i] == (i < results ? expected(op, size, first + i) : in_place ? in[i] : UNTOUCHED));
+    EXPECT(out[i] == (i < results ? expected(op, contributors, first + i)
+                      : in_place  ? in[i]
+                                  : UNTOUCHED));
   }
 }
 
@@ -126,27 +131,9 @@ static void check_other_types(void) {
   CHECK_PAIR(double, double, MPI_2DOUBLE_PRECISION);
 }
 
-static void append_digits(void* in, void* in_out, int* count, MPI_Datatype* type) {
-  (void)type;
-  for (int i = 0; i < *count; ++i) {
-    int shift = 10;
-    while (shift <= ((int*)in_out)[i]) shift *= 10;
-    ((int*)in_out)[i] += ((int*)in)[i] * shift;
-  }
-}
-
 static void check_what_is_left_to_mpi(void) {
   const int rank = rank_in(MPI_COMM_WORLD);
   const int size = size_of(MPI_COMM_WORLD);
-  int digits = rank + 1;
-  int in_order = 0;
-  MPI_Op op;
-  MPI_Op_create(append_digits, 0, &op);
-  LEFT_TO_MPI(MPI_Allreduce(MPI_IN_PLACE, &digits, 1, MPI_INT, op, MPI_COMM_WORLD));
-  for (int r = 0; r < size; ++r) in_order = 10 * in_order + r + 1;
-  EXPECT(digits == in_order);
-  MPI_Op_free(&op);
-
   long double wide = 1.5L;
   LEFT_TO_MPI(MPI_Allreduce(MPI_IN_PLACE, &wide, 1, MPI_LONG_DOUBLE, MPI_SUM, MPI_COMM_WORLD));
   EXPECT(wide == 1.5L * size);
