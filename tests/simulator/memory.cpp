@@ -67,8 +67,10 @@ void Memory::start_pass(size_t scratch_bytes) {
 inline Value Memory::View::read(size_t cell) const {
   const Cell& head = cells[cell];
   if (head.content == Content::undefined) violate("reads undefined data");
-  if (head.content != content || (stride == 2 && cells[cell + 1].content != Content::tail)) {
-    violate("reads data in the wrong form");
+  for (size_t i = 0; i < stride; ++i) {
+    if (cells[cell + i].content != (i == 0 ? content : Content::tail)) {
+      violate("reads data in the wrong form");
+    }
   }
   return {head.token, head.order};
 }
@@ -79,7 +81,7 @@ inline void Memory::View::write(size_t cell, Value value) const {
   head.order = value.order;
   head.content = content;
   head.changed = true;
-  if (stride == 2) cells[cell + 1].content = Content::tail;
+  for (size_t i = 1; i < stride; ++i) cells[cell + i].content = Content::tail;
 }
 
 inline Memory::View Memory::view(Slice slice, size_t count) {

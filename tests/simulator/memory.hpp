@@ -59,7 +59,7 @@ class Memory {
   std::vector<uint32_t> orders();
 
  private:
-  // The first three are the forms. The second half of a wide partial sum is its tail.
+  // The first three are the forms. A wide partial sum fills several cells: a head and its tail.
   enum class Content : uint8_t { input, partial, result, tail, undefined };
   enum class Use : uint8_t { none, read, written };
 

@@ -411,8 +411,9 @@ TEST_F(SynchronousSends, EndOnlyOnceAReceiveHasMatched) {
     Receive(comm, bytes, left, 4).finish(bytes, left, 4);
     expect_ok(ferry_wait(&request));
   }
+  Receive plain(comm, 8, left, 5);
   Send(comm, 8, right, 5).finish();  // which may reuse the request
-  Receive(comm, 8, left, 5).finish(8, left, 5);
+  plain.finish(8, left, 5);
   expect_ok(ferry_issend(comm, nullptr, 0, FERRY_BYTE, FERRY_NO_PEER, 0, nullptr));
 }
 

@@ -52,6 +52,8 @@ TEST(Debugging, CallsAreRecordedAndCounted) {
             "broadcast #2 on \"flow\" (3 int32, root 1): ok\n"
             "recv on \"flow\" (1 int16 from rank " +
                 std::to_string(other) + ", any tag): unfinished\n");
+  MPI_Barrier(
+      MPI_COMM_WORLD);  // lest the message end the other rank's receive before it has looked
   expect_ok(ferry_send(comm, "a", 1, FERRY_INT16, other, 4));
   expect_ok(ferry_wait(&request));
   expect_text(recent_calls(nullptr),
