@@ -15,6 +15,8 @@ import torch.testing._internal.distributed.fake_pg
 import ferry.torch  # noqa: F401
 
 SIZES = (8, 256, 4 << 10, 32 << 10, 256 << 10, 2 << 20, 16 << 20)
+# PyTorch 2.13 has renamed it.
+ALL_GATHER = getattr(dist, "all_gather_single", dist.all_gather_into_tensor)
 
 
 def calls_of(size: int) -> dict[str, Callable[..., object]]:
@@ -24,7 +26,7 @@ def calls_of(size: int) -> dict[str, Callable[..., object]]:
     return {
         "all_reduce": partial(dist.all_reduce, block),
         "broadcast": partial(dist.broadcast, block, 0),
-        "all_gather": partial(dist.all_gather_into_tensor, received, block),
+        "all_gather": partial(ALL_GATHER, received, block),
         "all_to_all": partial(dist.all_to_all_single, received, blocks),
     }
 
@@ -52,10 +54,8 @@ def main() -> None:
     for size in SIZES:
         for name, call in calls_of(size).items():
             repeats = max(2, min(50, (4 << 20) // size))
-            rounds = [[microseconds(call, group, repeats) for group in groups] for _ in range(8)][
-                1:
-            ]
-            ferrys, gloos, fakes = (statistics.median(times) for times in zip(*rounds))
+            rounds = [[microseconds(call, group, repeats) for group in groups] for _ in range(8)]
+            ferrys, gloos, fakes = (statistics.median(times) for times in zip(*rounds[1:]))
             ratios.append(gloos / ferrys)
             lines.append(
                 f"{name:12}{size:9}{ferrys:12.1f}{gloos:12.1f}{fakes:12.1f}{ratios[-1]:10.1f}"

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 import torch
 import torch.distributed as dist
 from torch import Tensor, nn
+from torch.distributed.algorithms.ddp_comm_hooks.debugging_hooks import noop_hook
 from torch.distributed.device_mesh import DeviceMesh
 from torch.distributed.fsdp import fully_shard
 from torch.distributed.tensor.parallel import ColwiseParallel, RowwiseParallel, parallelize_module
@@ -57,13 +58,17 @@ class Transformer(nn.Module):  # type: ignore[misc]
         x = self.embed(tokens)
         for index, block in enumerate(self.blocks):
             x = block(x, caches[index] if caches else None)
-        return self.predict(x)
+        return self.predict(x).clone()  # FSDP2 warns of a view
 
 
 def with_ddp(model: nn.Module, mesh: DeviceMesh) -> nn.Module:
-    return nn.parallel.DistributedDataParallel(
-        model, process_group=mesh.get_group(), gradient_as_bucket_view=True
+    group = mesh.get_group()
+    model = nn.parallel.DistributedDataParallel(
+        model, process_group=group, gradient_as_bucket_view=True
     )
+    if dist.get_backend(group) == "fake":  # whose futures DDP cannot read
+        model.register_comm_hook(None, noop_hook)
+    return model
 
 
 def with_fsdp(model: nn.Module, mesh: DeviceMesh) -> nn.Module:
@@ -98,12 +103,12 @@ def training(model: nn.Module, tokens: Tensor) -> Step:
 
 
 def decoding(model: nn.Module, length: int) -> Step:
-    @torch.no_grad()  # type: ignore[untyped-decorator]
     def step() -> list[int]:
         caches: list[Cache] = [[] for _ in model.blocks]
         tokens = [1]
-        for _ in range(length):
-            tokens.append(int(model(torch.tensor([tokens[-1:]]), caches).argmax()))
+        with torch.no_grad():
+            for _ in range(length):
+                tokens.append(int(model(torch.tensor([tokens[-1:]]), caches).argmax()))
         return tokens
 
     return step
@@ -123,7 +128,8 @@ def groups_to_compare() -> Iterator[dict[str, DeviceMesh]]:
 
     dist.init_process_group("ferry")
     yield {
-        name: DeviceMesh.from_group(dist.new_group(backend=name), "cpu")
+        # Without their names the meshes would be equal, and DTensor's caches would mix them up.
+        name: DeviceMesh.from_group(dist.new_group(backend=name), "cpu", mesh_dim_names=(name,))
         for name in ("ferry", "gloo", "fake")
     }
     dist.destroy_process_group()
@@ -144,11 +150,9 @@ def main() -> None:
         }
         for title, prepare in runs.items():
             steps = {name: prepare(mesh) for name, mesh in meshes.items()}
-            rounds = [{name: seconds_of(step) for name, step in steps.items()} for _ in range(24)][
-                3:
-            ]
+            rounds = [{name: seconds_of(step) for name, step in steps.items()} for _ in range(24)]
             ferrys, gloos, idle = (
-                statistics.median(times[name] for times in rounds) for name in steps
+                statistics.median(times[name] for times in rounds[3:]) for name in steps
             )
             if dist.get_rank() == 0:
                 print(

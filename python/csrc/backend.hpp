@@ -169,14 +169,10 @@ class Backend final : public c10d::Backend {
 
   // As with Gloo, the group's earlier collectives on the CPU have their results once it has ended.
   WorkPointer barrier(const c10d::BarrierOptions& options) override {
-    WorkPointer work = run(kind_of(OpType::BARRIER, "barrier", options), {}, {}, [](Call& call) {
+    return run(kind_of(OpType::BARRIER, "barrier", options), {}, {}, [](Call& call) {
+      call.end_after_earlier_collectives();
       call.post([&](ferry_request* request) { return ferry_barrier(call.comm(), request); });
     });
-    for (const std::weak_ptr<Pending>& unfinished : group_->unfinished()) {
-      const std::shared_ptr<Pending> call = unfinished.lock();
-      if (call != nullptr && call->is_collective) call->test();
-    }
-    return work;
   }
 
   void monitoredBarrier(const c10d::BarrierOptions& options, bool /*waitAllRanks*/) override {

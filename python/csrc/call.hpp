@@ -120,6 +120,8 @@ class Call {
           kind_.name);
   }
 
+  void end_after_earlier_collectives() { pending_->earlier = group_.unfinished(); }
+
   void add_result(at::TensorList tensors) {
     if (kind_.is_async)
       pending_->result.insert(pending_->result.end(), tensors.begin(), tensors.end());

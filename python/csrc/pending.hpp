@@ -35,6 +35,7 @@ class Pending : public std::enable_shared_from_this<Pending> {
   c10::SmallVector<Tensor, 2> buffers;
   c10::SmallVector<Copy, 1> copies;
   std::list<Receipt> receipts;
+  std::vector<std::weak_ptr<Pending>> earlier;
   Tensors result;
   milliseconds timeout{};  // not above 0 for the group's
   bool is_collective = true;
@@ -204,6 +205,16 @@ class Pending : public std::enable_shared_from_this<Pending> {
     }
   }
 
+  // Ferry has finished them by now, but the copies into their tensors may be still to come.
+  void conclude_earlier_collectives() const {
+    for (const std::weak_ptr<Pending>& entry : earlier) {
+      const std::shared_ptr<Pending> call = entry.lock();
+      if (call == nullptr || !call->is_collective) continue;
+      // The callback thread would be waiting for itself.
+      if (!call->test() && !is_in_callback) call->settle();
+    }
+  }
+
   void conclude() {
     try {
       if (failure_) {
@@ -211,6 +222,7 @@ class Pending : public std::enable_shared_from_this<Pending> {
       } else {
         check_receipts();
         make_copies();
+        conclude_earlier_collectives();
       }
     } catch (...) {
       failure_ = std::current_exception();

@@ -69,8 +69,8 @@ stream_failure_cases() {
     skip_reason=${skip_reason:-is not built} check "streams/$1/failures"
     return
   fi
-  # Even to list its tests, it needs some driver.
-  LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$TESTS/standin \
+  # Even to list its tests, it needs some driver, and in a bundle the bundle's libraries.
+  LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$TESTS/standin:$BUILT/lib \
     take_listing "streams/$1" "$TESTS/stream-failures-test" --list-jobs
   for line in "${listed[@]}"; do
     read -r test ranks _ verdict <<<"$line"

@@ -101,7 +101,7 @@ bool hierarchy_pays_when_crowded(const Call& call, size_t bytes) {
     case Operation::reduce:
     case Operation::all_reduce: return true;
     case Operation::split:
-    case Operation::all_gather: return bytes * ranks(call) <= 64 * KiB;
+    case Operation::all_gather:
     case Operation::reduce_scatter: return bytes * ranks(call) <= 64 * KiB;
     case Operation::all_to_all: return bytes * ranks(call) * ranks(call) <= 512 * KiB;
     default: return false;

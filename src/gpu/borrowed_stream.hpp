@@ -53,7 +53,7 @@ class BorrowedStream {
   void* flushed();
 
   // Lets go of `owner` once the graph, and all that is made of it, is gone.
-  static void tie(const Capture& capture, std::shared_ptr<void> owner);
+  static void tie(const Capture& capture, const std::shared_ptr<void>& owner);
 
   // Sets `request`, and waits until the host releases the stream or the communicator has failed.
   void call_host(StreamWords& words, uint32_t request);

@@ -28,7 +28,7 @@ BorrowedStream::BorrowedStream(int device) : device_(device), gpu_(device_) {}
 std::array<char, 16> BorrowedStream::uuid() const { return {}; }
 std::optional<Capture> BorrowedStream::turn_to(void*, bool) { return {}; }
 void* BorrowedStream::flushed() { return nullptr; }
-void BorrowedStream::tie(const Capture&, std::shared_ptr<void>) {}
+void BorrowedStream::tie(const Capture&, const std::shared_ptr<void>&) {}
 void BorrowedStream::call_host(StreamWords&, uint32_t) {}
 void BorrowedStream::await_at_least(std::atomic<uint64_t>&, uint64_t) {}
 void BorrowedStream::note_replay(StreamWords&) {}

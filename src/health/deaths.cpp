@@ -65,7 +65,7 @@ void Deaths::on_error(Peer& peer, const NetworkError& error) {
     return failures_.lose(peer, join("cannot be reached (", error.text, ")"));
   const std::string text = with_exhausted_limit(error.text);
   if (peer.process == nullptr) return blame_this_rank(peer, text);
-  local_errors_.try_emplace(peer.rank, text, AwakeClock::now());
+  local_errors_.try_emplace(peer.rank, LocalError{text, AwakeClock::now()});
 }
 
 void Deaths::blame_this_rank(Peer& peer, const std::string& error) {

@@ -99,7 +99,7 @@ Mirror::Mirror(ferry_comm own, Group group)
 
 Mirror::~Mirror() {
   if (lateness.take_over(comm)) {
-    if (exposed_) new auto(std::move(exposed_));  // a peer may still reach it
+    [[maybe_unused]] const auto* abandoned = exposed_.release();  // a peer may still reach it
     return;
   }
   if (ferry_comm_destroy(comm) == FERRY_OK) return;

@@ -11,7 +11,7 @@
 namespace ferry::simgrid_judge {
 namespace s4u = simgrid::s4u;
 
-std::ostream& operator<<(std::ostream& stream, const Model& model) {
+std::ostream& operator<<(std::ostream& stream, const ClusterModel& model) {
   return stream << "Between nodes: " << model.network_latency * 1e6 << " us, and one NIC a node of "
                 << model.nic_bandwidth / 1e9 << " GB/s and " << model.nic_message_rate / 1e6
                 << " million messages/s each way.\nWithin a node: " << model.memory_latency * 1e6
@@ -31,7 +31,7 @@ size_t from_environment(const char* name) {
   return std::stoul(value);
 }
 
-void configure(const Model& model) {
+void configure(const ClusterModel& model) {
   // The first two keep the speed of the real machine out of the simulated time.
   for (const char* setting :
        {"smpi/simulate-computation:no", "smpi/wtime:0", "network/model:CM02",
@@ -43,7 +43,7 @@ void configure(const Model& model) {
   }
 }
 
-void build_cluster(const Model& model, size_t nodes) {
+void build_cluster(const ClusterModel& model, size_t nodes) {
   using Direction = s4u::LinkInRoute::Direction;
   s4u::NetZone* zone = s4u::create_star_zone("cluster");
   for (size_t node = 0; node < nodes; ++node) {
@@ -82,8 +82,8 @@ void build_cluster(const Model& model, size_t nodes) {
 
 }  // namespace
 
-const Model& model() {
-  static const Model chosen{
+const ClusterModel& model() {
+  static const ClusterModel chosen{
       .nic_message_rate = 1e6 * static_cast<double>(from_environment("SIMULATED_MESSAGE_RATE"))};
   return chosen;
 }

@@ -7,7 +7,7 @@
 namespace ferry::simgrid_judge {
 
 // In seconds, bytes a second and messages a second.
-struct Model {
+struct ClusterModel {
   double network_latency = 1e-6;
   double nic_bandwidth = 25e9;  // each way
   double nic_message_rate = 0;
@@ -18,11 +18,11 @@ struct Model {
   size_t eager_bytes = 32768;  // a shorter message leaves at once, and its receiver copies it out
 };
 
-std::ostream& operator<<(std::ostream& stream, const Model& model);
+std::ostream& operator<<(std::ostream& stream, const ClusterModel& model);
 
 // smpirun passes a platform no arguments, so $SIMULATED_NODES has the number of nodes, and
 // $SIMULATED_MESSAGE_RATE the NIC's rate in millions.
-const Model& model();
+const ClusterModel& model();
 
 // Keeps the calling rank busy for as long as a core takes to copy or add up `bytes`.
 void work_on(size_t bytes);

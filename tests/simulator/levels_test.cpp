@@ -20,7 +20,7 @@ Machine synthetic_machine(const char* description) {
   char* xml = nullptr;
   int length = 0;
   hwloc_topology_export_xmlbuffer(topology, &xml, &length, 0);
-  const Machine machine = Topology::from_xml(xml, description).machine();
+  Machine machine = Topology::from_xml(xml, description).machine();
   hwloc_free_xmlbuffer(topology, xml);
   hwloc_topology_destroy(topology);
   return machine;

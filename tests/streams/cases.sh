@@ -16,7 +16,7 @@ for route in staged nccl; do
   stream_failure_cases $route
   solver_case $route 3 "$TESTS/graph-solver-on-standin"
 done
-for launch in queued captured; do
-  on_route "ferry-bench/$launch" nccl "$LAUNCH" 2 "$BUILT/bin/ferry-bench" all --stream $launch --vs-nccl \
+for how in queued captured; do
+  on_route "ferry-bench/$how" nccl "$LAUNCH" 2 "$BUILT/bin/ferry-bench" all --stream $how --vs-nccl \
     -s 70004 -W 3 -i 2 --batches 1 -c
 done

@@ -304,12 +304,13 @@ class Works(RankTest):
 
     @on_cpu
     def test_a_barrier_ends_earlier_calls(self):
-        for keeps_work in (True, False):
-            tensor = strided(self.own((30, 30)))
+        expected = values(1, (300, 300))
+        for keeps_work, blocks, _ in itertools.product((True, False), (True, False), range(10)):
+            tensor = strided(self.own((300, 300)))
             work = dist.broadcast(tensor, src=1, async_op=True)
             work = work if keeps_work else None
-            dist.barrier()
-            self.same(tensor, values(1, (30, 30)))
+            dist.barrier() if blocks else dist.barrier(async_op=True).wait()
+            self.same(tensor.clone(), expected)
 
     @on_cpu
     def test_polling_and_dropped_receives(self):

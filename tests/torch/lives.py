@@ -13,8 +13,8 @@ import unittest
 from datetime import timedelta
 
 import torch
+import torch._dynamo
 import torch.distributed as dist
-import torch._dynamo  # noqa: F401  (slow to import, so once, before the forks)
 from support import values
 
 os.environ["GLOO_SOCKET_IFNAME"] = "lo"

@@ -24,11 +24,11 @@ os.environ.update(BACKEND="gloo", WORLD_SIZE="3", GLOO_SOCKET_IFNAME="lo")
 os.environ["CUDA_VISIBLE_DEVICES"] = ""  # or else every test wants a GPU for each rank
 warnings.simplefilter("ignore")
 
-import torch  # noqa: E402
-import torch._dynamo  # noqa: E402
-from torch.testing._internal.distributed import distributed_test  # noqa: E402
+import torch
+import torch._dynamo
+from torch.testing._internal.distributed import distributed_test
 
-import ferry.torch  # noqa: E402, F401
+import ferry.torch  # noqa: F401
 
 start = torch.distributed.init_process_group
 torch.distributed.init_process_group = lambda backend, **options: start("ferry", **options)
@@ -48,6 +48,7 @@ def outcome_of(name):
     for pattern, reason in EXCEPTIONS.items():
         if re.fullmatch(pattern, name):
             return f"left out, {reason}"
+    distributed_test.BACKEND = "ferry" if name == "test_get_backend" else "gloo"
     result = unittest.TestResult()
     with tempfile.TemporaryDirectory() as folder:
         os.environ["TEMP_DIR"] = folder

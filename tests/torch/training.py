@@ -9,7 +9,7 @@ from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.tensor import DTensor
 
 sys.path.append(str(Path(__file__).parents[2] / "examples/torch"))
-import transformer  # noqa: E402
+import transformer
 
 transformer.WIDTH, transformer.HEAD_WIDTH, transformer.LAYERS, transformer.VOCABULARY = (
     64,

@@ -93,7 +93,11 @@ def pytorch_device(text):
         return None
     device = remote.device()
     ordinal = HOST if device.type == "cpu" else CURRENT if device.index is None else device.index
-    return (NO_PEER if remote.rank() is None else remote.rank(), remote.worker_name() or "", ordinal)
+    return (
+        NO_PEER if remote.rank() is None else remote.rank(),
+        remote.worker_name() or "",
+        ordinal,
+    )
 
 
 def compare_device(text):
@@ -114,7 +118,9 @@ def main():
     names = ["/".join(parts) for n in (1, 2, 3) for parts in itertools.product(words, repeat=n)]
     for text in names:
         compare_device(text)
-    print(f"3000 assignments, 300 networks and {len(names)} names equal PyTorch {torch.__version__}")
+    print(
+        f"3000 assignments, 300 networks and {len(names)} names equal PyTorch {torch.__version__}"
+    )
 
 
 main()

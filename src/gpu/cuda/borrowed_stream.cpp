@@ -99,9 +99,9 @@ std::optional<Capture> BorrowedStream::turn_to(void* stream, bool pinned_buffers
 
 void* BorrowedStream::flushed() { return gpu_.state().flushed_queue().append(); }
 
-void BorrowedStream::tie(const Capture& capture, std::shared_ptr<void> owner) {
+void BorrowedStream::tie(const Capture& capture, const std::shared_ptr<void>& owner) {
   using Owner = std::shared_ptr<void>;
-  auto held = std::make_unique<Owner>(std::move(owner));
+  auto held = std::make_unique<Owner>(owner);
   CUuserObject object = nullptr;
   driver().create_user_object(
       &object, held.get(), [](void* given) { delete static_cast<Owner*>(given); }, 1,

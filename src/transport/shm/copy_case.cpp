@@ -57,7 +57,7 @@ bool CopyCase::is_worth_trying(CopyWay way, CopyWay::Knob knob, int value) const
 
 CopyRoute CopyCase::single_copy_route() const {
   switch (operation) {
-    case Operation::broadcast: return among_others ? CopyRoute::read : CopyRoute::split;
+    case Operation::broadcast:
     case Operation::point_to_point: return among_others ? CopyRoute::read : CopyRoute::split;
     case Operation::gather:
     case Operation::gatherv: return CopyRoute::write;

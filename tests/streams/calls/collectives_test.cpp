@@ -215,7 +215,7 @@ TEST_F(Arithmetic, HalfTypesHaveTheBitsOfHostBuffers) {
     for (const auto& [op, count] : {std::pair(FERRY_SUM, size_t{100}), {FERRY_AVG, 300'000}}) {
       std::vector<double> values(count);
       for (size_t i = 0; i < count; ++i)
-        values[i] = static_cast<double>(mix(i, rank) % 20'001) / 77;
+        values[i] = static_cast<double>(mix(i, static_cast<uint64_t>(rank)) % 20'001) / 77;
       const Buffer on_host(encode_reals(dtype, values), Memory::host);
       const Buffer on_device(encode_reals(dtype, values), Memory::device);
       expect_ok(ferry_all_reduce(comm, on_host.data(), on_host.data(), count, dtype, op, nullptr));
