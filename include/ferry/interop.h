@@ -1,4 +1,5 @@
-/* For a layer that stands in for MPI, as libferry_mpi.so does. See ferry_comm_relax(3). */
+/* For a layer that stands in for another library, as libferry_mpi.so and ferry.torch do.
+ * See ferry_comm_relax(3). */
 #ifndef FERRY_INTEROP_H
 #define FERRY_INTEROP_H
 
@@ -11,6 +12,10 @@ extern "C" {
 /* Local. From now on, a wait in which nothing has moved for that long calls ferry_options.progress
  * without pause, and does not sleep unless ranks outnumber cores. */
 FERRY_API ferry_status ferry_poll_progress_after(double seconds);
+
+/* Local. The deadline of this thread's waits, in place of each communicator's; none if negative.
+ * 0 gives the communicators' back. */
+FERRY_API ferry_status ferry_set_thread_timeout(double seconds);
 
 /* Whether the process has loaded the CUDA driver; until then all memory is the host's. Takes a few
  * nanoseconds, and needs no running Ferry. */

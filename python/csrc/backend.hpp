@@ -190,24 +190,26 @@ class Backend final : public c10d::Backend {
   }
 
   WorkPointer recvAnysource(Tensors& tensors, int tag) override {
-    TORCH_CHECK_NOT_IMPLEMENTED(
-        only(tensors).is_cpu(),
-        "recv into a tensor on a GPU needs src, since it is queued before its message is known");
     return transfer({OpType::RECVANYSOURCE, "recvAnySource"}, FERRY_RECV, tensors, FERRY_ANY_SOURCE,
                     tag);
   }
 
-  bool supportsCoalescing() const override { return true; }
+  // Only a stream needs it, and in a batch PyTorch holds back other threads' all_reduces too.
+  bool supportsCoalescing() const override { return ferry_cuda_is_loaded() != 0; }
 
   void startCoalescing() override {
-    batch_.reset();
-    is_coalescing_ = true;
+    std::thread::id nobody;
+    TORCH_CHECK(
+        is_coalescing() || batcher_.compare_exchange_strong(nobody, std::this_thread::get_id()),
+        "another thread is in a batch on this group");
+    batch_ = {};
   }
 
   WorkPointer endCoalescing() override {
-    is_coalescing_ = false;
-    const std::unique_ptr<Call> batch = std::move(batch_);
-    return batch ? batch->end() : Call(group_, group_->host(), batch_kind, {}).end();
+    const Batch batch = std::exchange(batch_, {});
+    batcher_ = std::thread::id();
+    if (batch.failure) std::rethrow_exception(batch.failure);
+    return batch.call ? batch.call->end() : Call(group_, group_->host(), batch_kind, {}).end();
   }
 
  private:
@@ -251,39 +253,60 @@ class Backend final : public c10d::Backend {
   template <typename Body>
   WorkPointer run_on(const Lane& lane, const Call::Kind& kind, at::TensorList inputs,
                      at::TensorList outputs, Body body) {
-    if (!is_coalescing_) {
+    if (!is_coalescing() || (!kind.is_async && !lane.stream)) {
       Call call(group_, lane, kind, inputs);
       call.add_result(outputs);
       call.add(body);
       return call.end();
     }
-    // PyTorch does not end a batch in which a call has failed.
-    std::unique_ptr<Call> batch =
-        batch_ ? std::move(batch_) : std::make_unique<Call>(group_, lane, batch_kind, inputs);
-    is_coalescing_ = false;
-    batch->add_result(outputs);
-    batch->add(body);
-    batch_ = std::move(batch);
-    is_coalescing_ = true;
+    return failing_at_end_of_batch([&] {
+      if (!batch_.call) batch_.call = std::make_unique<Call>(group_, lane, batch_kind, inputs);
+      batch_.call->add_result(outputs);
+      batch_.call->add(body);
+      return nullptr;
+    });
+  }
+
+  bool is_coalescing() const { return batcher_ == std::this_thread::get_id(); }
+
+  // PyTorch never ends a batch in which a call has thrown, and then drops every later all_reduce.
+  template <typename Post>
+  WorkPointer failing_at_end_of_batch(Post post) {
+    if (!is_coalescing()) return post();
+    try {
+      if (!batch_.failure) post();
+    } catch (...) {
+      batch_.failure = std::current_exception();
+    }
     return nullptr;
   }
 
   WorkPointer transfer(const Call::Kind& kind, ferry_p2p_kind direction, Tensors& tensors, int peer,
                        int tag) {
-    const Tensor& tensor = only(tensors);
-    const bool is_pairs = !tensor.is_cpu() && !is_coalescing_;
-    const Lane& lane =
-        is_pairs ? group_->lane_for(tensor.device(), peer) : group_->lane_for(tensor.device());
-    return run_on(lane, kind, tensors, tensors, [&](Call& call) {
-      call.transfer(direction, tensor, is_pairs ? int{peer > rank_} : peer, tag);
+    return failing_at_end_of_batch([&] {
+      const Tensor& tensor = only(tensors);
+      TORCH_CHECK_NOT_IMPLEMENTED(
+          tensor.is_cpu() || kind.type != OpType::RECVANYSOURCE,
+          "recv into a tensor on a GPU needs src, since it is queued before its message is known");
+      const bool is_pairs = !tensor.is_cpu() && !is_coalescing();
+      const Lane& lane =
+          is_pairs ? group_->lane_for(tensor.device(), peer) : group_->lane_for(tensor.device());
+      return run_on(lane, kind, tensors, tensors, [&](Call& call) {
+        call.transfer(direction, tensor, is_pairs ? int{peer > rank_} : peer, tag);
+      });
     });
   }
+
+  struct Batch {
+    std::unique_ptr<Call> call;
+    std::exception_ptr failure;
+  };
 
   std::shared_ptr<Group> group_;
   bool stops_ferry_;
   std::atomic<uint64_t> collectives_ = 0;
-  bool is_coalescing_ = false;
-  std::unique_ptr<Call> batch_;
+  std::atomic<std::thread::id> batcher_;
+  Batch batch_;  // of that thread
 };
 
 }  // namespace ferry_torch

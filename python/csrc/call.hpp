@@ -154,7 +154,7 @@ class Call {
     copies_all_ = copies_all;
     if (lane_.stream) return post(nullptr);
     if (kind_.is_async) return post(&pending_->requests.emplace_back());
-    const OwnDeadline deadline(group_, kind_.timeout);
+    const OwnDeadline deadline(kind_.timeout);
     const Interruptible interruptible(comm());
     return post(nullptr);
   }

@@ -4,6 +4,7 @@
 
 #include <c10/core/Stream.h>
 #include <ferry/group.h>
+#include <ferry/interop.h>
 #include <ferry/stream.h>
 
 #include <functional>
@@ -157,19 +158,17 @@ class Group {
 // A deadline for one call or wait, in place of the group's, if PyTorch has given one.
 class OwnDeadline {
  public:
-  OwnDeadline(const Group& group, milliseconds timeout)
-      : group_(timeout.count() > 0 ? &group : nullptr) {
-    if (group_ != nullptr) ferry_comm_set_timeout(group.host().comm, in_seconds(timeout));
+  explicit OwnDeadline(milliseconds timeout) : is_set_(timeout.count() > 0) {
+    if (is_set_) ferry_set_thread_timeout(in_seconds(timeout));
   }
   ~OwnDeadline() {
-    if (group_ != nullptr)
-      ferry_comm_set_timeout(group_->host().comm, in_seconds(group_->timeout()));
+    if (is_set_) ferry_set_thread_timeout(0);
   }
   OwnDeadline(const OwnDeadline&) = delete;
   OwnDeadline& operator=(const OwnDeadline&) = delete;
 
  private:
-  const Group* group_;
+  bool is_set_;
 };
 
 }  // namespace ferry_torch

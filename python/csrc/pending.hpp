@@ -131,7 +131,7 @@ class Pending : public std::enable_shared_from_this<Pending> {
 
   void drive(milliseconds limit) {
     {
-      const OwnDeadline deadline(*group_, limit);
+      const OwnDeadline deadline(limit);
       const Interruptible interruptible(group_->host().comm);
       if (!requests.empty()) note(ferry_wait_all(requests.data(), requests.size()));
     }
@@ -175,7 +175,7 @@ class Pending : public std::enable_shared_from_this<Pending> {
     self_ = shared_from_this();
     unreported_ = requests.size() + 1;
     for (ferry_request& request : requests) {
-      const OwnDeadline deadline(*group_, timeout);
+      const OwnDeadline deadline(timeout);
       const ferry_status status = ferry_on_completion(&request, &Pending::report, this);
       if (status != FERRY_OK) count_down(status);
     }

@@ -13,17 +13,29 @@ namespace ferry_torch {
 
 using WorkPointer = c10::intrusive_ptr<c10d::Work>;
 
+// For what PyTorch calls with the GIL, and may have to wait for a peer or for a callback.
+template <typename Body>
+auto without_gil(Body body) {
+  std::optional<pybind11::gil_scoped_release> released;
+  if (Py_IsInitialized() != 0 && PyGILState_Check() != 0) released.emplace();
+  return body();
+}
+
 class HostWork final : public c10d::Work {
  public:
   HostWork(int rank, c10d::OpType type, std::shared_ptr<Pending> pending)
       : Work(rank, type), pending_(std::move(pending)) {}
   ~HostWork() override { pending_->let_go(); }
 
-  bool isCompleted() override { return pending_->test(); }
+  bool isCompleted() override {
+    return without_gil([&] { return pending_->test(); });
+  }
   bool isSuccess() const override { return !pending_->failure(); }
   std::exception_ptr exception() const override { return pending_->failure(); }
   Tensors result() override { return pending_->result; }
-  FuturePointer getFuture() override { return pending_->future(); }
+  FuturePointer getFuture() override {
+    return without_gil([&] { return pending_->future(); });
+  }
 
   bool wait(milliseconds timeout) override {
     pending_->wait(timeout);

@@ -109,9 +109,9 @@ bool exchange_blocks(const Pass& pass, size_t shortest) {
   const Blocks outgoing = pass.in_blocks();
   const Blocks incoming = pass.out_blocks();
   // A receiver that may have room to spare cannot know how many parts would come.
-  const bool whole = pass.call.allows_short_blocks && !pass.call.in_place;
-  const size_t capacity = whole ? PTRDIFF_MAX : pass.capacity(Form::input);
+  const bool whole = pass.call.allows_short_blocks;
   const size_t largest = std::max(outgoing.largest(), incoming.largest());
+  const size_t capacity = std::max(pass.capacity(Form::input), whole ? largest : 0);
   const size_t turns = size * (largest <= capacity ? 1 : (largest - 1) / capacity + 1);
   const Segment share = nth_segment(pass.number, turns, turns_a_pass);
 

@@ -77,8 +77,12 @@ bool needs_counts(const Call& call, const Tuning& tuning) {
 bool build_plan(const Call& call, const Tuning& tuning, size_t pass, Plan& plan) {
   plan.reset(call.dtype);
   size_t segment = std::min(segment_bytes_for(call, tuning), largest_segment);
-  if (call.custom_unit != 0) [[unlikely]]
+  if (call.custom_unit != 0) [[unlikely]] {
+    // The caller's operator has no wider form for partial results.
+    if (is_narrow(call.dtype))
+      plan.reset(element_bytes(call.dtype) == 1 ? FERRY_INT8 : FERRY_INT16);
     return custom::build({call, segment, pass, plan});
+  }
   if (call.size == 1) return build_alone({call, segment, pass, plan});
   const Algorithm algorithm = algorithm_for(call, tuning);
   Builder builder = nullptr;

@@ -9,7 +9,8 @@ void StreamWait::await(Gates& gates) {
   const Channel::Visit visit(channel);
   const auto done = [&] { return channel.context().failure || gates.are_open(); };
   WaitingSince since = AwakeClock::now();
-  const Instant sleepless_until = *since + std::min(channel.timeout, Wait::first_check);
+  const Instant sleepless_until =
+      *since + std::min(channel.timeout_of_this_thread(), Wait::first_check);
   while (!engine_.await(done, 1ms) && AwakeClock::now() < sleepless_until) continue;
   const auto stall = [&] {
     return Stall{join("copying for \"", channel.context().name, "\""), {}};

@@ -53,7 +53,13 @@ class Channel : public Linked<>, public Linked<WithRequests> {
   Backend& backend() { return executor_; }
   Executor& executor() { return executor_; }
 
+  const Duration& timeout_of_this_thread() const {
+    return thread_timeout > 0s ? thread_timeout : timeout;
+  }
+
   Duration timeout;
+  // If above 0, it takes the place of every channel's.
+  static inline thread_local Duration thread_timeout = 0s;
   // If set, a wait warns after this long, and its deadline starts only once something has failed.
   std::optional<Duration> warning_only_after;
   // How long the first call to fail waits for peers to let go of the buffers.

@@ -17,7 +17,7 @@ template <typename Done, typename DescribeStall>
 void wait_until(Engine& engine, Channel& channel, Done done, DescribeStall stall,
                 WaitingSince* since = nullptr, const Duration* timeout = nullptr) {
   if (done()) return;
-  const Duration& limit = timeout != nullptr ? *timeout : channel.timeout;
+  const Duration& limit = timeout != nullptr ? *timeout : channel.timeout_of_this_thread();
   struct ThisWait final : Wait {
     ThisWait(Engine& engine, Channel& on, Done& is_done, DescribeStall& describe)
         : Wait(engine.waits(), on), done_(is_done), stall_(describe) {}

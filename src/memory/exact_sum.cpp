@@ -76,7 +76,12 @@ class Unpacked {
 template <typename Bin, size_t Count>
 auto& bins_of_this_thread() {
   using Bins = std::array<std::array<Bin, bin_copies>, Count>;
-  thread_local const std::unique_ptr<Bins> bins = std::make_unique<Bins>();
+  // A plain pointer, since atexit handlers run after the thread's destructors and may still sum.
+  thread_local Bins* bins = nullptr;
+  thread_local const struct Release {
+    ~Release() { delete std::exchange(bins, nullptr); }
+  } release;
+  if (bins == nullptr) bins = new Bins();
   return *bins;
 }
 

@@ -24,18 +24,6 @@ bool is_committed(MPI_Datatype handle) {
   return PMPI_Send(&anything, 1, handle, MPI_PROC_NULL, 0, probing_comm) == MPI_SUCCESS;
 }
 
-// The gaps are too small to hold a page, so they can be read.
-size_t record_bytes_of(MPI_Datatype handle, const Datatype& type) {
-  constexpr size_t smallest_page = 4096;
-  constexpr ptrdiff_t largest_record = 1 << 30;
-  MPI_Aint first = 0;
-  MPI_Aint span = 0;
-  PMPI_Type_get_true_extent(handle, &first, &span);
-  const bool is_record = first == 0 && span <= type.extent && type.extent <= largest_record &&
-                         static_cast<size_t>(type.extent) - type.size() < smallest_page;
-  return is_record ? static_cast<size_t>(span) : 0;
-}
-
 Datatype describe(MPI_Datatype handle, int combiner) {
   Datatype type{.extent = extent_of(handle), .shape = shape_of(handle)};
   type.recipes = recipes_for(handle, combiner, type.size());
@@ -43,7 +31,6 @@ Datatype describe(MPI_Datatype handle, int combiner) {
     type.start = type.shape.pieces[0].offset;
     type.dense = type.shape.is_one_run() && type.extent == static_cast<ptrdiff_t>(type.size());
     type.plain = type.dense && type.start == 0 && type.size() <= INT_MAX;
-    type.record_bytes = record_bytes_of(handle, type);
   }
   return type;
 }

@@ -12,9 +12,6 @@ struct Datatype {
   bool plain = false;   // dense from the buffer's address on, and of a size that an int holds
   ptrdiff_t start = 0;  // of the first byte to be packed
   ptrdiff_t extent = 0;
-  // If elements lie side by side from the buffer's address on, with only small gaps: the bytes from
-  // an element's start to the end of its data. Otherwise 0.
-  size_t record_bytes = 0;
   uint64_t serial = 0;  // no other type gets the same
   Shape shape;
   Recipes recipes{};

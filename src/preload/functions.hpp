@@ -9,7 +9,8 @@
 // X(C name, Fortran name, number of arguments). MPI 4 has a form with large counts of those that
 // are COUNTED.
 // clang-format off
-#define FERRY_SERVED(X) X(Barrier, barrier, 1) X(Comm_free, comm_free, 1)
+#define FERRY_SERVED(X) \
+  X(Barrier, barrier, 1) X(Comm_free, comm_free, 1) X(Comm_disconnect, comm_disconnect, 1)
 #define FERRY_SERVED_COUNTED(X) \
   X(Bcast, bcast, 5) X(Scatter, scatter, 8) X(Scatterv, scatterv, 9) X(Gather, gather, 8) \
   X(Gatherv, gatherv, 9) X(Allgather, allgather, 7) X(Allgatherv, allgatherv, 8) \

@@ -41,6 +41,17 @@ void stop_at_finalize() {
   PMPI_Comm_free_keyval(&key);
 }
 
+template <int (*End)(MPI_Comm*)>
+int end_comm_with(MPI_Comm* comm) {
+  return end_comm(comm, End);
+}
+
+bool on_any_rank(bool holds) {
+  int any = holds ? 1 : 0;
+  PMPI_Allreduce(MPI_IN_PLACE, &any, 1, MPI_INT, MPI_MAX, quiet_comm);
+  return any != 0;
+}
+
 }  // namespace
 
 Core* ferry_preload_start() {
@@ -54,16 +65,19 @@ Core* ferry_preload_start() {
   if (serving) {
     start_advancing_mpi();
     start_watching_datatypes(quiet_comm);
-    int has_deadline = options.timeout_seconds >= 0 ? 1 : 0;
-    PMPI_Allreduce(MPI_IN_PLACE, &has_deadline, 1, MPI_INT, MPI_MAX, quiet_comm);
-    start_mirroring(world, has_deadline != 0);
+    int level = MPI_THREAD_SINGLE;
+    PMPI_Query_thread(&level);
+    job_has_threads = on_any_rank(level == MPI_THREAD_MULTIPLE);
+    start_mirroring(world, on_any_rank(options.timeout_seconds >= 0));
   } else if (world_rank() == 0) {
     print_line(std::string("leaving every call to MPI: ") + ferry_last_error());
   }
   stop_at_finalize();
 
   static Core core;
-  core.served(MpiFunction::Comm_free) = reinterpret_cast<void*>(free_comm);
+  core.served(MpiFunction::Comm_free) = reinterpret_cast<void*>(end_comm_with<PMPI_Comm_free>);
+  core.served(MpiFunction::Comm_disconnect) =
+      reinterpret_cast<void*>(end_comm_with<PMPI_Comm_disconnect>);
   core.note_posting = note_posting;
   serve_moving(core);
   serve_reducing(core);

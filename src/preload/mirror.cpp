@@ -16,25 +16,25 @@ int mirror_key = MPI_KEYVAL_INVALID;  // valid while Ferry runs
 bool reuses_mirrors = false;
 IdleMirrors& idle_mirrors = *new IdleMirrors;  // never destroyed, as MPI may be gone by then
 
-// Tracks the calls of MPI_Comm_free that this thread is inside. A program's delete callback may use
-// the communicator. It must not get a new mirror then, because nothing would ever free that mirror.
-class Freeing {
+// A communicator that this thread is freeing or giving a mirror. A collective on it meanwhile, as
+// from a program's delete callback, goes to MPI: nothing would ever free a mirror made for that.
+class Unserved {
  public:
-  explicit Freeing(MPI_Comm comm) : comm_(comm), outer_(std::exchange(innermost_, this)) {}
-  ~Freeing() { innermost_ = outer_; }
-  Freeing(const Freeing&) = delete;
-  Freeing& operator=(const Freeing&) = delete;
+  explicit Unserved(MPI_Comm comm) : comm_(comm), outer_(std::exchange(innermost_, this)) {}
+  ~Unserved() { innermost_ = outer_; }
+  Unserved(const Unserved&) = delete;
+  Unserved& operator=(const Unserved&) = delete;
 
   static bool includes(MPI_Comm comm) {
-    const Freeing* call = innermost_;
+    const Unserved* call = innermost_;
     while (call != nullptr && call->comm_ != comm) call = call->outer_;
     return call != nullptr;
   }
 
  private:
-  static inline thread_local const Freeing* innermost_ = nullptr;
+  static inline thread_local const Unserved* innermost_ = nullptr;
   MPI_Comm comm_;
-  const Freeing* outer_;
+  const Unserved* outer_;
 };
 
 void retire_mirror(MPI_Comm comm) {
@@ -73,12 +73,19 @@ std::unique_ptr<Mirror> new_mirror(MPI_Comm comm, Group members, int64_t id) {
   const bool was_inside_call = std::exchange(is_inside_call, true);
   const ferry_status status = ferry_comm_from_mpi(comm, &own);
   is_inside_call = was_inside_call;
-  if (status != FERRY_OK) {
-    mirrors.erase(comm);
-    refuse_for_ferry(status);
-  }
+  check(status);
   auto mirror = std::make_unique<Mirror>(own, std::move(members));
   mirror->id = id;
+  return mirror;
+}
+
+std::unique_ptr<Mirror> mirror_for(MPI_Comm comm) {
+  Group members(comm);
+  std::unique_ptr<Mirror> mirror = idle_mirrors.take(members.get());
+  if (!mirror && !lies_within_world(members)) return nullptr;
+  const int64_t id = reuses_mirrors ? idle_mirrors.agree(comm, mirror) : 0;
+  if (!mirror) mirror = new_mirror(comm, std::move(members), id);
+  mirror->is_reusable = !take_name(comm, mirror->comm) && reuses_mirrors;
   return mirror;
 }
 
@@ -134,35 +141,31 @@ void stop_mirroring() {
 }
 
 Mirror* make_mirror(MPI_Comm comm) {
-  if (mirror_key == MPI_KEYVAL_INVALID || comm == MPI_COMM_NULL || Freeing::includes(comm)) {
+  if (mirror_key == MPI_KEYVAL_INVALID || comm == MPI_COMM_NULL || Unserved::includes(comm)) {
     return nullptr;
   }
   int is_inter = 0;
   if (PMPI_Comm_test_inter(comm, &is_inter) != MPI_SUCCESS) return nullptr;
+  int size = 0;
+  PMPI_Comm_size(comm, &size);
+  static std::mutex for_lone_ranks;
+  std::unique_lock hold(for_lone_ranks, std::defer_lock);
+  if (size == 1) hold.lock();
+  if (const std::unique_ptr<Mirror>* known = mirrors.find(comm)) return known->get();
+
+  const Unserved unserved(comm);
   // The attribute's delete callback tells us before MPI reuses the handle, however this
   // communicator ends.
   if (comm != MPI_COMM_SELF) PMPI_Comm_set_attr(comm, mirror_key, nullptr);
-  // The entry is added first, so that a collective made during the set-up goes to MPI.
-  std::unique_ptr<Mirror>& mirror = mirrors.add(comm, nullptr);
-  if (is_inter != 0) return nullptr;
-  Group members(comm);
-  std::unique_ptr<Mirror> idle = idle_mirrors.take(members.get());
-  if (!idle && !lies_within_world(members)) return nullptr;
-
-  const int64_t id = reuses_mirrors ? idle_mirrors.agree(comm, idle) : 0;
-  mirror = idle ? std::move(idle) : new_mirror(comm, std::move(members), id);
-  mirror->is_reusable = !take_name(comm, mirror->comm) && reuses_mirrors;
-  return mirror.get();
+  return mirrors.add(comm, is_inter != 0 ? nullptr : mirror_for(comm)).get();
 }
 
-int free_comm(MPI_Comm* comm) {
-  if (comm == nullptr || *comm == MPI_COMM_WORLD || *comm == MPI_COMM_SELF) {
-    return PMPI_Comm_free(comm);
-  }
+int end_comm(MPI_Comm* comm, int (*end)(MPI_Comm*)) {
+  if (comm == nullptr || *comm == MPI_COMM_WORLD || *comm == MPI_COMM_SELF) return end(comm);
   // This comes before the program's callbacks, whose order may differ between ranks.
   retire_mirror(*comm);
-  const Freeing freeing(*comm);
-  return PMPI_Comm_free(comm);
+  const Unserved unserved(*comm);
+  return end(comm);
 }
 
 }  // namespace ferry::preload

@@ -35,7 +35,11 @@ class Group {
   MPI_Group handle_ = MPI_GROUP_NULL;
 };
 
-// MPI runs one blocking collective at a time on a communicator, so this needs no lock.
+// Whether any rank has MPI_THREAD_MULTIPLE.
+inline bool job_has_threads = false;
+
+// MPI allows one blocking collective at a time on a communicator, but on one of a single rank it
+// does not mind more.
 class Mirror {
  public:
   Mirror(ferry_comm own, Group group);
@@ -68,6 +72,8 @@ class Mirror {
   ferry_comm comm;
   size_t rank;
   size_t size;
+  bool may_be_shared = size == 1 && job_has_threads;
+  std::recursive_mutex turn;  // if it may
   Group members;
   int64_t id = 0;     // among the mirrors of those ranks
   int64_t calls = 0;  // that have involved other ranks
@@ -94,15 +100,10 @@ extern constinit HandleTable<MPI_Comm, std::unique_ptr<Mirror>> mirrors;
 // Choosing a mirror to use again is a blocking call of MPI's, which no deadline could end.
 void start_mirroring(ferry_comm world, bool has_deadline);
 void stop_mirroring();
-// In place of MPI_Comm_free.
-int free_comm(MPI_Comm* comm);
+// `end` is MPI's own Comm_free or Comm_disconnect.
+int end_comm(MPI_Comm* comm, int (*end)(MPI_Comm*));
 
+// For a communicator that is not in `mirrors`. Collective, and null on every rank or on none.
 [[gnu::cold]] Mirror* make_mirror(MPI_Comm comm);
-
-// Null on every rank of comm, or on none.
-[[gnu::always_inline]] inline Mirror* mirror_of(MPI_Comm comm) {
-  const std::unique_ptr<Mirror>* known = mirrors.find(comm);
-  return known != nullptr ? known->get() : make_mirror(comm);
-}
 
 }  // namespace ferry::preload

@@ -9,21 +9,18 @@ namespace {
 
 // With a user's operator, Ferry takes these through one rank, and MPI is faster for longer ones.
 constexpr size_t longest_through_one_rank = 16 << 10;
+constexpr size_t largest_users_element = 1 << 30;
 
 // Copies through host memory, for elements that must be converted, whose gaps must not be written,
 // or whose result must be moved.
 struct HostCopy {
   [[gnu::noinline]] const void* input(const void* in, size_t count) const {
-    if (count == 0 || (recipe.conversion == nullptr && type.dense)) return in;
+    if (count == 0 || (recipe.conversion == nullptr && type.plain)) return in;
     std::byte* copy = mirror.input.scratch.at_least(count * width);
-    if (recipe.conversion == nullptr) {
-      mirror.input.packer.copy(Direction::pack, type_of_bytes(), in,
-                               (count - 1) * width + type.record_bytes, copy);
-      return copy;
-    }
-    std::byte* packed = mirror.unconverted.at_least(count * type.size());
+    std::byte* packed =
+        recipe.conversion != nullptr ? mirror.unconverted.at_least(count * type.size()) : copy;
     mirror.input.packer.copy(Direction::pack, type, in, count, packed);
-    recipe.conversion->to_ferry(packed, copy, count);
+    if (recipe.conversion != nullptr) recipe.conversion->to_ferry(packed, copy, count);
     return copy;
   }
 
@@ -32,11 +29,9 @@ struct HostCopy {
   }
 
   [[gnu::noinline]] void deliver(std::byte* result, void* recvbuf, size_t count) const {
-    if (recipe.conversion != nullptr || !type.dense) {
+    if (recipe.conversion != nullptr) {
       std::byte* packed = mirror.unconverted.at_least(count * type.size());
-      recipe.conversion != nullptr
-          ? recipe.conversion->from_ferry(result, packed, count)
-          : mirror.output.packer.copy(Direction::pack, type, result, count, packed);
+      recipe.conversion->from_ferry(result, packed, count);
       result = packed;
     }
     mirror.output.packer.copy(Direction::unpack, type, recvbuf, count, result);
@@ -60,16 +55,17 @@ struct Share {
 
 class Reduction {
  public:
-  // Looks only at the type and operator, because buffers and counts differ between ranks.
+  // Looks only at the operator and at what the type holds: buffers, counts and even the type's
+  // layout may differ between ranks.
   [[gnu::always_inline]] Reduction(Mirror& mirror, MPI_Datatype type, MPI_Op op) : mirror_(mirror) {
     const size_t index = index_of(op);
     if (type == MPI_DATATYPE_NULL || (index == operators.size() && !is_user_operator(op))) return;
     type_ = &datatype_of(type, "datatype");
     if (index < operators.size()) [[likely]] {
       recipe_ = type_->recipes[index];
-    } else if (type_->record_bytes > 0) {
-      unit_ = static_cast<size_t>(type_->extent);
-      recipe_ = {FERRY_BYTE, mirror.user_operator.stand_for(op, type, unit_)};
+    } else if (!job_has_threads && type_->size() > 0 && type_->size() <= largest_users_element) {
+      unit_ = type_->size();
+      recipe_ = {FERRY_BYTE, mirror.user_operator.stand_for(op, type, *type_)};
     }
   }
 
@@ -98,13 +94,13 @@ class Reduction {
       if (wanted > 0) check_buffer(recvbuf, *type_, "recvbuf");
     }
     checked_bytes(share.inputs, std::max(sizeof(ferry_float64_int64), unit_), "count");
-    const auto extent = static_cast<size_t>(type_->extent);
+    const size_t width = type_->size();
     const bool overlaps =
-        Span::of(in, share.inputs * extent).overlaps(Span::of(recvbuf, wanted * extent));
+        Span::of(in, share.inputs * width).overlaps(Span::of(recvbuf, wanted * width));
     if (overlaps && sendbuf != MPI_IN_PLACE) [[unlikely]]
       mirror_.departure = buffers_overlap;
 
-    if (recipe_.conversion != nullptr || !type_->dense || !share.is_wanted ||
+    if (recipe_.conversion != nullptr || !type_->plain || !share.is_wanted ||
         (overlaps && (in != recvbuf || share.first > 0))) [[unlikely]] {
       const HostCopy host_copy{mirror_, *type_, recipe_, unit_ * ferry_dtype_size(recipe_.dtype)};
       std::byte* out = host_copy.output(share.outputs);
@@ -112,7 +108,7 @@ class Reduction {
           collective(host_copy.input(in, share.inputs), out, recipe_.dtype, recipe_.op));
       host_copy.deliver(out, recvbuf, wanted);
     } else {
-      mirror_.run(recvbuf, in, wanted * extent,
+      mirror_.run(recvbuf, in, wanted * width,
                   [&] { return collective(in, recvbuf, recipe_.dtype, recipe_.op); });
     }
     return {Route::ferry, share.inputs * type_->size()};

@@ -5,6 +5,7 @@
 
 #include "preload/errors.hpp"
 #include "preload/mirror.hpp"
+#include "preload/no_data.hpp"
 #include "preload/progress.hpp"
 #include "preload/report.hpp"
 
@@ -32,9 +33,15 @@ struct Server<Call, Body, Native, int (*)(Arguments...)> {
     Handled handled;
     Mirror* mirror = nullptr;
     int code = MPI_SUCCESS;
+    std::unique_lock<std::recursive_mutex> turn;
     try {
-      mirror = mirror_of(comm);
+      const std::unique_ptr<Mirror>* known = mirrors.find(comm);
+      mirror = known != nullptr                  ? known->get()
+               : has_no_data<Call>(arguments...) ? nullptr
+                                                 : make_mirror(comm);
       if (mirror != nullptr) {
+        if (mirror->may_be_shared) [[unlikely]]
+          turn = std::unique_lock(mirror->turn);
         advance_mpi_if_in_use();
         handled = Body()(*mirror, arguments...);
         if (handled.route == Route::ferry) ++mirror->calls;

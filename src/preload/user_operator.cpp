@@ -2,6 +2,8 @@
 
 #include <ferry/custom.h>
 
+#include <algorithm>
+
 #include "preload/errors.hpp"
 #include "preload/recipes.hpp"
 
@@ -13,21 +15,60 @@ bool is_user_operator(MPI_Op op) {
 }
 
 UserOperator::~UserOperator() {
-  for (const auto& [extent, op] : by_extent_) ferry_op_destroy(op);
+  for (const auto& [size, op] : by_size_) ferry_op_destroy(op);
 }
 
-ferry_op UserOperator::stand_for(MPI_Op op, MPI_Datatype type, size_t extent) {
+ferry_op UserOperator::stand_for(MPI_Op op, MPI_Datatype handle, const Datatype& type) {
   op_ = op;
-  type_ = type;
-  ferry_op& own = by_extent_[extent];
-  if (own == 0) check(ferry_op_create(combine, extent, this, &own));
+  handle_ = handle;
+  type_ = &type;
+  if (!type.plain) lay_out_operands();
+  ferry_op& own = by_size_[type.size()];
+  if (own == 0) check(ferry_op_create(combine, type.size(), this, &own));
   return own;
+}
+
+void UserOperator::lay_out_operands() {
+  constexpr ptrdiff_t fits_a_cache = 16 << 10;
+  constexpr ptrdiff_t alignment = alignof(std::max_align_t);
+  MPI_Aint first = 0;
+  MPI_Aint span = 0;
+  PMPI_Type_get_true_extent(handle_, &first, &span);
+  const ptrdiff_t extent = type_->extent;
+  const ptrdiff_t more = extent >= span ? fits_a_cache / extent : 0;
+  at_a_time_ = static_cast<size_t>(more) + 1;
+  // A function may assign whole structs, with the padding at both their ends.
+  const ptrdiff_t margin = std::clamp<ptrdiff_t>(extent, 0, fits_a_cache) / alignment + 1;
+  const ptrdiff_t each = ((more * extent + span) / alignment + 2 + 2 * margin) * alignment;
+  std::byte* const room = room_.at_least(2 * static_cast<size_t>(each));
+  operands_[0] = shifted(room, margin * alignment - (first & -alignment));
+  operands_[1] = shifted(operands_[0], each);
 }
 
 // Ferry combines at most a segment at a time, so the count fits an int.
 void UserOperator::combine(const void* lower, void* higher, size_t elements, void* self) {
   const auto& user = *static_cast<const UserOperator*>(self);
-  PMPI_Reduce_local(lower, higher, static_cast<int>(elements), user.type_, user.op_);
+  if (user.type_->plain) {
+    PMPI_Reduce_local(lower, higher, static_cast<int>(elements), user.handle_, user.op_);
+    return;
+  }
+  for (size_t done = 0; done < elements; done += user.at_a_time_) {
+    const auto offset = static_cast<ptrdiff_t>(done * user.type_->size());
+    user.combine_laid_out(shifted(lower, offset), shifted(higher, offset),
+                          std::min(user.at_a_time_, elements - done));
+  }
+}
+
+// Packer would call Ferry, which an operator must not.
+void UserOperator::combine_laid_out(const std::byte* lower, std::byte* higher,
+                                    size_t elements) const {
+  const auto count = static_cast<int>(elements);
+  const auto bytes = static_cast<int>(elements * type_->size());
+  std::array<int, 3> positions{};
+  PMPI_Unpack(lower, bytes, &positions[0], operands_[0], count, handle_, MPI_COMM_SELF);
+  PMPI_Unpack(higher, bytes, &positions[1], operands_[1], count, handle_, MPI_COMM_SELF);
+  PMPI_Reduce_local(operands_[0], operands_[1], count, handle_, op_);
+  PMPI_Pack(operands_[1], count, handle_, higher, bytes, &positions[2], MPI_COMM_SELF);
 }
 
 }  // namespace ferry::preload

@@ -4,6 +4,7 @@ import functools
 import itertools
 import operator
 import threading
+import time
 import unittest
 
 import torch
@@ -253,6 +254,28 @@ class Batches(RankTest):
             work.wait()
         self.same(received, [values(self.left, shape) for shape in shapes])
 
+    def test_a_refused_batch_leaves_the_group_working(self):
+        with self.assertRaisesRegex(ValueError, "tag"):
+            dist.batch_isend_irecv([dist.P2POp(dist.isend, self.own((3,)), self.right, tag=-5)])
+        tensor = self.own((3,))
+        dist.all_reduce(tensor)
+        self.same(tensor, sum(values(rank, (3,)) for rank in self.ranks))
+
+    @on_cpu
+    def test_a_batch_takes_no_other_threads_call(self):
+        received = self.blank((3,))
+
+        def exchange():
+            works = [dist.isend(self.own((3,)), self.right), dist.irecv(received, self.left)]
+            for work in works:
+                work.wait()
+
+        with dist._coalescing_manager(device=torch.device("cpu"), async_ops=True):
+            other = threading.Thread(target=exchange)
+            other.start()
+            other.join()
+            self.same(received, values(self.left, (3,)))
+
     def test_single_messages_need_only_their_two_ranks(self):
         tensor = self.own((300, 300))
         if self.rank == 0:
@@ -311,6 +334,18 @@ class Works(RankTest):
             work = work if keeps_work else None
             dist.barrier() if blocks else dist.barrier(async_op=True).wait()
             self.same(tensor.clone(), expected)
+
+    @on_cpu
+    def test_polling_a_barrier_lets_callbacks_run(self):
+        for _ in range(5):
+            first = dist.all_reduce(self.own((300, 300)), async_op=True).get_future()
+            first = first.then(lambda _: time.sleep(0.01))
+            second = dist.all_reduce(self.own((3,)), async_op=True).get_future()
+            barrier = dist.barrier(async_op=True)
+            while not barrier.is_completed():
+                pass
+            self.same(second.wait()[0], sum(values(rank, (3,)) for rank in self.ranks))
+            first.wait()
 
     @on_cpu
     def test_polling_and_dropped_receives(self):

@@ -23,9 +23,10 @@ class Caller {
 
   void add(Request* request, ferry_completion function, void* context) {
     if (idle_.empty()) idle_.emplace_back();
-    idle_.front() = {
-        request, function, context, AwakeClock::now(),
-        request != nullptr && request->channel != nullptr ? request->channel->timeout : 0s};
+    idle_.front() = {request, function, context, AwakeClock::now(),
+                     request != nullptr && request->channel != nullptr
+                         ? request->channel->timeout_of_this_thread()
+                         : 0s};
     entries_.splice(entries_.end(), idle_, idle_.begin());
     if (request != nullptr) request->claimed = true;
     rouse();

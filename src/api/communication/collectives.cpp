@@ -57,14 +57,11 @@ ferry_status ferry_barrier(ferry_comm comm, ferry_request* request) {
 ferry_status ferry_monitored_barrier(ferry_comm comm, double seconds) {
   return posting(__func__, comm, nullptr, [&](Communicator& communicator) {
     refuse_stream_communicator(communicator);
-    const Channel::Visit visit(communicator.channel());
-    Duration& timeout = communicator.channel().timeout;
     const struct Restore {
-      Duration& timeout;
-      Duration usual;
-      ~Restore() { timeout = usual; }
-    } restore{timeout, timeout};
-    if (seconds != 0) timeout = checked_timeout(seconds);
+      Duration usual = Channel::thread_timeout;
+      ~Restore() { Channel::thread_timeout = usual; }
+    } restore;
+    if (seconds != 0) Channel::thread_timeout = checked_timeout(seconds);
     communicator.run(communicator.collective(Operation::barrier, [](CollectiveArguments&) {}));
   });
 }

@@ -1,4 +1,4 @@
-// What a layer needs in order to stand in for MPI.
+// What a layer needs in order to stand in for another library.
 #include <ferry/interop.h>
 
 #include "api/communication/streams.hpp"
@@ -12,6 +12,12 @@ ferry_status ferry_poll_progress_after(double seconds) {
   return with_runtime(__func__, [&](Runtime& runtime) {
     if (!(seconds >= 0)) fail(FERRY_ERR_INVALID, "seconds is ", seconds, ", but must be 0 or more");
     runtime.engine().poll_hook_after(from_seconds(seconds));
+  });
+}
+
+ferry_status ferry_set_thread_timeout(double seconds) {
+  return with_runtime(__func__, [&](Runtime&) {
+    Channel::thread_timeout = seconds != 0 ? checked_timeout(seconds) : 0s;
   });
 }
 

@@ -104,20 +104,21 @@ static int meet_on_dying_comm(MPI_Comm comm, int key, void* value, void* state) 
   return MPI_SUCCESS;
 }
 
-static void collective_in_delete_callback(int rank) {
+static void collective_in_delete_callback(int rank, int (*end)(MPI_Comm*)) {
   MPI_Comm comm;
   MPI_Comm_dup(MPI_COMM_WORLD, &comm);
   if (rank == 0) call_when_freed(comm, meet_on_dying_comm);
   SERVED(MPI_Barrier(comm));
   if (rank != 0) call_when_freed(comm, meet_on_dying_comm);
-  MPI_Comm_free(&comm);
+  end(&comm);
 }
 
 void check_communicators(void) {
   const int rank = rank_in(MPI_COMM_WORLD);
   const int size = size_of(MPI_COMM_WORLD);
   reversed_halves(rank);
-  collective_in_delete_callback(rank);
+  collective_in_delete_callback(rank, MPI_Comm_free);
+  collective_in_delete_callback(rank, MPI_Comm_disconnect);
   reused_handles(rank, size);
   short_lived(rank, size);
   freeing_releases_memory();
@@ -162,7 +163,42 @@ void check_progress(void) {
 
 static MPI_Datatype shared_type;
 
+/* The standard forbids threads to share MPI_COMM_SELF, but there MPI only copies. */
+static void share_the_lone_comm(int mark) {
+  for (int round = 0; round < 2000; ++round) {
+    const int in[3] = {mark, round, mark + round};
+    int out[3] = {-1, -1, -1};
+    SERVED(MPI_Allgather(in, 1, shared_type, out, 1, shared_type, MPI_COMM_SELF));
+    EXPECT(out[0] == mark && out[1] == -1 && out[2] == mark + round);
+  }
+}
+
+static __thread int own_factor;
+
+static void scale_and_add(void* lower, void* higher, int* count,
+                          MPI_Datatype* type) { /* NOLINT(*-non-const-parameter) */
+  (void)type, (void)count;
+  *(int*)higher += own_factor * *(int*)lower;
+}
+
+/* Another thread that waits in Ferry would run it with its own factor. */
+static void use_an_operator_of_this_thread(MPI_Comm comm, int factor) {
+  MPI_Op op;
+  MPI_Op_create(scale_and_add, 0, &op);
+  own_factor = factor;
+  int value = 1;
+  LEFT_TO_MPI(MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT, op, comm));
+  EXPECT(size_of(comm) != 2 || value == 1 + factor);
+  MPI_Op_free(&op);
+}
+
+enum { THREADS = 3 };
+static MPI_Comm comms[THREADS];
+
 static void* work_on_own_comm(void* parent) {
+  const int thread = (int)((MPI_Comm*)parent - comms);
+  share_the_lone_comm(thread);
+  use_an_operator_of_this_thread(*(MPI_Comm*)parent, thread);
   for (int round = 0; round < 3; ++round) {
     MPI_Comm comm;
     MPI_Comm_dup(*(MPI_Comm*)parent, &comm);
@@ -177,9 +213,7 @@ static void* work_on_own_comm(void* parent) {
 }
 
 void check_threads(void) {
-  enum { THREADS = 3 };
   pthread_t threads[THREADS];
-  MPI_Comm comms[THREADS];
   MPI_Type_vector(2, 1, 2, MPI_INT, &shared_type);
   MPI_Type_commit(&shared_type);
   for (int t = 0; t < THREADS; ++t) MPI_Comm_dup(MPI_COMM_WORLD, &comms[t]);

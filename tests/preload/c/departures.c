@@ -125,7 +125,24 @@ static void with_one_buffer(int rank, int size) {
   }
 }
 
+/* Only the even ranks are in place, and a block is longer than Ferry's segments. */
+static void with_some_in_place(int rank, int size) {
+  enum { N = 1100001 };
+  int counts[MOST_RANKS], places[MOST_RANKS];
+  int* in = malloc(sizeof(int) * 2 * N * (size_t)size);
+  int* out = rank % 2 == 0 ? in : in + (ptrdiff_t)N * size;
+  for (int r = 0; r < size; ++r) counts[r] = N, places[r] = r * N;
+  for (int i = 0; i < N * size; ++i) in[i] = value(rank, i / N, i % N);
+  SERVED(MPI_Alltoallv(in == out ? MPI_IN_PLACE : in, counts, places, MPI_INT, out, counts, places,
+                       MPI_INT, WORLD));
+  int wrong = 0;
+  for (int i = 0; i < N * size; ++i) wrong += out[i] != value(i / N, rank, i % N);
+  EXPECT(wrong == 0);
+  free(in);
+}
+
 void check_listed_departures(void) {
+  with_some_in_place(rank_in(WORLD), size_of(WORLD));
   with_all_kinds_of_room(ALLTOALLW);
   with_shared_edges(rank_in(WORLD), size_of(WORLD));
 }
@@ -135,9 +152,16 @@ void check_departures(void) {
   with_all_kinds_of_room(ALLTOALL);
   with_shared_edges(rank, size_of(WORLD));
   with_one_buffer(rank, size_of(WORLD));
+  with_some_in_place(rank, size_of(WORLD));
   if (rank == 0) {
     SERVED(MPI_Bcast(NULL, 0, MPI_INT, 0, WORLD));
     SERVED(MPI_Reduce(NULL, NULL, 0, MPI_INT, MPI_SUM, 0, WORLD));
   }
   SERVED(MPI_Barrier(WORLD));
+
+  MPI_Comm unused;
+  MPI_Comm_dup(WORLD, &unused);
+  if (rank == 0) LEFT_TO_MPI(MPI_Bcast(NULL, 0, MPI_INT, 0, unused));
+  SERVED(MPI_Barrier(WORLD));
+  MPI_Comm_free(&unused);
 }

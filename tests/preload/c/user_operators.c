@@ -63,7 +63,45 @@ static void check_call(enum Call call, int n, MPI_Datatype type, int has_gap, MP
   free(in);
 }
 
+static ptrdiff_t own_stride;
+
+static void add_pairs(void* lower, void* higher, int* count,
+                      MPI_Datatype* type) { /* NOLINT(*-non-const-parameter) */
+  (void)type;
+  for (ptrdiff_t i = 0, at = 0; i < *count; ++i, at += own_stride + 1) {
+    ((int*)higher)[at] += ((int*)lower)[at];
+    ((int*)higher)[at + own_stride] += ((int*)lower)[at + own_stride];
+  }
+}
+
+/* Each rank lays the same pairs out in its own way, as with rows of a local matrix. */
+static void with_layouts_that_differ(int rank, int size) {
+  enum { PAIRS = 40 };
+  own_stride = rank == 0 ? 1 : 2000 + rank;
+  const ptrdiff_t extent = own_stride + 1;
+  MPI_Op op;
+  MPI_Datatype pair;
+  MPI_Op_create(add_pairs, 1, &op);
+  MPI_Type_vector(2, 1, (int)own_stride, MPI_INT, &pair);
+  MPI_Type_commit(&pair);
+  int* data = malloc(sizeof(int) * PAIRS * (size_t)extent);
+  for (int i = 0; i < PAIRS * extent; ++i) data[i] = GAP;
+  for (int i = 0; i < PAIRS; ++i) data[i * extent] = i, data[i * extent + own_stride] = rank;
+  SERVED(MPI_Allreduce(MPI_IN_PLACE, data, PAIRS, pair, op, MPI_COMM_WORLD));
+  int wrong = 0;
+  for (int i = 0; i < PAIRS * extent; ++i) {
+    wrong += data[i] != (i % extent == 0            ? i / extent * size
+                         : i % extent == own_stride ? size * (size - 1) / 2
+                                                    : GAP);
+  }
+  EXPECT(wrong == 0);
+  free(data);
+  MPI_Type_free(&pair);
+  MPI_Op_free(&op);
+}
+
 void check_user_operators(void) {
+  with_layouts_that_differ(rank_in(MPI_COMM_WORLD), size_of(MPI_COMM_WORLD));
   MPI_Op op;
   MPI_Op_create(compose_all, 0, &op);
   for (int has_gap = 0; has_gap < 2; ++has_gap) {

@@ -102,6 +102,13 @@ TEST_F(OwnOperator, GoesWithATypeOfItsSizeAndNoOther) {
   const Buffer data(pattern(48, rank));
   expect_ok(ferry_all_reduce(comm, data.data(), data.data(), 24, FERRY_FLOAT16, first, nullptr));
   data.expect(pattern(48, 0));
+  // Ferry's own sums of this type are wider, and a long step pauses.
+  const Buffer in(pattern(100'000, rank));
+  const Buffer out(blank(100'000));
+  expect_ok(ferry_scan(comm, in.data(), out.data(), 50'000, FERRY_FLOAT16, first, nullptr));
+  out.expect(pattern(100'000, 0));
+  expect_ok(ferry_exscan(comm, in.data(), out.data(), 50'000, FERRY_BFLOAT16, first, nullptr));
+  out.expect(pattern(100'000, 0));
   expect_invalid(ferry_all_reduce(comm, data.data(), data.data(), 3, FERRY_INT32, op, nullptr),
                  "op");
   expect_invalid(ferry_all_reduce(comm, data.data(), data.data(), 13, FERRY_BYTE, op, nullptr),

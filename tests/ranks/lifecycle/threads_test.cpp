@@ -1,6 +1,7 @@
 // Threads that get in each other's way, and a thread that is cancelled.
 #include <ferry/alloc.h>
 #include <ferry/debug.h>
+#include <ferry/interop.h>
 #include <ferry/lists.h>
 #include <pthread.h>
 
@@ -56,6 +57,24 @@ TEST_F(Threads, ASecondCollectiveOnOneCommunicatorIsInvalid) {
   }
   EXPECT_EQ(value, 3);
   check_blocking(job.world, {});
+}
+
+TEST_F(Threads, OneThreadsDeadlineIsNotAnothers) {
+  ferry_comm doomed = job.duplicate();
+  char byte = 0;
+  if (job.rank == 1) {
+    await_release();
+    expect_ok(ferry_send(job.world, "y", 1, FERRY_BYTE, 0, 0));
+    return;
+  }
+  const std::jthread hasty([&] {
+    await_unfinished("recv");
+    expect_ok(ferry_set_thread_timeout(1.2));
+    expect_error(ferry_barrier(doomed, nullptr), FERRY_ERR_TIMEOUT, "after 1.2 s");
+    expect_ok(ferry_set_thread_timeout(0));
+    release_peer();
+  });
+  expect_ok(ferry_recv(job.world, &byte, 1, FERRY_BYTE, 1, 0, nullptr));
 }
 
 TEST_F(Threads, ARequestThatAnotherThreadWaitsForIsInvalid) {
