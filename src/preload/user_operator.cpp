@@ -3,6 +3,7 @@
 #include <ferry/custom.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "preload/errors.hpp"
 #include "preload/recipes.hpp"
@@ -22,7 +23,7 @@ ferry_op UserOperator::stand_for(MPI_Op op, MPI_Datatype handle, const Datatype&
   op_ = op;
   handle_ = handle;
   type_ = &type;
-  if (!type.plain) lay_out_operands();
+  if (!type.plain && laid_out_ != type.serial) lay_out_operands();
   ferry_op& own = by_size_[type.size()];
   if (own == 0) check(ferry_op_create(combine, type.size(), this, &own));
   return own;
@@ -43,6 +44,7 @@ void UserOperator::lay_out_operands() {
   std::byte* const room = room_.at_least(2 * static_cast<size_t>(each));
   operands_[0] = shifted(room, margin * alignment - (first & -alignment));
   operands_[1] = shifted(operands_[0], each);
+  laid_out_ = type_->serial;
 }
 
 // Ferry combines at most a segment at a time, so the count fits an int.
@@ -62,13 +64,15 @@ void UserOperator::combine(const void* lower, void* higher, size_t elements, voi
 // Packer would call Ferry, which an operator must not.
 void UserOperator::combine_laid_out(const std::byte* lower, std::byte* higher,
                                     size_t elements) const {
-  const auto count = static_cast<int>(elements);
-  const auto bytes = static_cast<int>(elements * type_->size());
-  std::array<int, 3> positions{};
-  PMPI_Unpack(lower, bytes, &positions[0], operands_[0], count, handle_, MPI_COMM_SELF);
-  PMPI_Unpack(higher, bytes, &positions[1], operands_[1], count, handle_, MPI_COMM_SELF);
-  PMPI_Reduce_local(operands_[0], operands_[1], count, handle_, op_);
-  PMPI_Pack(operands_[1], count, handle_, higher, bytes, &positions[2], MPI_COMM_SELF);
+  const StridedRun::Dimension each{elements, type_->extent, type_->size()};
+  type_->shape.for_each_run(each, [&](ptrdiff_t place, size_t packed, size_t bytes) {
+    std::memcpy(shifted(operands_[0], place), lower + packed, bytes);
+    std::memcpy(shifted(operands_[1], place), higher + packed, bytes);
+  });
+  PMPI_Reduce_local(operands_[0], operands_[1], static_cast<int>(elements), handle_, op_);
+  type_->shape.for_each_run(each, [&](ptrdiff_t place, size_t packed, size_t bytes) {
+    std::memcpy(higher + packed, shifted(operands_[1], place), bytes);
+  });
 }
 
 }  // namespace ferry::preload

@@ -37,6 +37,7 @@ class UserOperator {
   std::map<size_t, ferry_op> by_size_;
 
   // Where a type that is not plain is laid out as the function expects, some elements at a time.
+  uint64_t laid_out_ = 0;  // that type's serial
   Scratch room_;
   std::array<std::byte*, 2> operands_{};
   size_t at_a_time_ = 0;
