@@ -145,8 +145,8 @@ class Backend final : public c10d::Backend {
   WorkPointer reduce_scatter_tensor_coalesced(Tensors& outputs, Tensors& inputs,
                                               const c10d::ReduceScatterOptions& options) override {
     check_same_length(outputs, inputs);
-    return run(kind_of(OpType::REDUCE_SCATTER_TENSOR_COALESCED, "reduce_scatter", options), inputs,
-               outputs, [&](Call& call) {
+    return run(kind_of(OpType::_REDUCE_SCATTER_BASE, "reduce_scatter", options), inputs, outputs,
+               [&](Call& call) {
                  for (size_t i = 0; i < inputs.size(); ++i)
                    collectives::reduce_scatter(call, outputs[i], inputs[i], options.reduceOp);
                });
