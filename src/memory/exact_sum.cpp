@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <bit>
 #include <limits>
-#include <memory>
 #include <utility>
 
 #include "base/bytes.hpp"
+#include "base/per_thread.hpp"
 
 namespace ferry {
 namespace {
@@ -75,13 +75,7 @@ class Unpacked {
 // All zero between uses.
 template <typename Bin, size_t Count>
 auto& bins_of_this_thread() {
-  using Bins = std::array<std::array<Bin, bin_copies>, Count>;
-  // A plain pointer, since atexit handlers run after the thread's destructors and may still sum.
-  thread_local Bins* bins = nullptr;
-  thread_local const struct Release {
-    ~Release() { delete std::exchange(bins, nullptr); }
-  } release;
-  if (bins == nullptr) bins = new Bins();
+  thread_local PerThread<std::array<std::array<Bin, bin_copies>, Count>> bins;
   return *bins;
 }
 

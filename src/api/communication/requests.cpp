@@ -4,6 +4,7 @@
 #include "api/arguments.hpp"
 #include "api/communication/callbacks.hpp"
 #include "api/entry.hpp"
+#include "base/per_thread.hpp"
 
 using namespace ferry;
 using namespace ferry::api;
@@ -130,7 +131,8 @@ ferry_status ferry_wait_any(ferry_request* requests, size_t n, size_t* index) {
       return release_handle(engine, requests[*index = i], request);
     }
     if (!any) return;
-    thread_local std::vector<Request*> awaited;
+    thread_local PerThread<std::vector<Request*>> kept;
+    std::vector<Request*>& awaited = *kept;
     awaited.resize(n);
     std::transform(requests, requests + n, awaited.begin(),
                    [&](ferry_request handle) { return request_of(engine, handle, "requests"); });

@@ -2,6 +2,7 @@
 
 #include "api/arguments.hpp"
 #include "api/entry.hpp"
+#include "base/per_thread.hpp"
 
 using namespace ferry;
 using namespace ferry::api;
@@ -15,10 +16,13 @@ void check_path(const ferry_path& path) {
 }  // namespace
 
 const char* ferry_setting(const char* name) {
-  thread_local std::optional<std::string> value;
-  value.reset();
-  guarded(__func__, [&] { value = canonical_setting(&required(name, "name")); });
-  return value ? value->c_str() : nullptr;
+  thread_local PerThread<std::optional<std::string>> value;
+  const char* text = nullptr;
+  guarded(__func__, [&] {
+    *value = canonical_setting(&required(name, "name"));
+    if (*value) text = (*value)->c_str();
+  });
+  return text;
 }
 
 const char* ferry_path_name(ferry_path path) {

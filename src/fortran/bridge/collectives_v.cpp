@@ -3,6 +3,7 @@
 
 #include "collective_types.hpp"
 #include "invocation.hpp"
+#include "per_thread.hpp"
 
 namespace ferry::fortran {
 namespace {
@@ -66,9 +67,17 @@ class Blocks {
   std::vector<size_t> counts_, offsets_;
 };
 
+struct InBlocks : Blocks {
+  InBlocks() : Blocks("in", "in_counts", "in_offsets") {}
+};
+
+struct OutBlocks : Blocks {
+  OutBlocks() : Blocks("out", "out_counts", "out_offsets") {}
+};
+
 // Kept between calls. The C interface ignores them where only the root's are used.
-thread_local Blocks in_blocks("in", "in_counts", "in_offsets");
-thread_local Blocks out_blocks("out", "out_counts", "out_offsets");
+thread_local PerThread<InBlocks> in_blocks;
+thread_local PerThread<OutBlocks> out_blocks;
 
 }  // namespace
 
@@ -80,10 +89,10 @@ FERRY_FORTRAN void ferry_f_scatterv(const ferry_comm& comm, Descriptor in, Descr
   const Invocation call{"ferry_scatterv", comm, request, ierr};
   call.run([&](PackedSections& packing) {
     const Array to = array_of(out, "out");
-    const Array from = call.is_root(root) ? in_blocks.read(call, in, in_counts, in_offsets)
+    const Array from = call.is_root(root) ? in_blocks->read(call, in, in_counts, in_offsets)
                                           : Array{.dtype = to.dtype};
     check_same_type(from, to);
-    return ferry_scatterv(comm, packing.input(from), in_blocks.counts(), in_blocks.offsets(),
+    return ferry_scatterv(comm, packing.input(from), in_blocks->counts(), in_blocks->offsets(),
                           packing.output(to), to.count, to.dtype, root, request);
   });
 }
@@ -94,11 +103,11 @@ FERRY_FORTRAN void ferry_f_gatherv(const ferry_comm& comm, Descriptor in, Descri
   const Invocation call{"ferry_gatherv", comm, request, ierr};
   call.run([&](PackedSections& packing) {
     const Array from = array_of(in, "in");
-    const Array to = call.is_root(root) ? out_blocks.read(call, out, out_counts, out_offsets)
+    const Array to = call.is_root(root) ? out_blocks->read(call, out, out_counts, out_offsets)
                                         : Array{.dtype = from.dtype};
     check_same_type(from, to);
-    return ferry_gatherv(comm, packing.input(from), from.count, out_blocks.output(packing, to),
-                         out_blocks.counts(), out_blocks.offsets(), from.dtype, root, request);
+    return ferry_gatherv(comm, packing.input(from), from.count, out_blocks->output(packing, to),
+                         out_blocks->counts(), out_blocks->offsets(), from.dtype, root, request);
   });
 }
 
@@ -108,10 +117,10 @@ FERRY_FORTRAN void ferry_f_all_gatherv(const ferry_comm& comm, Descriptor in, De
   const Invocation call{"ferry_all_gatherv", comm, request, ierr};
   call.run([&](PackedSections& packing) {
     const Array from = array_of(in, "in");
-    const Array to = out_blocks.read(call, out, out_counts, out_offsets);
+    const Array to = out_blocks->read(call, out, out_counts, out_offsets);
     check_same_type(from, to);
-    return ferry_all_gatherv(comm, packing.input(from), from.count, out_blocks.output(packing, to),
-                             out_blocks.counts(), out_blocks.offsets(), from.dtype, request);
+    return ferry_all_gatherv(comm, packing.input(from), from.count, out_blocks->output(packing, to),
+                             out_blocks->counts(), out_blocks->offsets(), from.dtype, request);
   });
 }
 
@@ -121,12 +130,12 @@ FERRY_FORTRAN void ferry_f_all_to_allv(const ferry_comm& comm, Descriptor in, De
                                        Descriptor out_offsets, int* ierr) {
   const Invocation call{"ferry_all_to_allv", comm, request, ierr};
   call.run([&](PackedSections& packing) {
-    const Array from = in_blocks.read(call, in, in_counts, in_offsets);
-    const Array to = out_blocks.read(call, out, out_counts, out_offsets);
+    const Array from = in_blocks->read(call, in, in_counts, in_offsets);
+    const Array to = out_blocks->read(call, out, out_counts, out_offsets);
     check_same_type(from, to);
-    return ferry_all_to_allv(comm, packing.input(from), in_blocks.counts(), in_blocks.offsets(),
-                             out_blocks.output(packing, to), out_blocks.counts(),
-                             out_blocks.offsets(), from.dtype, request);
+    return ferry_all_to_allv(comm, packing.input(from), in_blocks->counts(), in_blocks->offsets(),
+                             out_blocks->output(packing, to), out_blocks->counts(),
+                             out_blocks->offsets(), from.dtype, request);
   });
 }
 
@@ -136,15 +145,15 @@ FERRY_FORTRAN void ferry_f_reduce_scatterv(const ferry_comm& comm, Descriptor in
                                            int* ierr) {
   const Invocation call{"ferry_reduce_scatterv", comm, request, ierr};
   call.run([&](PackedSections& packing) {
-    const Array from = in_blocks.read(call, in, in_counts, in_offsets);
+    const Array from = in_blocks->read(call, in, in_counts, in_offsets);
     const Array to = array_of(out, "out");
     check_same_type(from, to);
     const Reduction how = reduction_of(in, from, op);
     if (to.unit != from.unit) refuse("in and out have elements of different sizes");
-    in_blocks.change_each([&](size_t own) { return how.count(own); });
-    return ferry_reduce_scatterv(comm, packing.input(from), in_blocks.counts(), in_blocks.offsets(),
-                                 packing.output(to), how.count(to.count), how.dtype, how.op,
-                                 request);
+    in_blocks->change_each([&](size_t own) { return how.count(own); });
+    return ferry_reduce_scatterv(comm, packing.input(from), in_blocks->counts(),
+                                 in_blocks->offsets(), packing.output(to), how.count(to.count),
+                                 how.dtype, how.op, request);
   });
 }
 
@@ -190,8 +199,8 @@ FERRY_FORTRAN void ferry_f_scatterv_at(const ferry_comm& comm, const void* in, D
                                        int* ierr) {
   const Invocation call{"ferry_scatterv", comm, request, ierr};
   call.run([&](PackedSections&) {
-    if (call.is_root(root)) in_blocks.read(call, in_counts, in_offsets);
-    return ferry_scatterv(comm, in, in_blocks.counts(), in_blocks.offsets(), out,
+    if (call.is_root(root)) in_blocks->read(call, in_counts, in_offsets);
+    return ferry_scatterv(comm, in, in_blocks->counts(), in_blocks->offsets(), out,
                           count_of(out_count, "out_count"), dtype, root, request);
   });
 }
@@ -202,9 +211,9 @@ FERRY_FORTRAN void ferry_f_gatherv_at(const ferry_comm& comm, const void* in, De
                                       int* ierr) {
   const Invocation call{"ferry_gatherv", comm, request, ierr};
   call.run([&](PackedSections&) {
-    if (call.is_root(root)) out_blocks.read(call, out_counts, out_offsets);
-    return ferry_gatherv(comm, in, count_of(in_count, "in_count"), out, out_blocks.counts(),
-                         out_blocks.offsets(), dtype, root, request);
+    if (call.is_root(root)) out_blocks->read(call, out_counts, out_offsets);
+    return ferry_gatherv(comm, in, count_of(in_count, "in_count"), out, out_blocks->counts(),
+                         out_blocks->offsets(), dtype, root, request);
   });
 }
 
@@ -214,9 +223,9 @@ FERRY_FORTRAN void ferry_f_all_gatherv_at(const ferry_comm& comm, const void* in
                                           Descriptor out_offsets, int* ierr) {
   const Invocation call{"ferry_all_gatherv", comm, request, ierr};
   call.run([&](PackedSections&) {
-    out_blocks.read(call, out_counts, out_offsets);
-    return ferry_all_gatherv(comm, in, count_of(in_count, "in_count"), out, out_blocks.counts(),
-                             out_blocks.offsets(), dtype, request);
+    out_blocks->read(call, out_counts, out_offsets);
+    return ferry_all_gatherv(comm, in, count_of(in_count, "in_count"), out, out_blocks->counts(),
+                             out_blocks->offsets(), dtype, request);
   });
 }
 
@@ -227,10 +236,10 @@ FERRY_FORTRAN void ferry_f_all_to_allv_at(const ferry_comm& comm, const void* in
                                           int* ierr) {
   const Invocation call{"ferry_all_to_allv", comm, request, ierr};
   call.run([&](PackedSections&) {
-    in_blocks.read(call, in_counts, in_offsets);
-    out_blocks.read(call, out_counts, out_offsets);
-    return ferry_all_to_allv(comm, in, in_blocks.counts(), in_blocks.offsets(), out,
-                             out_blocks.counts(), out_blocks.offsets(), dtype, request);
+    in_blocks->read(call, in_counts, in_offsets);
+    out_blocks->read(call, out_counts, out_offsets);
+    return ferry_all_to_allv(comm, in, in_blocks->counts(), in_blocks->offsets(), out,
+                             out_blocks->counts(), out_blocks->offsets(), dtype, request);
   });
 }
 
@@ -241,8 +250,8 @@ FERRY_FORTRAN void ferry_f_reduce_scatterv_at(const ferry_comm& comm, const void
                                               int* ierr) {
   const Invocation call{"ferry_reduce_scatterv", comm, request, ierr};
   call.run([&](PackedSections&) {
-    in_blocks.read(call, in_counts, in_offsets);
-    return ferry_reduce_scatterv(comm, in, in_blocks.counts(), in_blocks.offsets(), out,
+    in_blocks->read(call, in_counts, in_offsets);
+    return ferry_reduce_scatterv(comm, in, in_blocks->counts(), in_blocks->offsets(), out,
                                  count_of(out_count, "out_count"), dtype, op, request);
   });
 }

@@ -5,6 +5,7 @@
 
 #include "descriptors.hpp"
 #include "entry.hpp"
+#include "per_thread.hpp"
 
 namespace ferry::fortran {
 
@@ -54,9 +55,10 @@ FERRY_FORTRAN void ferry_f_set_debug_level_from_env(int* ierr) {
 
 // Valid until this thread's next call.
 FERRY_FORTRAN const char* ferry_f_recent_calls(const ferry_comm* comm, int* ierr) {
-  thread_local std::string text;
+  thread_local PerThread<std::string> kept;
   const char* whole = "";
   guarded("ferry_recent_calls", ierr, [&] {
+    std::string& text = *kept;
     // Another thread's calls may lengthen the text between two attempts.
     size_t length = 0;
     do {

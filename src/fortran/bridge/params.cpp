@@ -2,6 +2,7 @@
 #include <vector>
 
 #include "entry.hpp"
+#include "per_thread.hpp"
 #include "tensors.hpp"
 
 namespace ferry::fortran {
@@ -68,7 +69,8 @@ void view_params(Descriptor params, Describe describe, int* ierr) {
 }  // namespace
 
 std::span<ferry_tensor> tensors_in(Descriptor list, const char* name) {
-  thread_local std::vector<ferry_tensor> tensors;
+  thread_local PerThread<std::vector<ferry_tensor>> kept;
+  std::vector<ferry_tensor>& tensors = *kept;
   tensors.resize(elements_of(list, name));
   for (size_t i = 0; i < tensors.size(); ++i) {
     const Tensor& given = tensor_at(list, i);

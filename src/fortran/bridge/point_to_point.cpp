@@ -1,5 +1,6 @@
 // The calls of point_to_point.f90. A section travels by its layout, with no copy made here.
 #include "invocation.hpp"
+#include "per_thread.hpp"
 
 namespace ferry::fortran {
 
@@ -125,8 +126,10 @@ class Batch {
   }
 
  private:
-  static inline thread_local std::vector<ferry_p2p> operations_;
-  static inline thread_local std::vector<OwnedLayout> layouts_;
+  static inline thread_local PerThread<std::vector<ferry_p2p>> kept_operations_;
+  static inline thread_local PerThread<std::vector<OwnedLayout>> kept_layouts_;
+  std::vector<ferry_p2p>& operations_ = *kept_operations_;
+  std::vector<OwnedLayout>& layouts_ = *kept_layouts_;
 };
 
 }  // namespace

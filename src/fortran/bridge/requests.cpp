@@ -2,6 +2,7 @@
 #include <ferry/callback.h>
 
 #include "packed_sections.hpp"
+#include "per_thread.hpp"
 
 namespace ferry::fortran {
 namespace {
@@ -91,11 +92,11 @@ FERRY_FORTRAN void ferry_f_wait_all(ferry_request* requests, size_t n, int* ierr
 FERRY_FORTRAN int ferry_f_wait_any(ferry_request* requests, size_t n, int* ierr) {
   size_t index = n;
   guarded("ferry_wait_any", ierr, [&] {
-    thread_local std::vector<ferry_request> before;
-    before.assign(requests, requests + n);
+    thread_local PerThread<std::vector<ferry_request>> before;
+    before->assign(requests, requests + n);
     const ferry_status status = ferry_wait_any(requests, n, &index);
     if (index == n) return check(status);
-    settle(before[index], requests[index], status);
+    settle((*before)[index], requests[index], status);
   });
   return index == n ? 0 : static_cast<int>(index) + 1;
 }

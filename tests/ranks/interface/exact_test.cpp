@@ -3,7 +3,6 @@
 
 #include <cfloat>
 #include <numeric>
-#include <thread>
 
 #include "fixture.hpp"
 
@@ -32,24 +31,6 @@ TEST_F(ExactSums, TakeFieldsFromAnyMemory) {
   expect_ok(ferry_wait(&request));
   out.expect(bytes_of(wanted));
   expect_ok(ferry_sum_exact(comm, nullptr, 5, 0, FERRY_FLOAT32, nullptr, nullptr));
-}
-
-// As from an atexit handler, which runs after the destructors of the main thread's own objects.
-TEST_F(ExactSums, WorkWhileTheirThreadEnds) {
-  struct Summer {
-    void sum() const {
-      const std::vector<double> terms(5000, 0.5);
-      double total = 0;
-      expect_ok(ferry_sum_exact(comm, terms.data(), 5000, 1, FERRY_FLOAT64, &total, nullptr));
-      EXPECT_EQ(total, 2500 * ferry_size(comm));
-    }
-    ~Summer() { sum(); }
-    ferry_comm comm;
-  };
-  std::jthread([&] {
-    thread_local const Summer outlives_ferrys{comm};
-    outlives_ferrys.sum();
-  }).join();
 }
 
 TEST_F(ExactSums, BadArgumentsAreNamed) {

@@ -1,4 +1,7 @@
 // Waits, background progress, threads and communicators.
+#include <ferry/exact.h>
+#include <ferry/inspect.h>
+
 #include <algorithm>
 #include <array>
 #include <deque>
@@ -25,6 +28,33 @@ TEST_F(Requests, NullCountsAsFinished) {
   expect_ok(ferry_wait_any(requests.data(), 2, &index));
   EXPECT_TRUE(tested && waited);
   EXPECT_EQ(index, 2U);
+}
+
+// As from an atexit handler, which runs after the destructors of the main thread's own objects.
+TEST_F(Requests, CallsThatKeepMemoryWorkWhileTheirThreadEnds) {
+  struct Caller {
+    void call() const {
+      const std::vector<double> terms(5000, 0.5);
+      double total = 0;
+      expect_ok(ferry_sum_exact(comm, terms.data(), 5000, 1, FERRY_FLOAT64, &total, nullptr));
+      EXPECT_EQ(total, 2500 * ferry_size(comm));
+      EXPECT_NE(ferry_setting("FERRY_TIMEOUT"), nullptr);
+
+      // The others come late, so that rank 0 really waits.
+      if (ferry_rank(comm) != 0) std::this_thread::sleep_for(std::chrono::milliseconds(20));
+      std::array<ferry_request, 3> requests{};
+      size_t index = 0;
+      expect_ok(ferry_barrier(comm, &requests[1]));
+      expect_ok(ferry_wait_any(requests.data(), requests.size(), &index));
+      EXPECT_EQ(index, 1U);
+    }
+    ~Caller() { call(); }
+    ferry_comm comm;
+  };
+  std::jthread([&] {
+    thread_local const Caller outlives_ferrys{comm};
+    outlives_ferrys.call();
+  }).join();
 }
 
 TEST_F(Requests, WithoutOneAMessageCallBlocks) {

@@ -1,0 +1,1 @@
+../../base/per_thread.hpp
