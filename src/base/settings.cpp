@@ -70,7 +70,7 @@ constexpr std::array table = {
             [](Text t, Settings& s) { return assign(s.transport, parse_transport(t)); },
             [](const Settings& s) { return static_cast<uint64_t>(s.transport); }},
     Setting{"FERRY_TIMEOUT", "30min", "a time above zero such as 2, 500ms or 30min, or off",
-            "the deadline of every wait",
+            "the deadline of a wait",
             [](Text t, Settings& s) { return assign(s.timeout, parse_duration(t)); }},
     Setting{"FERRY_SILENCE_LIMIT", "auto", "auto, a time above zero such as 20s, or off",
             "how long a rank on another host may be silent",
