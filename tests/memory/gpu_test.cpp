@@ -53,7 +53,14 @@ TEST(DriverDeathTest, IsNoticedWhenLoadedLateAndNeverStartedByFerry) {
 
 class OnGpu : public testing::Test {
  protected:
-  Bytes noise(size_t size) { return sample(FERRY_BYTE, size, random_); }
+  Bytes noise(size_t size) {
+    Bytes bytes(size);
+    for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
+      const uint64_t word = random_();
+      memcpy(bytes.data() + at, &word, std::min(sizeof word, size - at));
+    }
+    return bytes;
+  }
 
   // Reduces, converts and fills on both sides, and compares whole buffers with their margins.
   void compare(const Reduction& reduction, Forms forms, size_t count, size_t alignment,
@@ -236,12 +243,12 @@ TEST_F(OnGpu, InterleavedUploadsTakeTheirBytesAtOnce) {
     Bytes part(next,
                next + std::min<size_t>(upload->bytes - upload->done, 1 + random_() % 700'000));
     gpu_.upload({buffer.data() + upload->start, upload->bytes}, upload->done, part);
-    std::fill(part.begin(), part.end(), std::byte{});
+    memset(part.data(), 0, part.size());
     if ((upload->done += part.size()) == upload->bytes) uploads.erase(upload);
   }
   gpu_.copy(copy.data(), buffer.data(), data.size());
   gpu_.drain();
-  EXPECT_TRUE(fetch(copy.data(), data.size()) == data);
+  EXPECT_EQ(memcmp(fetch(copy.data(), data.size()).data(), data.data(), data.size()), 0);
 }
 
 TEST_F(OnGpu, MoreDownloadsThanBuffersAllFinish) {

@@ -12,6 +12,7 @@ RANKS_HOSTS = $(call objects,$(wildcard tests/ranks/hosts/*.cpp) $(RANKS_JOB_SOU
 
 # The loops over data are in support/; optimising the cases would only slow the build.
 $(RANKS_INTERFACE) $(RANKS_LIFECYCLE) $(RANKS_HOSTS): private ALL_CXXFLAGS += -O0
+$(RANKS_SUPPORT): private ALL_CXXFLAGS += $(if $(SANITIZE),-O1)
 
 $(BUILD)/tests/ranks-test: $(RANKS_INTERFACE) $(RANKS_SUPPORT) | $(BUILD)/lib/libferry.so
 	$(call say,LINK) $(LINK) -o $@ $^ $(LINK_FERRY) -lgtest -ldl

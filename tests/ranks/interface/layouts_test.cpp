@@ -8,51 +8,11 @@
 #include <set>
 
 #include "../../standin/counters.hpp"
+#include "../support/strided.hpp"
 #include "fixture.hpp"
 
 namespace ranks {
 namespace {
-
-using OwnedLayout = std::unique_ptr<ferry_layout, decltype(&ferry_layout_destroy)>;
-
-// A view in C order, and its bytes one by one as the definition gives them.
-struct Strided {
-  std::vector<size_t> extents;
-  std::vector<ptrdiff_t> strides;
-  size_t first = 0;
-  ferry_dtype dtype = FERRY_BYTE;
-
-  std::vector<size_t> offsets() const {
-    std::vector<size_t> found(ferry_dtype_size(dtype));
-    std::iota(found.begin(), found.end(), first);
-    for (size_t d = extents.size(); d-- > 0;) {
-      const std::vector<size_t> inner = std::exchange(found, {});
-      for (size_t i = 0; i < extents[d]; ++i) {
-        for (const size_t at : inner) found.push_back(at + i * static_cast<size_t>(strides[d]));
-      }
-    }
-    return found;
-  }
-
-  OwnedLayout layout() const {
-    ferry_layout* made = nullptr;
-    expect_ok(ferry_layout_strided(static_cast<int>(extents.size()), extents.data(), strides.data(),
-                                   FERRY_ORDER_C, dtype, &made));
-    return {made, ferry_layout_destroy};
-  }
-
-  Bytes gathered(const Bytes& from) const {
-    Bytes packed;
-    for (const size_t at : offsets()) packed.push_back(from.at(at));
-    return packed;
-  }
-
-  Bytes scattered(const Bytes& packed, Bytes into) const {
-    const std::vector<size_t> places = offsets();
-    for (size_t i = 0; i < packed.size(); ++i) into.at(places.at(i)) = packed[i];
-    return into;
-  }
-};
 
 constexpr size_t array_bytes = 96 * KiB;
 
