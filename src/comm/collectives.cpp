@@ -7,7 +7,7 @@
 namespace ferry {
 namespace {
 
-uint64_t bytes_of_call(const Call& call) {
+[[gnu::always_inline]] inline uint64_t bytes_of_call(const Call& call) {
   size_t count = call.count;
   if (call.operation == Operation::all_to_allv) {
     for (const Block& block : call.in_blocks) count += block.count;
@@ -76,13 +76,6 @@ void Communicator::run_without_request(const Collective& collective) {
   }
   if (run.outcome != Outcome::delivered) return await_end(run, mark);
   channel_.note_end(mark, FERRY_OK);
-}
-
-// The caller's lists last only while it holds the lock.
-void Communicator::run_with_blocks(const CollectiveArguments& arguments) {
-  channel_.check_turn();
-  run_without_request(
-      Collective([&] { return with_own_blocks(arguments, in_blocks_, out_blocks_); }));
 }
 
 [[gnu::noinline]] void Communicator::await_end(const Run& run, JournalMark& mark) {

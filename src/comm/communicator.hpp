@@ -105,13 +105,20 @@ class Communicator {
   }
 
   // ---- collectives.cpp
-  void run(const Collective& collective) {
-    const CollectiveArguments& arguments = collective.arguments;
-    const bool has_blocks = !arguments.call.in_blocks.empty() || !arguments.call.out_blocks.empty();
-    if (arguments.follows_stream) return finish(post(collective));
-    has_blocks ? run_with_blocks(arguments) : run_without_request(collective);
+  struct BlockLists {
+    std::vector<Block> in, out;
+  };
+  // Room for the next collective's blocks, which no other thread changes until it has ended.
+  BlockLists& block_lists() {
+    if (!stream_queue) channel_.check_turn();  // a queued call runs on a copy
+    return block_lists_;
   }
-  // For one that needs no gates, and whose blocks stay as they are until it returns.
+  // Its blocks must stay as they are until it returns.
+  void run(const Collective& collective) {
+    if (collective.arguments.follows_stream) return finish(post(collective));
+    run_without_request(collective);
+  }
+  // The same for one that needs no gates.
   void run_without_request(const Collective& collective);
   Request& post(const Collective& collective);
   // Waits for a collective that this thread has posted, and releases its request.
@@ -129,6 +136,8 @@ class Communicator {
   Request& post(std::span<const ferry_p2p> operations, std::span<const View* const> views = {}) {
     return post_transfers(operations, views, std::nullopt, sees_cuda());
   }
+  // The same without views, by the fast path where it can. Null if a blocking one is over already.
+  Request* start_batch(std::span<const ferry_p2p> operations, bool blocking);
   // For a send that is to end only once a receive has matched it.
   Request& post_synchronous(const ferry_p2p& send) {
     return post_transfers({&send, 1}, {}, std::nullopt, sees_cuda(), true);
@@ -150,7 +159,6 @@ class Communicator {
   }
   // Gives whether the call has to follow the stream.
   bool locate_buffers(CollectiveArguments& arguments) const;
-  void run_with_blocks(const CollectiveArguments& arguments);
   void finish_queued_calls();
   void await_end(const Run& run, JournalMark& mark);
   void note_beginning(const Collective& collective, uint64_t number, JournalMark& mark);
@@ -163,9 +171,10 @@ class Communicator {
   Request& post_unusual(const ferry_p2p& operation, bool plain, std::optional<Location> location,
                         bool blocking);
   bool is_plain(const ferry_p2p& operation, std::optional<Location>& location) const;
+  // `done` has a bit for each operation that the fast path has done.
   Request& post_transfers(std::span<const ferry_p2p> operations, std::span<const View* const> views,
                           const std::optional<Location>& known_location, bool cuda,
-                          bool synchronous = false);
+                          bool synchronous = false, uint64_t done = 0);
   [[noreturn]] void throw_failure();
 
   Engine& engine_;
@@ -183,7 +192,7 @@ class Communicator {
   Channel channel_;
   bool shared_memory_ = false;
   Hierarchy hierarchy_;
-  std::vector<Block> in_blocks_, out_blocks_;  // of the blocking call
+  BlockLists block_lists_;
 };
 
 }  // namespace ferry

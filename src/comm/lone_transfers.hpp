@@ -14,6 +14,11 @@ namespace ferry {
   return operation.count > 0 ? locate(operation.buffer) : Location{};
 }
 
+[[gnu::always_inline]] inline bool takes_tag(const ferry_p2p& receive, uint32_t tag) {
+  return tag == static_cast<uint32_t>(receive.tag) ||
+         (receive.tag == FERRY_ANY_TAG && !is_group_tag(tag));
+}
+
 // The transfer may have been used before.
 [[gnu::always_inline]] inline void describe(Transfer& transfer, Request& request, Context& context,
                                             const ferry_p2p& operation, bool busy) {
@@ -92,7 +97,7 @@ namespace ferry {
   const auto fits = [&](const Envelope& envelope) __attribute__((always_inline)) {
     return !envelope.collective() && envelope.context == context().id &&
            envelope.source == operation.peer && envelope.dtype == dtype && envelope.size <= bytes &&
-           (envelope.tag == tag || (operation.tag == FERRY_ANY_TAG && !is_group_tag(envelope.tag)));
+           takes_tag(operation, envelope.tag);
   };
   const auto take = [&](const Envelope& envelope, Bytes payload, Stores stores)
       __attribute__((always_inline)) {

@@ -1,5 +1,5 @@
 // Posting batches of sends and receives, and probing.
-#include "comm/lone_transfers.hpp"
+#include "comm/short_batch.hpp"
 
 namespace ferry {
 
@@ -20,10 +20,31 @@ Request& Communicator::post_unusual(const ferry_p2p& operation, bool plain,
   return post_plain(operation, [&] { return transfer_at_once(operation, blocking); });
 }
 
+Request* Communicator::start_batch(std::span<const ferry_p2p> operations, bool blocking) {
+  if (sees_cuda() || channel_.has_unposted_transfers() ||
+      engine_.resources().journal.is_observed()) {
+    return &post(operations);
+  }
+  // If there is no room for a request, the batch is refused before any of it is sent.
+  engine_.requests().discard(engine_.requests().open(channel_, Request::Kind::transfers));
+  try {
+    const ShortBatch::Set done = ShortBatch(engine_, context(), operations).run(blocking);
+    if (!blocking || static_cast<size_t>(std::popcount(done)) < operations.size())
+      return &post_transfers(operations, {}, std::nullopt, false, false, done);
+  } catch (...) {
+    channel_.fail_for_exception();  // since some of it may have been sent
+    throw;
+  }
+  JournalMark mark;
+  note_beginning(operations, mark);
+  channel_.note_end(mark, FERRY_OK);
+  return nullptr;
+}
+
 Request& Communicator::post_transfers(std::span<const ferry_p2p> operations,
                                       std::span<const View* const> views,
                                       const std::optional<Location>& known_location, bool cuda,
-                                      bool synchronous) {
+                                      bool synchronous, uint64_t done) {
   UnpostedRequest unposted(engine_, channel_, Request::Kind::transfers);
   Request& request = *unposted;
   request.gates.clear();
@@ -32,7 +53,8 @@ Request& Communicator::post_transfers(std::span<const ferry_p2p> operations,
     request.sends.reserve(operations.size());
     request.receives.reserve(operations.size());
   }
-  for (size_t i = 0; i < operations.size(); ++i) {
+  for (size_t i = 0; i < operations.size(); ++i, done >>= 1) {
+    if ((done & 1) != 0) continue;
     const ferry_p2p& operation = operations[i];
     if (operation.peer == FERRY_NO_PEER) {
       if (operation.got != nullptr) *operation.got = no_peer_report;

@@ -34,11 +34,6 @@ const PlannedPass& PlanCache::build(const Call& call, const Signature& signature
   return use(entry);
 }
 
-bool PlanCache::Entry::has_blocks_of(const Call& call) const {
-  return own_count == call.count && std::ranges::equal(in_blocks, call.in_blocks) &&
-         std::ranges::equal(out_blocks, call.out_blocks);
-}
-
 const PlannedPass* PlanCache::search(const Collective& collective) {
   for (Entry& entry : set_for(collective.signature).entries) {
     if (!entry.fits(collective)) continue;
@@ -54,7 +49,14 @@ bool PlanCache::bind_short_steps(Entry& entry) {
   Plan& plan = entry.plan;
   plan.put_sends_first_and_receives_last();
   entry.short_steps.clear();
+  entry.short_scratch_bytes = 0;
   for (const Step& step : plan.steps()) {
+    // Ferry's own operators read a message where it has arrived.
+    const bool uses_other = step.verb != Verb::receive_reduce || entry.signature.op == custom_op;
+    if (step.target.role == Role::scratch || step.source.role == Role::scratch ||
+        (uses_other && step.other.role == Role::scratch)) {
+      entry.short_scratch_bytes = plan.scratch_bytes();
+    }
     const bool sends = is_send(step.verb);
     const size_t bytes = plan.bytes(step.message().form, step.count);
     Peer* peer = is_transfer(step.verb) ? messenger_.neighbour(context_, step.peer) : nullptr;

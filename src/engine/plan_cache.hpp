@@ -1,6 +1,7 @@
 // A communicator's recent plans, kept because programs repeat their calls.
 #pragma once
 
+#include <algorithm>
 #include <unordered_map>
 
 #include "collective/planner.hpp"
@@ -23,6 +24,7 @@ struct PlannedPass {
   // Whether the plan is kept, is on the host, and has only whole messages between neighbours.
   bool is_short = false;
   std::vector<ShortStep> short_steps;  // then one for each step
+  size_t short_scratch_bytes = 0;      // none if only posted receives would use the plan's
 };
 
 class PlanCache {
@@ -76,7 +78,10 @@ class PlanCache {
       return signature == collective.signature && filled && in_place == call.in_place &&
              on_device == call.on_device && (!has_blocks || has_blocks_of(call));
     }
-    bool has_blocks_of(const Call& call) const;
+    bool has_blocks_of(const Call& call) const {
+      return own_count == call.count && std::ranges::equal(in_blocks, call.in_blocks) &&
+             std::ranges::equal(out_blocks, call.out_blocks);
+    }
     bool serves(const Collective& collective) const { return examined && fits(collective); }
   };
 

@@ -162,10 +162,16 @@ class ListedBlocks : public Operand {
   ListedBlocks(Mirror& mirror, const Role& role, const void* buffer, const Count* counts,
                const Displacement* displacements, MPI_Datatype type)
       : lists_(mirror.*role.pack_buffer) {
+    lists_.counts.resize(mirror.size);
+    lists_.offsets.resize(mirror.size);
+    const Datatype* known = datatypes.find(type);
+    if (known != nullptr && known->plain && is_address(buffer) && counts != nullptr &&
+        displacements != nullptr && read_plain(*known, buffer, counts, displacements)) [[likely]] {
+      return;
+    }
     const size_t elements = read_counts(mirror, counts, role.counts, lists_.counts);
     if (displacements == nullptr) refuse(MPI_ERR_ARG, role.displacements, "is NULL");
     lists_.places.assign(displacements, displacements + mirror.size);
-    lists_.offsets.resize(mirror.size);
     if (elements > 0) arrange(mirror, role, buffer, elements, type);
   }
 
@@ -195,6 +201,30 @@ class ListedBlocks : public Operand {
   }
 
  private:
+  // The usual case, in one pass. Gives false unless every entry is from 0 to INT_MAX.
+  template <typename Count, typename Displacement>
+  [[gnu::always_inline]] bool read_plain(const Datatype& type, const void* buffer,
+                                         const Count* counts, const Displacement* displacements) {
+    const size_t width = type.size();
+    size_t all_bits = 0;
+    size_t total = 0;
+    size_t first = SIZE_MAX;
+    size_t end = 0;
+    for (size_t rank = 0; rank < lists_.counts.size(); ++rank) {
+      const auto count = static_cast<size_t>(counts[rank]);
+      const size_t place = count > 0 ? static_cast<size_t>(displacements[rank]) : 0;
+      all_bits |= count | place;
+      total += lists_.counts[rank] = count * width;
+      lists_.offsets[rank] = place * width;
+      if (count > 0) first = std::min(first, place);
+      end = std::max(end, place + count);
+    }
+    if (all_bits > INT_MAX || total == 0) return false;
+    data_ = shifted(buffer, 0);
+    total_ = total;
+    span_ = Span::of(data_ + first * width, (end - first) * width);
+    return true;
+  }
   // Turns the lists from elements into bytes.
   void arrange(Mirror& mirror, const Role& role, const void* buffer, size_t elements,
                MPI_Datatype handle);

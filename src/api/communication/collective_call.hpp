@@ -13,6 +13,7 @@ class CollectiveCall {
       : arguments_(arguments), communicator_(communicator) {}
 
   Context& context() const { return communicator_.context(); }
+  Communicator::BlockLists& block_lists() const { return communicator_.block_lists(); }
   Call& call() { return arguments_.call; }
   size_t rank() const { return static_cast<size_t>(arguments_.call.rank); }
   size_t size() const { return static_cast<size_t>(arguments_.call.size); }
@@ -71,8 +72,9 @@ class CollectiveCall {
 };
 
 template <typename Describe>
-ferry_status collective(const char* function, Operation operation, ferry_comm comm,
-                        ferry_request* request, Describe describe) {
+[[gnu::always_inline]] inline ferry_status collective(const char* function, Operation operation,
+                                                      ferry_comm comm, ferry_request* request,
+                                                      Describe describe) {
   return posting(function, comm, request, [&](Communicator& communicator) {
     const Collective made = communicator.collective(operation, [&](CollectiveArguments& arguments) {
       CollectiveCall call(arguments, communicator);

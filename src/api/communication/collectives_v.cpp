@@ -16,74 +16,72 @@ struct Names {
 constexpr Names in_names{"in", "in_count", "in_counts", "in_offsets"};
 constexpr Names out_names{"out", "out_count", "out_counts", "out_offsets"};
 
-// One of a call's two buffers. Its blocks last until the lock is next released.
+// One of a call's two buffers.
 struct Side {
   const Names& names;
-  const void* data = nullptr;  // null if nothing is touched
-  std::span<const Block> blocks;
-  bool listed = false;  // a block for each rank, not just this rank's
+  const void* data = nullptr;       // null if nothing is touched
+  std::span<const Block> blocks{};  // one for each rank, if the call lists them
+  Block own{};
+  bool is_used = false;
+  // Whether its blocks are in order and do not overlap. They then lie within `hull`.
+  bool is_in_order = true;
+  Block hull{};
 
-  const Block& own(size_t rank) const { return blocks[listed ? rank : 0]; }
-  const char* count_name() const { return listed ? names.counts : names.count; }
+  bool is_listed() const { return !blocks.empty(); }
+  const char* count_name() const { return is_listed() ? names.counts : names.count; }
 };
 
-// Kept between calls, which the lock serialises.
-struct Workspace {
-  std::vector<Block> in_blocks, out_blocks;
-  std::vector<Extent> extents;
-};
-
-Workspace& workspace() {
-  static auto& kept = *new Workspace;
-  return kept;
-}
-
-std::vector<Block>& blocks_for(const Names& names) {
-  return &names == &in_names ? workspace().in_blocks : workspace().out_blocks;
-}
-
-Side unused(const Names& names) { return {names, nullptr, {}}; }
-
-Side single(CollectiveCall& c, const Names& names, const void* data, size_t count) {
+[[gnu::always_inline]] inline Side single(CollectiveCall& c, const Names& names, const void* data,
+                                          size_t count) {
   check_buffer(data, checked_bytes(count, c.width(), names.count), names.buffer);
   c.call().count = count;
-  std::vector<Block>& blocks = blocks_for(names);
-  blocks.assign(1, {0, count});
-  return {names, count > 0 ? data : nullptr, blocks};
+  return {names, count > 0 ? data : nullptr, {}, {0, count}, true, true, {0, count}};
 }
 
-Side listed(const CollectiveCall& c, const Names& names, const void* data, const size_t* counts,
-            const size_t* offsets) {
+[[gnu::always_inline]] inline Side listed(const CollectiveCall& c, const Names& names,
+                                          const void* data, const size_t* counts,
+                                          const size_t* offsets) {
   required(counts, names.counts);
-  std::vector<Block>& blocks = blocks_for(names);
+  std::vector<Block>& blocks = &names == &in_names ? c.block_lists().in : c.block_lists().out;
   blocks.resize(c.size());
+  const size_t width = c.width();
   size_t total = 0;
+  size_t first = SIZE_MAX;
+  size_t end = 0;
+  bool is_in_order = true;
   for (size_t rank = 0; rank < c.size(); ++rank) {
-    checked_bytes(counts[rank], c.width(), names.counts);
-    blocks[rank] = {counts[rank] == 0    ? 0
-                    : offsets != nullptr ? offsets[rank]
-                                         : total,
-                    counts[rank]};
-    checked_bytes(blocks[rank].offset, c.width(), names.offsets);
-    checked_bytes(blocks[rank].offset + counts[rank], c.width(), names.offsets);
-    total += counts[rank];
-    checked_bytes(total, c.width(), names.counts);
+    const size_t count = counts[rank];
+    const size_t offset = count == 0 ? 0 : offsets != nullptr ? offsets[rank] : total;
+    blocks[rank] = {offset, count};
+    if (count == 0) continue;
+    checked_bytes(count, width, names.counts);
+    checked_bytes(offset, width, names.offsets);
+    checked_bytes(offset + count, width, names.offsets);
+    checked_bytes(total += count, width, names.counts);
+    is_in_order &= offset >= end;
+    first = std::min(first, offset);
+    end = offset + count;
   }
-  check_buffer(data, total * c.width(), names.buffer);
-  return {names, total > 0 ? data : nullptr, blocks, true};
+  check_buffer(data, total * width, names.buffer);
+  first = std::min(first, end);
+  return {names,       total > 0 ? data : nullptr, blocks, blocks[c.rank()], true,
+          is_in_order, {first, end - first}};
 }
 
-uintptr_t address_of(const CollectiveCall& c, const Side& side, const Block& block) {
-  return reinterpret_cast<uintptr_t>(side.data) + block.offset * c.width();
+[[gnu::always_inline]] inline Extent extent_of(const CollectiveCall& c, const Side& side,
+                                               Block block) {
+  const uintptr_t begin = reinterpret_cast<uintptr_t>(side.data) + block.offset * c.width();
+  return {begin, begin + block.count * c.width(), &side.names == &out_names, 0};
 }
 
-bool is_in_place(const CollectiveCall& c, const Side& in, const Side& out) {
+[[gnu::always_inline]] inline bool is_in_place(const CollectiveCall& c, const Side& in,
+                                               const Side& out) {
   if (in.data == nullptr || out.data == nullptr) return false;
-  if (in.listed && out.listed) {
+  if (in.is_listed() && out.is_listed()) {
     return in.data == out.data &&
            std::equal(in.blocks.begin(), in.blocks.end(), out.blocks.begin());
   }
-  return address_of(c, in, in.own(c.rank())) == address_of(c, out, out.own(c.rank()));
+  return extent_of(c, in, in.own).begin == extent_of(c, out, out.own).begin;
 }
 
 // `extents` are sorted.
@@ -97,36 +95,17 @@ bool reads_what_it_writes(const std::vector<Extent>& extents) {
   return false;
 }
 
-// From the start of its first block to the end of its last, unless they are out of order or
-// overlap.
-std::optional<Extent> extent_in_order(const CollectiveCall& c, const Side& side) {
-  size_t first = SIZE_MAX;
-  size_t end = 0;
-  for (const Block& block : side.blocks) {
-    if (block.count == 0) continue;
-    if (block.offset < end) return std::nullopt;
-    first = std::min(first, block.offset);
-    end = block.offset + block.count;
-  }
-  return Extent{address_of(c, side, {std::min(first, end)}), address_of(c, side, {end}), false, 0};
-}
-
-void check_overlap(CollectiveCall& c, const Side& in, const Side& out) {
-  const bool in_place = c.call().in_place;
-  if (in_place && c.call().operation == Operation::scatterv) return;  // nothing is written
-  const std::optional<Extent> read = extent_in_order(c, in);
-  const std::optional<Extent> written = extent_in_order(c, out);
-  if (read && written && (in_place || read->end <= written->begin || written->end <= read->begin))
-    return;
-  std::vector<Extent>& extents = workspace().extents;
+// By value, so that the usual case can keep them in registers.
+[[gnu::noinline]] void check_each_block(CollectiveCall& c, const Side in, const Side out) {
+  static auto& extents = *new std::vector<Extent>;  // kept between calls, under the lock
   extents.clear();
   for (const Side* side : {&in, &out}) {
-    for (size_t i = 0; i < side->blocks.size(); ++i) {
-      const Block& block = side->blocks[i];
-      const bool also_output = in_place && side == &in && (out.listed || i == c.rank());
-      if (block.count == 0 || also_output) continue;
-      const uintptr_t begin = address_of(c, *side, block);
-      extents.push_back({begin, begin + block.count * c.width(), side == &out, i});
+    const auto blocks = side->is_listed() ? side->blocks : std::span(&side->own, 1);
+    for (size_t i = 0; i < blocks.size(); ++i) {
+      const bool also_output =
+          c.call().in_place && side == &in && (out.is_listed() || i == c.rank());
+      if (blocks[i].count == 0 || also_output) continue;
+      extents.emplace_back(extent_of(c, *side, blocks[i])).label = i;
     }
   }
   Extent first{};
@@ -144,16 +123,26 @@ void check_overlap(CollectiveCall& c, const Side& in, const Side& out) {
        " and rank ", second.label, " overlap in out");
 }
 
-void set_data(CollectiveCall& c, const Side& in, const Side& out) {
-  if (!in.blocks.empty() && !out.blocks.empty() &&
-      in.own(c.rank()).count != out.own(c.rank()).count) {
-    fail(FERRY_ERR_INVALID, "this rank's own block has ", in.own(c.rank()).count, " elements by ",
-         in.count_name(), ", but ", out.own(c.rank()).count, " by ", out.count_name());
+[[gnu::always_inline]] inline void check_overlap(CollectiveCall& c, const Side& in,
+                                                 const Side& out) {
+  const bool in_place = c.call().in_place;
+  if (in_place && c.call().operation == Operation::scatterv) return;  // nothing is written
+  const Extent read = extent_of(c, in, in.hull);
+  const Extent written = extent_of(c, out, out.hull);
+  const bool are_apart = in_place || read.end <= written.begin || written.end <= read.begin;
+  if (!in.is_in_order || !out.is_in_order || !are_apart) [[unlikely]]
+    check_each_block(c, in, out);
+}
+
+[[gnu::always_inline]] inline void set_data(CollectiveCall& c, const Side& in, const Side& out) {
+  if (in.is_used && out.is_used && in.own.count != out.own.count) [[unlikely]] {
+    fail(FERRY_ERR_INVALID, "this rank's own block has ", in.own.count, " elements by ",
+         in.count_name(), ", but ", out.own.count, " by ", out.count_name());
   }
   c.call().in_place = is_in_place(c, in, out);
   check_overlap(c, in, out);
-  if (in.listed) c.call().in_blocks = in.blocks;
-  if (out.listed) c.call().out_blocks = out.blocks;
+  c.call().in_blocks = in.blocks;
+  c.call().out_blocks = out.blocks;
   c.set_buffers(in.data, const_cast<void*>(out.data));
 }
 
@@ -165,7 +154,7 @@ ferry_status ferry_scatterv(ferry_comm comm, const void* in, const size_t* in_co
   return collective(__func__, Operation::scatterv, comm, request, [&](CollectiveCall& c) {
     c.set_dtype(dtype);
     const Side all =
-        c.set_root(root) ? listed(c, in_names, in, in_counts, in_offsets) : unused(in_names);
+        c.set_root(root) ? listed(c, in_names, in, in_counts, in_offsets) : Side{in_names};
     set_data(c, all, single(c, out_names, out, out_count));
   });
 }
@@ -176,7 +165,7 @@ ferry_status ferry_gatherv(ferry_comm comm, const void* in, size_t in_count, voi
   return collective(__func__, Operation::gatherv, comm, request, [&](CollectiveCall& c) {
     c.set_dtype(dtype);
     const Side all =
-        c.set_root(root) ? listed(c, out_names, out, out_counts, out_offsets) : unused(out_names);
+        c.set_root(root) ? listed(c, out_names, out, out_counts, out_offsets) : Side{out_names};
     set_data(c, single(c, in_names, in, in_count), all);
   });
 }

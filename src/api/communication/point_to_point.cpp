@@ -47,7 +47,8 @@ void check_layout(const ferry_p2p& operation) {
   if (operation.kind == FERRY_RECV) check_writable(layout);
 }
 
-size_t check_entry(const Communicator& communicator, const ferry_p2p& operation, size_t index) {
+[[gnu::always_inline]] inline size_t check_entry(const Communicator& communicator,
+                                                 const ferry_p2p& operation, size_t index) {
   try {
     if (raw(operation.kind) != FERRY_SEND && raw(operation.kind) != FERRY_RECV) {
       fail(FERRY_ERR_INVALID, "kind is neither FERRY_SEND nor FERRY_RECV");
@@ -111,9 +112,13 @@ const BatchWorkspace& resolve_layouts(std::span<const ferry_p2p> operations) {
 void submit(Communicator& communicator, std::span<const ferry_p2p> operations,
             std::span<const View* const> views, ferry_request* request) {
   if (communicator.stream_queue) return queue_on_stream(communicator, operations, views, request);
-  Request& posted = communicator.post(operations, views);
-  if (request == nullptr) return finish(library.runtime->engine(), posted);
-  *request = handle_of(posted);
+  Request* posted = views.empty() ? communicator.start_batch(operations, request == nullptr)
+                                  : &communicator.post(operations, views);
+  if (request != nullptr) {
+    *request = handle_of(*posted);
+  } else if (posted != nullptr) {
+    finish(communicator.engine(), *posted);
+  }
 }
 
 [[gnu::always_inline]] inline ferry_status transfer(const char* function, ferry_comm comm,
