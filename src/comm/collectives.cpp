@@ -74,7 +74,8 @@ void Communicator::run_without_request(const Collective& collective) {
     run.outcome = Outcome::aborted;
     note();
   }
-  if (run.outcome != Outcome::delivered) return await_end(run, mark);
+  if (run.outcome != Outcome::delivered) [[unlikely]]
+    return await_end(run, mark);
   channel_.note_end(mark, FERRY_OK);
 }
 

@@ -34,10 +34,12 @@ class Executor final : public Backend {
     const Collective& collective = *run.collective;
     const PlannedPass* pass =
         idle() && !context_.compares_first ? plans_.find(collective) : nullptr;
-    if (pass == nullptr || !pass->is_short) return start_long(run, pass), void(once_sent());
+    if (pass == nullptr || !pass->is_short) [[unlikely]]
+      return start_long(run, pass), void(once_sent());
     const CollectiveArguments& arguments = collective.arguments;
     const size_t scratch_bytes = pass->short_scratch_bytes;
-    if (scratch_bytes > 0) scratch_ = &resources_.scratch.take(Location::host, scratch_bytes);
+    if (scratch_bytes > 0) [[unlikely]]
+      scratch_ = &resources_.scratch.take(Location::host, scratch_bytes);
     const Operands operands{
         {arguments.in.data, arguments.out.data, scratch_ ? scratch_->data : nullptr},
         &arguments.reduction,

@@ -36,7 +36,9 @@ class PlanCache {
   // The only pass of a call like a recent one, which needs no vote; or null. No plan may be
   // running.
   [[gnu::always_inline]] const PlannedPass* find(const Collective& collective) {
-    return latest_->next->serves(collective) ? latest_ = latest_->next : search(collective);
+    if (latest_->next->serves(collective)) [[likely]]
+      return latest_ = latest_->next;
+    return search(collective);
   }
   const PlannedPass& build(const Call& call, const Signature& signature, const Tuning& tuning,
                            size_t pass);

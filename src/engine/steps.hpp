@@ -81,7 +81,8 @@ template <typename OnceSent, typename WaitFor>
       ++step, ++bound;
     }
   };
-  if (step != end && is_send(step->verb)) send_all();
+  if (step != end && is_send(step->verb)) [[likely]]
+    send_all();
   const bool may_spin = once_sent();
 
   const auto is_awaited = [&](const Envelope& envelope) {
@@ -95,7 +96,8 @@ template <typename OnceSent, typename WaitFor>
     operands.compute(*step, payload.data(), 0);
   };
   for (; step != end; ++step, ++bound) {
-    if (is_send(step->verb)) send_all();
+    if (is_send(step->verb)) [[unlikely]]
+      send_all();
     if (step->verb == Verb::end_round) continue;
     if (!is_transfer(step->verb)) {
       if (step->count > 0) operands.compute(*step, operands.at(step->other), bound->envelope.size);
@@ -103,9 +105,10 @@ template <typename OnceSent, typename WaitFor>
     }
     if (is_send(step->verb)) break;
     while (!messenger.receive_whole(context, *bound->peer, bound->envelope, number, may_spin,
-                                    is_awaited, take)) {
-      if (!wait_for(*bound->peer)) return step;
-    }
+                                    is_awaited, take))
+      [[unlikely]] {
+        if (!wait_for(*bound->peer)) return step;
+      }
   }
   return step;
 }

@@ -51,10 +51,10 @@ template <MpiFunction Function, Counts Form, unsigned Traits>
 struct Entry {
   template <typename... Words>
   [[gnu::always_inline]] static int by_mpi_name(Words... words) {
-    const Next& next = next_of(Function, Form);
-    if (next.profiler == nullptr) return enter(next, words...);
-    const Claim claim(Function);
-    return call(next.profiler, words...);
+    const Next& next = next_functions(Function, Form);
+    if (next.native == nullptr || next.profiler != nullptr) [[unlikely]]
+      return by_way_of_profiler(words...);
+    return enter(next, words...);
   }
 
   template <typename... Words>
@@ -65,6 +65,15 @@ struct Entry {
   }
 
  private:
+  // Or for the first time. Out of line, so that the usual way saves no registers.
+  template <typename... Words>
+  [[gnu::noinline]] static int by_way_of_profiler(Words... words) {
+    const Next& next = next_of(Function, Form);
+    if (next.profiler == nullptr) return enter(next, words...);
+    const Claim claim(Function);
+    return call(next.profiler, words...);
+  }
+
   template <typename... Words>
   [[gnu::always_inline]] static int enter(const Next& next, Words... words) {
     if constexpr (Traits == is_served) {
