@@ -64,6 +64,7 @@ TEST_F(ShortBatches, MatchAsIfEveryOperationWerePostedInTurn) {
     const int room = round % 7 == 0 ? 16'000 : 600;
     const int each = round % 10 == 0 ? 32 : 1 + below(shared, 5);
     std::vector<Letter> letters;
+    letters.reserve(static_cast<size_t>(each) * members);
     for (int label = 0; label < each * size; ++label) {
       letters.push_back({label % size, below(shared, size), below(shared, 3), label,
                          static_cast<size_t>(below(shared, room + 1))});
