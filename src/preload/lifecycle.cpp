@@ -24,11 +24,13 @@ ferry_options options_for_mpi() {
 
 int stop(MPI_Comm /*self*/, int /*key*/, void* /*value*/, void* /*state*/) {
   if (serving) stop_mirroring();
-  print_report(quiet_comm);
+  end_report();
   if (serving) {
-    stop_watching_datatypes();
     if (ferry_finalize() != FERRY_OK) print_line(ferry_last_error());
+    stop_watching_datatypes();
   }
+  // MPICH takes no locks inside MPI_Finalize, so Ferry's thread, which may poll MPI, must be gone.
+  print_report(quiet_comm);
   return PMPI_Comm_free(&quiet_comm);
 }
 

@@ -18,8 +18,9 @@ struct Tally {
 
 extern bool reporting;
 
-// Both are collective over `world`.
+// All are collective over `world`. Only print_report can do without Ferry.
 void start_report(MPI_Comm world, Core& core);
+void end_report();
 void print_report(MPI_Comm world);
 
 // The first gives the second its `start`. `mirror` is null unless all its ranks have made the call.

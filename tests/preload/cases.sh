@@ -29,6 +29,10 @@ preload_cases() {
   check preload/sessions "$LAUNCH" -n 2 "$TESTS/preload-c-linked" sessions
   check preload/threads "$served" 2 "$TESTS/preload-c" threads
   check preload/threads/over-mpi FERRY_TRANSPORT=mpi "$served" 2 "$TESTS/preload-c" threads
+  # On one core, a rank waits in MPI_Finalize for long enough that Ferry's thread would wake.
+  check preload/threads/over-mpi/one-core FERRY_TRANSPORT=mpi \
+    taskset --cpu-list "$(awk -F '[\t,-]' '/^Cpus_allowed_list/ { print $2 }' /proc/self/status)" \
+    "$served" 2 "$TESTS/preload-c" threads
   check preload/timeout FERRY_TIMEOUT=1s \
     "$served" --says 'MPI_Barrier failed .* rank 1 has not arrived' 2 "$TESTS/preload-c" timeout
   check preload/beside-ferry/outside "$served" 3 "$TESTS/preload-beside-ferry"
