@@ -14,6 +14,14 @@ namespace ferry {
   return operation.count > 0 ? locate(operation.buffer) : Location{};
 }
 
+[[gnu::always_inline]] inline Envelope envelope_of(const Context& context, const ferry_p2p& send) {
+  return {.dtype = static_cast<uint8_t>(send.dtype),
+          .tag = static_cast<uint32_t>(send.tag),
+          .context = context.member(send.peer).context,
+          .source = context.rank,
+          .size = bytes_in(send)};
+}
+
 [[gnu::always_inline]] inline bool takes_tag(const ferry_p2p& receive, uint32_t tag) {
   return tag == static_cast<uint32_t>(receive.tag) ||
          (receive.tag == FERRY_ANY_TAG && !is_group_tag(tag));
@@ -82,12 +90,8 @@ namespace ferry {
   const auto tag = static_cast<uint32_t>(operation.tag);
   const auto dtype = static_cast<uint8_t>(operation.dtype);
   if (sends) {
-    const Envelope envelope{.dtype = dtype,
-                            .context = context().member(operation.peer).context,
-                            .source = rank(),
-                            .size = bytes};
     return EagerPath::goes_whole(*peer, bytes) &&
-           messenger.eager().send_whole(*peer, envelope, tag, data);
+           messenger.eager().send_whole(*peer, envelope_of(context(), operation), tag, data);
   }
   // Earlier receives come first. Once they have their messages, a window of receives keeps up.
   if (peer->open_transfers > 0) {

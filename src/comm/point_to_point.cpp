@@ -29,7 +29,7 @@ Request* Communicator::start_batch(std::span<const ferry_p2p> operations, bool b
   engine_.requests().discard(engine_.requests().open(channel_, Request::Kind::transfers));
   try {
     const ShortBatch::Set done = ShortBatch(engine_, context(), operations).run(blocking);
-    if (!blocking || static_cast<size_t>(std::popcount(done)) < operations.size())
+    if (!blocking || done != ShortBatch::all)
       return &post_transfers(operations, {}, std::nullopt, false, false, done);
   } catch (...) {
     channel_.fail_for_exception();  // since some of it may have been sent

@@ -13,6 +13,7 @@ class ShortBatch {
   // A bit for each operation.
   using Set = uint64_t;
   static constexpr size_t most_operations = 64;
+  static constexpr Set all = ~Set{0};
 
   ShortBatch(Engine& engine, Context& context, std::span<const ferry_p2p> operations)
       : engine_(engine), context_(context), operations_(operations) {}
@@ -22,7 +23,7 @@ class ShortBatch {
   Set run(bool blocking) {
     if (!sort_operations()) return 0;
     if (send_all() && blocking) receive_all();
-    return done_;
+    return all & ~(sends_ | receives_);
   }
 
  private:
@@ -36,7 +37,6 @@ class ShortBatch {
       const ferry_p2p& operation = operations_[i];
       if (operation.peer == FERRY_NO_PEER) {
         if (operation.got != nullptr) *operation.got = no_peer_report;
-        done_ |= only(i);
         continue;
       }
       if (operation.peer == FERRY_ANY_SOURCE) return false;
@@ -55,18 +55,13 @@ class ShortBatch {
     for (; sends_ != 0; sends_ &= sends_ - 1) {
       const size_t index = first_of(sends_);
       const ferry_p2p& send = operations_[index];
-      const Envelope envelope{.dtype = static_cast<uint8_t>(send.dtype),
-                              .tag = static_cast<uint32_t>(send.tag),
-                              .context = context_.member(send.peer).context,
-                              .source = context_.rank,
-                              .size = bytes_in(send)};
+      const Envelope envelope = envelope_of(context_, send);
       const auto* data = static_cast<const std::byte*>(send.buffer);
       if (send.peer == context_.rank
               ? !copy_own(envelope, data)
               : !messenger_.eager().send_whole(*peers_[index], envelope, envelope.tag, data)) {
         return false;
       }
-      done_ |= only(index);
     }
     return true;
   }
@@ -121,7 +116,6 @@ class ShortBatch {
     copy_with(stores, static_cast<std::byte*>(receive.buffer), payload.data(), payload.size());
     if (receive.got != nullptr) *receive.got = report_of(message, FERRY_OK);
     receives_ &= ~only(matched_);
-    done_ |= only(matched_);
   }
 
   Engine& engine_;
@@ -131,7 +125,6 @@ class ShortBatch {
   std::array<Peer*, most_operations> peers_;
   Set sends_ = 0;  // that are still open
   Set receives_ = 0;
-  Set done_ = 0;
   size_t matched_ = 0;
 };
 
