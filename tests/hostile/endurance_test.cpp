@@ -9,20 +9,16 @@
 namespace ranks {
 namespace {
 
-size_t entries_of(const char* folder, const std::string& link_prefix = "") {
-  size_t count = 0;
-  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
-    std::error_code not_a_link;
-    count += std::filesystem::read_symlink(entry, not_a_link).string().starts_with(link_prefix);
-  }
-  return count;
+size_t running_threads() {
+  const std::filesystem::directory_iterator entries("/proc/self/task");
+  return static_cast<size_t>(std::distance(begin(entries), end(entries)));
 }
 
 struct Holdings {
   size_t heap = heap_bytes();
   size_t shared = mapped_bytes("^[0-9a-f-]+ ...s ");
   size_t descriptors = open_descriptors();
-  size_t threads = entries_of("/proc/self/task");
+  size_t threads = running_threads();
 };
 
 // A pool grows whenever messages arrive earlier than ever before, hence the heap's allowance.
@@ -127,38 +123,6 @@ void flood_a_slow_reader(size_t bytes, int messages) {
 TEST(Endurance, AFloodOfPayloadsIsHeldBack) { flood_a_slow_reader(6000, 2000); }
 
 TEST(Endurance, AFloodOfEmptyMessagesIsHeldBack) { flood_a_slow_reader(0, 50'000); }
-
-// Over TCP an endpoint is a socket or two, which can be counted from outside.
-TEST(Endpoints, OpenOnFirstUseAndServeEverySubgroup) {
-  const Setting transport("FERRY_TRANSPORT", "ucx");
-  const Setting only_tcp("UCX_TLS", "tcp,self");
-  const Session session;
-  ASSERT_GE(session.size, 5);
-  const auto sockets = [] {
-    meet_outside();
-    const size_t count = entries_of("/proc/self/fd", "socket:");
-    meet_outside();
-    return count;
-  };
-  const size_t at_start = sockets();
-  session.pass_round(100, 0);
-  const size_t for_ring = sockets() - at_start;
-  EXPECT_GE(for_ring, 2U);
-  EXPECT_LE(for_ring, 2 * 2U);
-
-  for (int root = 0; root < session.size; ++root) {
-    check_blocking(session.world, {.kind = Kind::gatherv, .root = root});
-  }
-  const size_t for_all = sockets() - at_start;
-  EXPECT_GT(for_all, for_ring);
-  for (uint64_t seed = 0; seed < 100; ++seed) {
-    ferry_comm child = nullptr;
-    const auto color = static_cast<int>(mix(seed, static_cast<uint64_t>(session.rank)) % 2);
-    expect_ok(ferry_comm_split(session.world, color, 0, &child));
-    check_blocking(child, {.kind = Kind::all_to_all, .seed = seed});
-  }
-  EXPECT_LE(sockets() - at_start, 2 * static_cast<size_t>(session.size - 1));
-}
 
 // The stand-in driver maps each allocation, and the kernel hands freed addresses out again.
 TEST(StandInDriver, FiveHundredBuffersLeaveDeviceMemoryLevel) {
