@@ -17,6 +17,9 @@ FERRY_API ferry_status ferry_poll_progress_after(double seconds);
  * 0 gives the communicators' back. */
 FERRY_API ferry_status ferry_set_thread_timeout(double seconds);
 
+/* Local. Ends Ferry's own thread for good; requests then advance only inside Ferry's calls. */
+FERRY_API ferry_status ferry_stop_progress_thread(void);
+
 /* Whether the process has loaded the CUDA driver; until then all memory is the host's. Takes a few
  * nanoseconds, and needs no running Ferry. */
 FERRY_API int ferry_cuda_is_loaded(void);

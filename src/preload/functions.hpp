@@ -41,7 +41,7 @@
   X(Win_allocate, posts, 6) X(Win_allocate_shared, posts, 6)
 #define FERRY_FUNCTIONS(X) \
   FERRY_SERVED(X) FERRY_SERVED_COUNTED(X) FERRY_WATCHED(X) FERRY_WATCHED_COUNTED(X) \
-  X(Init, 0, 2) X(Init_thread, 0, 4)
+  X(Init, 0, 2) X(Init_thread, 0, 4) X(Finalize, 0, 0)
 // clang-format on
 
 namespace ferry::preload {
@@ -83,6 +83,7 @@ using Word = uintptr_t;
 struct Core {
   ByFunction<void*> served;  // with the signature of MPI's own
   void (*note_posting)() = nullptr;
+  void (*before_finalize)() = nullptr;
   // Both are null unless there is to be a report. The second takes what the first gave before the
   // call, and the bytes that `count` and `type` describe unless `count` is 0.
   int64_t (*read_clock)() = nullptr;

@@ -1,4 +1,5 @@
 // Starts Ferry with MPI, and ends it as MPI_Finalize begins.
+#include <ferry/interop.h>
 #include <ferry/mpi.h>
 
 #include <cstdlib>
@@ -24,13 +25,11 @@ ferry_options options_for_mpi() {
 
 int stop(MPI_Comm /*self*/, int /*key*/, void* /*value*/, void* /*state*/) {
   if (serving) stop_mirroring();
-  end_report();
-  if (serving) {
-    if (ferry_finalize() != FERRY_OK) print_line(ferry_last_error());
-    stop_watching_datatypes();
-  }
-  // MPICH takes no locks inside MPI_Finalize, so Ferry's thread, which may poll MPI, must be gone.
   print_report(quiet_comm);
+  if (serving) {
+    stop_watching_datatypes();
+    if (ferry_finalize() != FERRY_OK) print_line(ferry_last_error());
+  }
   return PMPI_Comm_free(&quiet_comm);
 }
 
@@ -81,6 +80,8 @@ Core* ferry_preload_start() {
   core.served(MpiFunction::Comm_disconnect) =
       reinterpret_cast<void*>(end_comm_with<PMPI_Comm_disconnect>);
   core.note_posting = note_posting;
+  // MPICH takes no locks inside MPI_Finalize, and Ferry's thread may poll MPI.
+  core.before_finalize = [] { (void)ferry_stop_progress_thread(); };
   serve_moving(core);
   serve_reducing(core);
   serve_exchanging(core);

@@ -104,11 +104,6 @@ void print_table(const Tallies& sums, int ranks, uint64_t run_time) {
   }
 }
 
-struct Figures {
-  uint64_t run_time;
-  Tallies tallies;
-} own_figures;
-
 }  // namespace
 
 bool reporting = false;
@@ -136,18 +131,16 @@ void end_reported_call(MpiFunction call, Route route, size_t bytes, int64_t star
   is_inside_call = false;
 }
 
-void end_report() {
-  if (!reporting) return;
-  own_figures.run_time = static_cast<uint64_t>(read_clock() - start_of_run);
-  is_inside_call = true;
-  Lateness::finish_all();
-  own_figures.tallies = tallies;
-}
-
 void print_report(MPI_Comm world) {
   if (!std::exchange(reporting, false)) return;
-  Figures sums{};
-  PMPI_Reduce(&own_figures, &sums, sizeof sums / sizeof(uint64_t), MPI_UINT64_T, MPI_SUM, 0, world);
+  struct Figures {
+    uint64_t run_time;
+    Tallies tallies;
+  } own{static_cast<uint64_t>(read_clock() - start_of_run), {}}, sums{};
+  is_inside_call = true;
+  Lateness::finish_all();
+  own.tallies = tallies;
+  PMPI_Reduce(&own, &sums, sizeof own / sizeof(uint64_t), MPI_UINT64_T, MPI_SUM, 0, world);
   int ranks = 0;
   PMPI_Comm_size(world, &ranks);
   if (world_rank() == 0) print_table(sums.tallies, ranks, sums.run_time);

@@ -18,9 +18,8 @@ struct Tally {
 
 extern bool reporting;
 
-// All are collective over `world`. Only print_report can do without Ferry.
+// Both are collective over `world`.
 void start_report(MPI_Comm world, Core& core);
-void end_report();
 void print_report(MPI_Comm world);
 
 // The first gives the second its `start`. `mirror` is null unless all its ranks have made the call.

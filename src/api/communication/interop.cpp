@@ -21,6 +21,11 @@ ferry_status ferry_set_thread_timeout(double seconds) {
   });
 }
 
+ferry_status ferry_stop_progress_thread(void) {
+  return with_runtime(__func__,
+                      [](Runtime& runtime) { runtime.engine().progress_thread().stop(); });
+}
+
 int ferry_cuda_is_loaded(void) { return cuda_driver_loaded() ? 1 : 0; }
 
 ferry_status ferry_comm_relax(ferry_comm comm, size_t* missing) {

@@ -34,6 +34,7 @@ template <typename... Words>
 
 constexpr unsigned is_served = 4;
 constexpr unsigned starts = 8;
+constexpr unsigned ends = 16;
 
 template <typename... Words>
 [[gnu::noinline]] int call_timed(MpiFunction function, Counts counts, unsigned traits, void* native,
@@ -85,6 +86,9 @@ struct Entry {
       const int code = call(next.native, words...);
       if (code == MPI_SUCCESS) start_core();
       return code;
+    } else if constexpr (Traits == ends) {
+      if (core.before_finalize != nullptr) core.before_finalize();
+      return call(next.native);
     } else {
       if ((Traits & posts) != 0 && core.note_posting != nullptr) core.note_posting();
       if (core.record != nullptr) return call_timed(Function, Form, Traits, next.native, words...);
@@ -106,6 +110,7 @@ void by_fortran_name(std::atomic<void*>& binding, const char* name, MpiFunction 
 // WORDS_3(Word) declares three parameters, and WORDS_3() passes them on.
 // clang-format off
 // NOLINTBEGIN(bugprone-macro-parentheses)
+#define WORDS_0(T)
 #define WORDS_1(T) T a
 #define WORDS_2(T) WORDS_1(T), T b
 #define WORDS_3(T) WORDS_2(T), T c
@@ -158,6 +163,7 @@ void by_fortran_name(std::atomic<void*>& binding, const char* name, MpiFunction 
 
 WATCHED(Init, starts, 2) FORTRAN_START(mpi_init_, 1) FORTRAN_START(mpi_init_f08_, 1)
 WATCHED(Init_thread, starts, 4) FORTRAN_START(mpi_init_thread_, 3) FORTRAN_START(mpi_init_thread_f08_, 3)
+WATCHED(Finalize, ends, 0)
 FERRY_SERVED(SERVED) FERRY_SERVED_COUNTED(SERVED) FERRY_SERVED_COUNTED(SERVED_WITH_DESCRIPTORS)
 FERRY_WATCHED(WATCHED) FERRY_WATCHED_COUNTED(WATCHED)
 // Some ranks may make a call with large counts and others without, so both forms must be served.

@@ -1,7 +1,11 @@
 /* Communicators that come and go, threads, and the program's own messages and callbacks. */
+#include <glob.h>
 #include <malloc.h>
+#include <poll.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "expect.h"
 
@@ -223,8 +227,26 @@ void check_threads(void) {
   MPI_Type_free(&shared_type);
 }
 
+static int has_progress_thread(void) {
+  glob_t found;
+  int count = 0;
+  glob("/proc/self/task/*/comm", 0, NULL, &found);
+  for (size_t i = 0; i < found.gl_pathc; ++i) {
+    char name[32] = "";
+    FILE* file = fopen(found.gl_pathv[i], "r");
+    if (file == NULL) continue;
+    count += fgets(name, sizeof name, file) != NULL && strcmp(name, "ferry-progress\n") == 0;
+    (void)fclose(file);
+  }
+  globfree(&found);
+  return count > 0;
+}
+
 static int count_ranks(MPI_Comm self, int key, void* value, void* state) {
   (void)self, (void)key, (void)value, (void)state;
+  /* No other thread may be in MPI by now. One that has been joined stays listed for a moment. */
+  for (int i = 0; i < 500 && has_progress_thread(); ++i) poll(NULL, 0, 10);
+  EXPECT(!has_progress_thread());
   EXPECT(total_on(MPI_COMM_WORLD, 1) == size_of(MPI_COMM_WORLD));
   return MPI_SUCCESS;
 }

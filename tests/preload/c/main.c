@@ -63,6 +63,7 @@ int main(int argc, char** argv) {
     check_everything();
   } else if (strcmp(mode, "threads") == 0) {
     check_threads();
+    use_mpi_while_finalizing();
   } else if (strcmp(mode, "moving") == 0) {
     check_moving(MPI_COMM_WORLD);
   } else if (strcmp(mode, "departures") == 0) {
