@@ -32,6 +32,7 @@ constexpr int ticks_to_stall_in_a_slot = 1;
 constexpr size_t least_progress = 4096;
 // After this many writes to one client, the server turns to the others.
 constexpr int most_writes_in_a_row = 16;
+constexpr Duration return_allowance = 5s;
 
 struct Client : Session {
   // Its part in the overflow slots of ServerLimits.
@@ -97,7 +98,11 @@ class Server final : public TcpServer {
 
   bool linger(const Deadline& deadline) override {
     std::unique_lock hold(mutex_);
-    return deadline.await(emptied_, hold, [&] { return admitted_ == 0; });
+    const auto all_left = [&] { return admitted_ == 0 && (refused_ == 0 || return_by_.passed()); };
+    return deadline.in_slices([&](Duration most) {
+      return emptied_.wait_for(hold, deadline.stop(), std::min(most, Deadline::longest_slice),
+                               all_left);
+    });
   }
 
   void seal(std::span<const std::string> badge_names) override {
@@ -209,8 +214,16 @@ class Server final : public TcpServer {
       update_events(client);
     } catch (...) {
       client.flush();  // a refusal, or the replies to its earlier requests
+      if (client.counted) expect_return();
       drop(client);
     }
+  }
+
+  // A refused client connects again to learn why, and has not left meanwhile.
+  void expect_return() {
+    const std::lock_guard hold(mutex_);
+    refused_ = return_by_.passed() ? 1 : refused_ + 1;
+    return_by_ = Deadline(return_allowance);
   }
 
   // receive and reply return false if the client has gone.
@@ -314,6 +327,7 @@ class Server final : public TcpServer {
     if (std::exchange(client.counted, counted) == counted) return;
     const std::lock_guard hold(mutex_);
     admitted_ += counted ? 1 : -1;
+    if (counted && refused_ > 0) --refused_;
     if (admitted_ == 0) emptied_.notify_all();
   }
 
@@ -342,6 +356,8 @@ class Server final : public TcpServer {
   std::mutex mutex_;
   std::condition_variable_any emptied_;
   int admitted_ = 0;
+  int refused_ = 0;  // and not back yet
+  Deadline return_by_{0s};
 
   std::thread thread_;
 };

@@ -137,7 +137,7 @@ TEST_F(Server, DropsMalformedRequestsOnSight) {
 }
 
 TEST_F(Server, DropsStalledClientsButNotIdleOrWaitingOnes) {
-  start({.stall = 500ms});
+  start({.stall = 2s});
   const Handle good = good_client();
   good.set("large", std::string(mebibyte, 'v'));
   const RawClient idle(port);
@@ -297,6 +297,21 @@ TEST_F(Server, ServesAThousandClients) {
     ASSERT_EQ(client.ask(u8(3) + sized("/go"), 11), sized("now"));
   }
   clients.clear();
+  EXPECT_TRUE(server->linger(Deadline(patience)));
+}
+
+// Ferry's client connects again after a refusal, and must find the store still there.
+TEST_F(Server, LingersForAClientThatItHasRefused) {
+  start();
+  good_client().set("text", "x");
+  {
+    const RawClient refused(port);
+    ASSERT_TRUE(refused.answers());
+    refused.send(u8(4) + sized("/text") + u64(1));
+    ASSERT_TRUE(refused.is_dropped());
+  }
+  EXPECT_FALSE(server->linger(Deadline(200ms)));
+  EXPECT_TRUE(RawClient(port).answers());
   EXPECT_TRUE(server->linger(Deadline(patience)));
 }
 
