@@ -13,6 +13,16 @@ namespace ferry {
 
 // How a stream and the host signal each other. Replays of a graph reuse them with the same values.
 struct StreamWords {
+  // From now on the streams wait for nothing, and their outputs are spoiled.
+  void fail() {
+    failed = 1;
+    checked = uint64_t{1} << 62;
+  }
+  void note_checked(uint64_t calls) {
+    checked = calls;
+    if (failed != 0) fail();  // or a failure that came meanwhile would be undone
+  }
+
   // The stream waits for either of these two, which it reads as one word. It resets only the first.
   alignas(8) std::atomic<uint32_t> released;
   std::atomic<uint32_t> failed;

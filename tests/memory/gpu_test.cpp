@@ -10,6 +10,7 @@
 #include "gpu/cuda/pack_kernel.hpp"
 #include "gpu/download.hpp"
 #include "gpu/stream_gate.hpp"
+#include "gpu/stream_memory.hpp"
 
 namespace ferry::test {
 namespace {
@@ -163,6 +164,17 @@ TEST_F(OnGpu, ForeignBuffersPassThroughTemporaries) {
             {(mask & 1) != 0, (mask & 2) != 0, (mask & 4) != 0});
   }
   compare(average, {Form::partial, Form::partial, Form::input}, 600'001, 2, {true, true, true});
+}
+
+// An abort can come between the ranks' comparison of a call and the note of it.
+TEST_F(OnGpu, AFailedStreamNeverWaitsAgain) {
+  const StreamMemory memory(gpu_);
+  StreamWords& words = memory.words();
+  words.note_checked(1);
+  EXPECT_EQ(words.checked, 1U);
+  words.fail();
+  words.note_checked(2);
+  EXPECT_GT(words.checked, uint64_t{1} << 60);
 }
 
 TEST(Divisor, IsExactAroundEveryKindOfMultiple) {

@@ -201,7 +201,7 @@ void NcclRoute::serve(StreamCall& call, Workspace& workspace) {
       return arguments;
     }));
   }
-  workspace.words().checked = call.number;
+  workspace.words().note_checked(call.number);
 }
 
 // Labels travel in NCCL's order, so each receive learns which message NCCL gives it.

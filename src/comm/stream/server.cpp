@@ -36,7 +36,7 @@ void StreamServer::stop() {
 
 void StreamServer::add(std::shared_ptr<Workspace> workspace) {
   const std::lock_guard held(mutex_);
-  if (failed_) workspace->fail();
+  if (failed_) workspace->words().fail();
   workspaces_.push_back(std::move(workspace));
 }
 
@@ -83,7 +83,7 @@ void StreamServer::let_streams_drain() {
   {
     const std::lock_guard held(mutex_);
     failed_ = true;
-    for (const std::shared_ptr<Workspace>& workspace : workspaces_) workspace->fail();
+    for (const std::shared_ptr<Workspace>& workspace : workspaces_) workspace->words().fail();
   }
   if (route_ != nullptr) route_->abort();
 }

@@ -16,11 +16,6 @@ struct Workspace : std::enable_shared_from_this<Workspace> {
   StreamWords& words() const { return memory.words(); }
   // Whether its stream is in one of its calls or has yet to come to one.
   bool is_busy() const { return is_captured ? words().replaying != 0 : words().finished < queued; }
-  // From now on its streams wait for nothing, and their outputs are spoiled.
-  void fail() const {
-    words().failed = 1;
-    words().checked = uint64_t{1} << 62;
-  }
 
   StreamMemory memory;
   const bool is_captured;
