@@ -23,8 +23,7 @@ extern Library library;
 [[noreturn, gnu::cold]] void refuse_in_child();
 [[noreturn, gnu::cold]] void refuse_comm(ferry_comm comm, const char* name);
 
-// In place of a Shield, for the calls that move short messages. What they do beyond that raises its
-// own.
+// In place of a Shield, for the calls that move short messages. Their slow paths have their own.
 struct NoShield {};
 
 template <typename Guard = Shield, typename Body>

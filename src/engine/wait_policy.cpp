@@ -40,7 +40,7 @@ void WaitPolicy::yielded(Instant start, Instant end) {
 void WaitPolicy::judge(Instant now) {
   const Trial trial = std::exchange(trial_, {});
   const bool met_other_program =
-      trial.away > (now - trial.start) / 4 && trial.away > 4 * ranks_per_core_ * trial.worked;
+      trial.away > (now - trial.start) / 4 && trial.away > 4 * trial.worked * load_ / full_load;
   if (!met_other_program) return;
   // Short at first, since the machine may have been busy only for a moment.
   ban_ = now < banned_until_ + probation ? std::min(4 * ban_, longest_ban) : shortest_ban;

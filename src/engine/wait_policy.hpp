@@ -8,6 +8,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/clock.hpp"
 
@@ -17,15 +18,14 @@ class WaitPolicy {
  public:
   enum class Rest { spin, yield, sleep };
 
-  explicit WaitPolicy(double ranks_per_core) : ranks_per_core_(ranks_per_core) {}
+  explicit WaitPolicy(double ranks_per_core)
+      : load_(static_cast<int>(std::ceil(ranks_per_core * full_load))) {}
 
   // Spinning would then only keep the awaited rank waiting.
-  bool crowded() const { return ranks_per_core_ > 1; }
+  bool crowded() const { return load_ > full_load; }
 
   // The time in which each rank that shares this core gets that much of it.
-  Duration stretched(Duration time) const {
-    return time * static_cast<int>(std::max(ranks_per_core_, 1.0));
-  }
+  Duration stretched(Duration time) const { return time * std::max(load_ / full_load, 1); }
 
   // For a wait in which nothing has moved for `quiet_for`.
   Rest rest(Instant now, Duration quiet_for) const;
@@ -45,7 +45,9 @@ class WaitPolicy {
 
   void judge(Instant now);
 
-  double ranks_per_core_;
+  // Ranks per core, in integers so that a wait leaves its thread's floating-point flags alone.
+  static constexpr int full_load = 64;
+  int load_;
   Trial trial_;
   Instant last_rest_;
   Duration ban_{};  // of yielding

@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <cfenv>
+
 namespace ferry {
 namespace {
 
@@ -53,6 +55,16 @@ TEST(WaitPolicy, NeverSpinsInACrowd) {
   const Waiter crowded(1.5);
   EXPECT_EQ(crowded.policy.rest(crowded.now, 0us), Rest::yield);
   EXPECT_EQ(crowded.policy.rest(crowded.now, 10ms), Rest::sleep);
+}
+
+// Its caller is the application's thread, which may have made inexact results trap.
+TEST(WaitPolicy, RaisesNoFloatingPointException) {
+  for (const double ranks_per_core : {1. / 3, 2.5}) {
+    Waiter waiter(ranks_per_core);
+    std::feclearexcept(FE_ALL_EXCEPT);
+    waiter.live(1s, 5001ns, waiter.policy.stretched(3ms));
+    EXPECT_EQ(std::fetestexcept(FE_ALL_EXCEPT), 0) << ranks_per_core;
+  }
 }
 
 TEST(WaitPolicy, WakesFewTimesInALongWait) {

@@ -57,6 +57,7 @@ ferry_status ferry_barrier(ferry_comm comm, ferry_request* request) {
 ferry_status ferry_monitored_barrier(ferry_comm comm, double seconds) {
   return posting(__func__, comm, nullptr, [&](Communicator& communicator) {
     refuse_stream_communicator(communicator);
+    const Shield shield;
     const struct Restore {
       Duration usual = Channel::thread_timeout;
       ~Restore() { Channel::thread_timeout = usual; }

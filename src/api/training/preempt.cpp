@@ -60,6 +60,7 @@ ferry_status ferry_preempt_enable(int signal_number) {
 }
 
 ferry_status ferry_preempt_notify(double seconds_left) {
+  const HeldFloatFlags flags;
   if (!(seconds_left >= 0)) return FERRY_ERR_INVALID;
   return notice::give(from_seconds(seconds_left) - preemption_lead_time) ? FERRY_OK
                                                                          : FERRY_ERR_INVALID;

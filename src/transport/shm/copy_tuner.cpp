@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/float_environment.hpp"
 
 namespace ferry {
 namespace {
@@ -173,6 +174,12 @@ void CopyTuner::end_burst(CopyStamp stamp, Timing& timing, Instant now, Duration
   if (!lock || record.verdict.load(std::memory_order_relaxed).turn != stamp.turn) return;
   if (record.judge < 0) record.judge = index_;
   if (record.judge != index_) return;
+  const HeldFloatFlags flags;
+  end_turn(record, timing);
+}
+
+// Out of line, so that the compiler keeps its arithmetic inside the caller's guard.
+[[gnu::noinline]] void CopyTuner::end_turn(Record& record, const Timing& timing) {
   const auto a_byte = [&](Duration time) {
     return std::chrono::duration<float, std::nano>(time).count() / static_cast<float>(timing.bytes);
   };

@@ -101,6 +101,7 @@ class CopyTuner {
   Timing* timing_for(CopyStamp stamp);
   Duration longest_gap(const Timing& timing, size_t bytes) const;
   void end_burst(CopyStamp stamp, Timing& timing, Instant now, Duration gap, Duration reading);
+  static void end_turn(Record& record, const Timing& timing);
   static void announce(Record& record);
 
   Table& table_;

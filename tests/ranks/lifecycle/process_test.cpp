@@ -47,8 +47,12 @@ TEST(Process, FloatingPointTrapsFlagsAndRoundingStayAsTheyWere) {
     const Job job;
     expect_ok(ferry_comm_set_timeout(job.world, 100.1));
     if (job.rank == 0) usleep(1'200'000);  // so that the other's wait goes through every stage
-    for (const size_t bytes : {size_t{1}, MiB}) {
-      expect_ok(ferry_broadcast(job.world, buffer.data(), bytes, FERRY_BYTE, 0, nullptr));
+    expect_ok(ferry_monitored_barrier(job.world, 100.1));
+    // Often enough that ways of copying are timed and compared.
+    for (int time = 0; time < 300; ++time) {
+      for (const size_t bytes : {size_t{1}, 4 * KiB, 64 * KiB, MiB}) {
+        expect_ok(ferry_broadcast(job.world, buffer.data(), bytes, FERRY_BYTE, 0, nullptr));
+      }
     }
   }
   const int raised = std::fetestexcept(FE_ALL_EXCEPT);
