@@ -12,8 +12,9 @@ constexpr Duration handover_limit = 10s;
 // unable to tell our ranks from its own.
 void tell_rival(const StoreEndpoint& endpoint) {
   try {
-    const Deadline deadline(1s);
+    // Only the greeting is hurried, since whatever has the port may not be a store.
     const std::shared_ptr<Store> store = endpoint.connect(Deadline(0s));
+    const Deadline deadline = queue::promptly();
     if (store->find(queue::tickets_key, deadline))
       Arrival::of_this_process(endpoint).file(*store, deadline);
   } catch (const Error&) {
