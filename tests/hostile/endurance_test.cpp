@@ -1,5 +1,6 @@
 // Doing a thing many times must cost no more memory, descriptors or threads than doing it a few.
 #include <ferry/inspect.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -27,7 +28,9 @@ void expect_level(const Holdings& before, size_t allowance) {
   EXPECT_LE(now.heap, before.heap + allowance);
   EXPECT_LE(now.shared, before.shared);
   EXPECT_LE(now.descriptors, before.descriptors);
-  EXPECT_LE(now.threads, before.threads);
+  // A thread that has been joined stays listed for a moment.
+  for (int i = 0; i < 500 && running_threads() > before.threads; ++i) usleep(10'000);
+  EXPECT_LE(running_threads(), before.threads);
 }
 
 TEST(Endurance, FiftyStartsInOneMpiRun) {

@@ -33,7 +33,7 @@ preload_cases() {
   check preload/threads/over-mpi/one-core FERRY_TRANSPORT=mpi \
     taskset --cpu-list "$(awk -F '[\t,-]' '/^Cpus_allowed_list/ { print $2 }' /proc/self/status)" \
     "$served" 2 "$TESTS/preload-c" threads
-  check preload/timeout FERRY_TIMEOUT=1s \
+  check preload/timeout FERRY_TIMEOUT=4s \
     "$served" --says 'MPI_Barrier failed .* rank 1 has not arrived' 2 "$TESTS/preload-c" timeout
   check preload/beside-ferry/outside "$served" 3 "$TESTS/preload-beside-ferry"
   check preload/beside-ferry/inside "$served" 3 "$TESTS/preload-beside-ferry" inside

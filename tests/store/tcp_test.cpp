@@ -195,6 +195,8 @@ TEST(Tcp, AWaitThatHasEndedSucceedsThoughTheServerEndsToo) {
 
 TEST(Tcp, IsAGoodGuest) {
   const std::set<std::string> before = entries_of("/proc/self/fd");
+  // An earlier server's thread stays listed for a moment after it has been joined.
+  const std::set<std::string> earlier = entries_of("/proc/self/task");
   const Scratch scratch;
   const Handle file(ferry_store_open_file, (scratch / "store").c_str(), &usual);
   const Handle server = serve();
@@ -203,6 +205,7 @@ TEST(Tcp, IsAGoodGuest) {
   }
   int servers = 0;
   for (const std::string& thread : entries_of("/proc/self/task")) {
+    if (earlier.contains(thread)) continue;
     const std::string status = read_file("/proc/self/task/" + thread + "/status");
     if (!status.starts_with("Name:\tferry-store")) continue;
     ++servers;

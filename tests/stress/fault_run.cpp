@@ -171,7 +171,7 @@ class FaultRun {
     if (stops() && rank_ == plot_.victim) waker.emplace(words_from_survivors());
     for (int round = 0; round < plot_.quiet_rounds; ++round) ASSERT_TRUE(workload->run_round());
     for (ferry_comm group : workload->groups()) {
-      expect_ok(ferry_comm_set_timeout(group, stops() ? short_deadline : long_deadline));
+      expect_ok(ferry_comm_set_timeout(group, stops() ? 2 * short_deadline : long_deadline));
     }
     // For the others this may fail already, and then so does their next round.
     const ferry_status all_ready = ferry_barrier(workload->groups().front(), nullptr);

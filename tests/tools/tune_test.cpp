@@ -47,8 +47,8 @@ TEST_F(Tune, WritesAFileThatFerryLoads) {
 TEST_F(Tune, FindsAClearWinnerAndItsRange) {
   if (!can_preload) GTEST_SKIP() << "a sanitized program takes no preloaded library";
   std::ofstream(path()) << "old";
-  const Outcome outcome =
-      tune(2, "allgather -s 4K,1K,2K -i 1 --margin 400", preloading("slow-algorithm.so"));
+  const Outcome outcome = tune(2, "allgather -s 4K,1K,2K -i 1 --batches 5 --margin 100",
+                               preloading("slow-algorithm.so"));
   ASSERT_EQ(outcome.status, 0) << outcome;
   EXPECT_EQ(occurrences(outcome.out, "\nall_gather 1K..3K = bruck "), 1U) << outcome;
   const Outcome used =

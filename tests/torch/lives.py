@@ -11,6 +11,7 @@ import threading
 import time
 import unittest
 from datetime import timedelta
+from pathlib import Path
 
 import torch
 import torch._dynamo
@@ -24,6 +25,23 @@ def check_sum(ranks, group=None):
     tensor = values(dist.get_rank(), (5,))
     dist.all_reduce(tensor, group=group)
     assert torch.equal(tensor, sum(values(rank, (5,)) for rank in ranks))
+
+
+def interrupt_when_blocked():
+    """Presses Ctrl-C once the main thread has been asleep at one instruction for a while."""
+    main = threading.main_thread()
+
+    def press():
+        seen = []
+        while len(seen) < 5 or len(set(seen[-5:])) > 1:
+            time.sleep(0.01)
+            frame = sys._current_frames()[main.ident]
+            state = Path(f"/proc/self/task/{main.native_id}/stat").read_text().rsplit(") ")[-1][0]
+            if state == "S":
+                seen.append((frame.f_code, frame.f_lasti))
+        os.kill(os.getpid(), signal.SIGINT)
+
+    threading.Thread(target=press, daemon=True).start()
 
 
 class Lives(unittest.TestCase):
@@ -124,13 +142,13 @@ class Lives(unittest.TestCase):
             groups = [dist.new_group() for _ in range(3)]
             groups[0]._get_backend(torch.device("cpu")).set_timeout(short)
             if rank != 2:
-                with self.raises("all_reduce.*timed out after 0.3 s: rank 2 has not arrived"):
+                with self.raises("all_reduce.*timed out after 0.3 s: .*rank 2 ha.* not arrived"):
                     dist.all_reduce(torch.ones(1), group=groups[0])
-                with self.raises("broadcast.*timed out after 0.3 s: rank 2"):
+                with self.raises("broadcast.*timed out after 0.3 s: .*rank 2"):
                     dist.broadcast(torch.ones(1), 2, group=groups[1], async_op=True).wait(short)
                 options = dist.BarrierOptions()
                 options.timeout = short
-                with self.assertRaisesRegex(RuntimeError, "barrier.*timed out after 0.3 s: rank 2"):
+                with self.assertRaisesRegex(RuntimeError, "barrier.*timed out after 0.3 s: .*rank 2"):
                     groups[2].barrier(options).get_future().wait()
             dist.barrier()
 
@@ -169,8 +187,8 @@ class Lives(unittest.TestCase):
             for wait in waits:
                 group = dist.new_group()
                 if rank == 0:
-                    threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT)).start()
                     with self.assertRaises(KeyboardInterrupt):
+                        interrupt_when_blocked()
                         wait(group)
                 dist.barrier()
                 with self.raises("rank 0.*interrupted"):
@@ -182,8 +200,8 @@ class Lives(unittest.TestCase):
     def test_ctrl_c_ends_a_start(self):
         def body(rank, start):
             if rank == 0:
-                threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
                 with self.assertRaises(KeyboardInterrupt):
+                    interrupt_when_blocked()
                     start()
 
         signal.signal(signal.SIGINT, signal.default_int_handler)

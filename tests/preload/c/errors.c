@@ -84,6 +84,7 @@ static void disagreements(int rank) {
   const int code =
       MPI_Alltoallw(in, rank == 1 ? counts : ones, zeros, types, out, ones, places, types, comm);
   rank == 0 ? FAILS(code, MPI_ERR_TRUNCATE) : SERVED(code);
+  PMPI_Barrier(comm);
   FAILS(rank == 0 ? MPI_Alltoallw(in, ones, zeros, types, out, ones, places, types, comm)
                   : MPI_Barrier(comm),
         MPI_ERR_NOT_SAME);
@@ -94,6 +95,7 @@ void check_errors(void) {
   int values[2] = {0};
   MPI_Comm comm = watch_new_comm();
   bad_arguments(comm);
+  PMPI_Barrier(comm); /* a mismatch also fails a rank that is still in an earlier call */
   if (size_of(comm) > 1) {
     const int count = rank_in(comm) == 1 ? 2 : 1;
     FAILS(MPI_Allreduce(MPI_IN_PLACE, values, count, MPI_INT, MPI_LOR, comm), MPI_ERR_NOT_SAME);

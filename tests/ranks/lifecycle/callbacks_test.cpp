@@ -41,7 +41,7 @@ TEST(Callback, FinalizeRunsThemAll) {
   {
     const Job job;
     ferry_request request = nullptr;
-    expect_ok(ferry_irecv(job.world, &never, 1, FERRY_INT32, 1 - job.rank, 0, nullptr, &request));
+    expect_ok(ferry_irecv(job.world, &never, 1, FERRY_INT32, job.rank, 0, nullptr, &request));
     expect_ok(ferry_on_completion(&request, keep_verdict, &of_receive));
     if (job.rank == 1) usleep(50'000);
     expect_ok(ferry_all_reduce(job.world, &value, &value, 1, FERRY_INT32, FERRY_SUM, &request));

@@ -126,6 +126,7 @@ TEST(Debugging, DetailComparesBeforeAnyDataMoves) {
   const size_t own = job.rank == 1 ? 3 : 4;
   ferry_comm for_gatherv = job.duplicate();
   ferry_comm for_scatterv = job.duplicate();
+  expect_ok(ferry_barrier(job.duplicate(), nullptr));  // the world fails only once all have left it
   expect_error(ferry_gatherv(for_gatherv, in.data(), own, out.data(), counts.data(), nullptr,
                              FERRY_BYTE, 0, nullptr),
                FERRY_ERR_MISMATCH, "gatherv #1 .*rank 1 passed 3 byte");

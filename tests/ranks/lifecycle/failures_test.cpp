@@ -51,6 +51,9 @@ class Mismatch : public testing::Test {
     return status;
   }
 
+  // Two ranks can find a mismatch while the third is in the call before, which then fails too.
+  static void meet_on(ferry_comm other) { expect_ok(ferry_barrier(other, nullptr)); }
+
   const Job job;
   const bool odd = job.rank == 1;
   ferry_comm comm = job.duplicate();
@@ -58,6 +61,7 @@ class Mismatch : public testing::Test {
 
 TEST_F(Mismatch, TheTextShowsBothCalls) {
   for (int call = 2; call < 7; ++call) expect_ok(ferry_barrier(job.world, nullptr));
+  meet_on(comm);
   comm = job.world;  // whose first call made the duplicate
   expect_error(all_reduce(odd ? 1001 : 1000, FERRY_FLOAT32, FERRY_SUM), FERRY_ERR_MISMATCH,
                "all_reduce #7 on \"world\": " + either_order("passed", "1001", "1000", " float32"));
@@ -86,6 +90,7 @@ TEST_F(Mismatch, BetweenFamiliarCalls) {
   for (int time = 0; time < 6; ++time) {
     expect_ok(all_reduce(8, FERRY_FLOAT32, time % 2 == 0 ? FERRY_SUM : FERRY_MAX));
   }
+  meet_on(job.world);
   if (odd) usleep(20'000);  // so that it finds the others' messages waiting
   conclude(all_reduce(8, FERRY_FLOAT32, odd ? FERRY_SUM : FERRY_MAX), true, "all_reduce #7 .*sum");
 }
@@ -188,6 +193,7 @@ TEST_F(Mismatch, EndsTheRequestsThatAreOutstanding) {
   int32_t never_sent = 0;
   ferry_request receive = nullptr;
   expect_ok(ferry_irecv(comm, &never_sent, 1, FERRY_INT32, FERRY_ANY_SOURCE, 0, nullptr, &receive));
+  meet_on(job.world);
   const ferry_status status = all_reduce(odd ? 2 : 1, FERRY_INT32, FERRY_SUM);
   expect_error(ferry_wait(&receive), FERRY_ERR_MISMATCH, "all_reduce #1");
   EXPECT_EQ(receive, nullptr);

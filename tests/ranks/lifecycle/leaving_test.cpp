@@ -16,7 +16,7 @@ using namespace std::chrono_literals;
 DECLARE_JOB("Leaving", .ranks = 3);
 
 TEST(Leaving, FinalizeWaitsForARankThatIsSavingAndNamesIt) {
-  setenv("FERRY_TIMEOUT", "1", 1);
+  setenv("FERRY_TIMEOUT", launcher_rank() == 0 ? "1" : "60", 1);  // the first to tire warns
   ferry_comm world = nullptr;
   ASSERT_TRUE(expect_ok(ferry_init(&world)));
   const int rank = ferry_rank(world);

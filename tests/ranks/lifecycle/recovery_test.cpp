@@ -279,12 +279,10 @@ TEST(Lost, TheLastRankShrinks) {
 TEST(Lost, TheLeaderOfAShrinkDies) {
   const Job job;
   ferry_comm watch = job.duplicate();
-  if (job.rank == 3) {
-    expect_ok(ferry_send(watch, "", 1, FERRY_BYTE, 0, 0));
-    expect_error(receive_from(watch, 0), FERRY_ERR_PEER_LOST, "rank 0");
-  }
+  if (job.rank != 0) expect_ok(ferry_send(watch, "", 1, FERRY_BYTE, 0, 0));
+  if (job.rank == 3) expect_error(receive_from(watch, 0), FERRY_ERR_PEER_LOST, "rank 0");
   if (job.rank == 0) {
-    expect_ok(receive_from(watch, 3));
+    for (const int other : {1, 2, 3}) expect_ok(receive_from(watch, other));
     std::thread([] {
       std::this_thread::sleep_for(std::chrono::milliseconds(400));
       die();

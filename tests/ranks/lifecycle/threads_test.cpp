@@ -59,6 +59,7 @@ TEST_F(Threads, ASecondCollectiveOnOneCommunicatorIsInvalid) {
   check_blocking(job.world, {});
 }
 
+DECLARE_JOB("Threads.OneThreadsDeadlineIsNotAnothers", .ranks = 2, .loses_ranks = true);
 TEST_F(Threads, OneThreadsDeadlineIsNotAnothers) {
   ferry_comm doomed = job.duplicate();
   char byte = 0;

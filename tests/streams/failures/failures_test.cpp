@@ -86,8 +86,9 @@ TEST_F(Failure, ARankNeverCalls) {
     const ferry_status first = sum.post(&request);
     const ferry_status second = later.post();
     expect_error(ferry_wait(&request), FERRY_ERR_TIMEOUT, "rank 1");
-    expect_drained(first, sum.out, FERRY_ERR_TIMEOUT, "all_reduce.*rank 1");
-    expect_drained(second, later.out, FERRY_ERR_TIMEOUT, "all_reduce.*rank 1");
+    const char* text = "(all_reduce|a collective).*rank 1";  // the latter while it is being staged
+    expect_drained(first, sum.out, FERRY_ERR_TIMEOUT, text);
+    expect_drained(second, later.out, FERRY_ERR_TIMEOUT, text);
   }
   meet();
 }
@@ -122,9 +123,13 @@ TEST_F(Failure, ARankDies) {
   const Graph graph(stream, [&] { expect_ok(sum.post()); });
   warm_up(sum);
   if (job.rank == 2) {
+    // Its death must not catch the others in the barrier.
+    for (const int other : {0, 1})
+      expect_ok(ferry_recv(job.world, nullptr, 0, FERRY_BYTE, other, 0, nullptr));
     give_verdict(!HasFailure());
     std::raise(SIGKILL);
   }
+  expect_ok(ferry_send(job.world, nullptr, 0, FERRY_BYTE, 2, 0));
   graph.launch();
   expect_drained(FERRY_OK, sum.out, FERRY_ERR_PEER_LOST, "rank 2");
 
