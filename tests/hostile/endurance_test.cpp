@@ -3,17 +3,11 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <filesystem>
 
 #include "session.hpp"
 
 namespace ranks {
 namespace {
-
-size_t running_threads() {
-  const std::filesystem::directory_iterator entries("/proc/self/task");
-  return static_cast<size_t>(std::distance(begin(entries), end(entries)));
-}
 
 struct Holdings {
   size_t heap = heap_bytes();

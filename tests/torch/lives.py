@@ -135,20 +135,20 @@ class Lives(unittest.TestCase):
         self.on_ranks(2, body)
 
     def test_a_straggler_is_named(self):
-        short = timedelta(seconds=0.3)
+        short = timedelta(seconds=2)  # long enough for both of the others to arrive
 
         def body(rank, start):
             start()
             groups = [dist.new_group() for _ in range(3)]
             groups[0]._get_backend(torch.device("cpu")).set_timeout(short)
             if rank != 2:
-                with self.raises("all_reduce.*timed out after 0.3 s: .*rank 2 ha.* not arrived"):
+                with self.raises("all_reduce.*timed out after 2 s: rank 2 has not arrived"):
                     dist.all_reduce(torch.ones(1), group=groups[0])
-                with self.raises("broadcast.*timed out after 0.3 s: .*rank 2"):
+                with self.raises("broadcast.*timed out after 2 s: rank 2"):
                     dist.broadcast(torch.ones(1), 2, group=groups[1], async_op=True).wait(short)
                 options = dist.BarrierOptions()
                 options.timeout = short
-                with self.assertRaisesRegex(RuntimeError, "barrier.*timed out after 0.3 s: .*rank 2"):
+                with self.assertRaisesRegex(RuntimeError, "barrier.*timed out after 2 s: rank 2"):
                     groups[2].barrier(options).get_future().wait()
             dist.barrier()
 

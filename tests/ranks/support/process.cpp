@@ -44,10 +44,13 @@ size_t mapped_bytes(const std::string& pattern) {
 
 size_t private_bytes() { return mapped_bytes("^[0-9a-f-]+ rw.p "); }
 
-size_t open_descriptors() {
-  const std::filesystem::directory_iterator entries("/proc/self/fd");
+static size_t entries_in(const char* folder) {
+  const std::filesystem::directory_iterator entries(folder);
   return static_cast<size_t>(std::distance(begin(entries), end(entries)));
 }
+
+size_t open_descriptors() { return entries_in("/proc/self/fd"); }
+size_t running_threads() { return entries_in("/proc/self/task"); }
 
 std::set<std::string> listening_addresses() {
   std::set<std::string> own;

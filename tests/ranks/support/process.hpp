@@ -22,6 +22,7 @@ size_t mapped_bytes(const std::string& pattern);
 size_t private_bytes();
 
 size_t open_descriptors();
+size_t running_threads();
 
 // Of this process's TCP sockets, as /proc/net/tcp writes them.
 std::set<std::string> listening_addresses();

@@ -85,10 +85,10 @@ TEST_F(Failure, ARankNeverCalls) {
     ferry_request request = nullptr;
     const ferry_status first = sum.post(&request);
     const ferry_status second = later.post();
+    stream.synchronize();  // or the wait could time out while the call is still being staged
     expect_error(ferry_wait(&request), FERRY_ERR_TIMEOUT, "rank 1");
-    const char* text = "(all_reduce|a collective).*rank 1";  // the latter while it is being staged
-    expect_drained(first, sum.out, FERRY_ERR_TIMEOUT, text);
-    expect_drained(second, later.out, FERRY_ERR_TIMEOUT, text);
+    expect_drained(first, sum.out, FERRY_ERR_TIMEOUT, "all_reduce.*rank 1");
+    expect_drained(second, later.out, FERRY_ERR_TIMEOUT, "all_reduce.*rank 1");
   }
   meet();
 }
