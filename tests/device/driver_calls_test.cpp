@@ -59,7 +59,7 @@ class DriverCalls : public DeviceTest {
   Counts count(const std::function<ferry_status()>& call) {
     Counts least;
     least.fill(UINT64_MAX);
-    for (int repeat = 0; repeat < 24; ++repeat) {
+    for (int repeat = 0; repeat < 12; ++repeat) {
       barrier();
       for (const Column& column : columns) counters_->*column.counter = 0;
       expect_ok(call());

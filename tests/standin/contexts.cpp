@@ -1,5 +1,7 @@
 #include "contexts.hpp"
 
+#include <unistd.h>
+
 #include <array>
 #include <list>
 #include <mutex>
@@ -33,6 +35,11 @@ CUcontext top() {
 void push(CUcontext context) {
   require(context != nullptr && depth < stack.size());
   stack[depth++] = context->primary ? context : living(context);
+}
+
+// Other threads start with no context, and how often they take part is a matter of timing.
+void count_switch() {
+  if (gettid() == getpid()) ++standin_counters.context_switches;
 }
 
 void end_life(CUcontext context) {
@@ -109,7 +116,7 @@ CUresult cuCtxDestroy(CUcontext context) {
 }
 
 CUresult cuCtxPushCurrent(CUcontext context) {
-  ++standin_counters.context_switches;
+  count_switch();
   return entry([&] { push(context); });
 }
 
@@ -122,7 +129,7 @@ CUresult cuCtxPopCurrent(CUcontext* context) {
 }
 
 CUresult cuCtxSetCurrent(CUcontext context) {
-  ++standin_counters.context_switches;
+  count_switch();
   return entry([&] {
     if (depth > 0) --depth;
     if (context != nullptr) push(context);

@@ -12,7 +12,7 @@ struct StandinCounters {
   Counter finished_events;    // queries that said so; how many did not is a matter of timing
   Counter stream_queries;     // whether it is idle, whether it is being captured, and its context
   Counter pointer_queries;    // of attributes, of the range or of the allocation handle
-  Counter context_switches;   // pushes and sets
+  Counter context_switches;   // pushes and sets, on the main thread
   Counter synchronizations;   // calls that wait for an event or a stream
   Counter context_synchronizations;  // calls that may wait for the whole device
   Counter allocations;               // of memory, streams and events, and handles opened
