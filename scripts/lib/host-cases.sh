@@ -48,6 +48,7 @@ setting_cases() {
   setting_case 2 FERRY_COPY=sender=string,receiver=string,slots=8
   setting_case 3 FERRY_EARLY_LIMIT=0
   setting_case 3 FERRY_TRANSPORT=ucx UCX_TLS=tcp,self
+  check prefetches "$ROOT/tests/ranks/prefetches-survive"
   check ucx/knows-the-job "$ROOT/tests/ranks/ucx-knows-the-job"
 }
 

@@ -49,14 +49,6 @@ struct alignas(apart) Presence {
 inline constexpr size_t slot_bytes = 32 * KiB;
 inline constexpr size_t slot_count = 256;
 
-inline void prefetch_for_writing(const void* address) {
-#if defined(__x86_64__)
-  asm("prefetchw (%0)" : : "r"(address));  // the builtin gives this only with -mprfchw
-#else
-  __builtin_prefetch(address, 1);
-#endif
-}
-
 class SharedSegment {
  public:
   // Anonymous: it has no name in /dev/shm and goes with the last process that maps it.

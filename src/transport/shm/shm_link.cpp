@@ -73,6 +73,14 @@ ShmLink::ShmLink(const Roster& roster, const std::vector<int>& ranks, Doorbell d
   }
 }
 
+// The processor's own prefetching takes over further into a payload.
+void ShmLink::prefetch_next_slot(const Neighbour& from) const {
+  const Seal seal = seal_of(from.inbox_[(from.read_ + 1) & mask_]);
+  if (seal.lap != lap_of(from.read_ + 1) || seal.slot == no_slot) return;
+  for (size_t at = 0; at < std::min<size_t>(seal.bytes, 4 * KiB); at += 64)
+    prefetch_for_reading(from.slots_ + seal.slot * slot_bytes + at);
+}
+
 size_t ShmLink::try_send_in_slot(Neighbour& to, const Envelope& envelope, Bytes payload,
                                  const SlotFill& piece) {
   CopyStamp stamp = piece.stamp;
@@ -111,6 +119,8 @@ bool ShmLink::try_send_in_one_slot(Neighbour& to, const Envelope& envelope, uint
     piece.stamp = choose_copy(to, {payload.size(), envelope.operation});
   const uint16_t slot = fill_slot(payload, piece, piece.stamp);
   hand_slot(to, envelope, tag, slot, piece.stamp);
+  // A rank that sends many messages in a row is never idle, and for a short one this costs little.
+  while (payload.size() <= shortest_long_copy && pool_.prepare_next_slots()) continue;
   return true;
 }
 

@@ -13,6 +13,7 @@
 #include "memory/packing.hpp"
 #include "transport/shm/doorbell.hpp"
 #include "transport/shm/nearness.hpp"
+#include "transport/shm/prefetch.hpp"
 #include "transport/shm/segment.hpp"
 #include "transport/shm/slot_pool.hpp"
 
@@ -108,7 +109,7 @@ class ShmLink {
       if (spins-- == 0) return {};
       // From a far core, fetching the payload's lines along with the seal's saves a round trip.
       for (size_t at = 64; at < end; at += 64)
-        __builtin_prefetch(reinterpret_cast<const std::byte*>(&cell) + at);
+        prefetch_for_reading(reinterpret_cast<const std::byte*>(&cell) + at);
       idle();
     }
     const std::byte* data =
@@ -123,11 +124,14 @@ class ShmLink {
   [[gnu::always_inline]] Arrival peek(const Neighbour& from) { return await(from, 0, 0); }
   // In a stream of messages, fetches a later one while this one is dealt with.
   // It is likely to be as long as this one.
-  void look_ahead(const Neighbour& from, size_t cells, size_t bytes) const {
-    const auto* cell =
-        reinterpret_cast<const std::byte*>(&from.inbox_[(from.read_ + cells) & mask_]);
-    __builtin_prefetch(cell);
-    if (bytes > on_first_line && bytes <= whole_payload_limit) __builtin_prefetch(cell + 64);
+  [[gnu::always_inline]] void look_ahead(const Neighbour& from, size_t cells, size_t bytes) const {
+    const Cell& cell = from.inbox_[(from.read_ + cells) & mask_];
+    prefetch_for_reading(&cell);
+    if (bytes > whole_payload_limit) {
+      if (cells == 2) prefetch_next_slot(from);
+      return;
+    }
+    for (size_t at = on_first_line; at < bytes; at += 64) prefetch_for_reading(&cell.payload[at]);
   }
   [[gnu::always_inline]] void pop(Neighbour& from) {
     from.my_receipt_->cells_read.store(++from.read_, std::memory_order_release);
@@ -184,7 +188,9 @@ class ShmLink {
     // The reader keeps pulling the first cache line away, so that one is written last, in one go.
     std::byte* target = next_cell(to).payload.data();
     if (payload.size() > on_first_line) {
-      prefetch_for_writing(to.outbox_[(to.written_ + 2) & mask_].payload.data() + on_first_line);
+      const Cell& later = to.outbox_[(to.written_ + 2) & mask_];
+      for (size_t at = on_first_line; at < payload.size(); at += 64)
+        prefetch_for_writing(&later.payload[at]);
       copy_bytes(target + on_first_line, &payload[on_first_line], payload.size() - on_first_line);
     }
     copy_bytes(target, payload.data(), std::min(payload.size(), on_first_line));
@@ -210,6 +216,7 @@ class ShmLink {
       ring(neighbour);
   }
 
+  void prefetch_next_slot(const Neighbour& from) const;
   size_t try_send_in_slot(Neighbour& to, const Envelope& envelope, Bytes payload,
                           const SlotFill& piece);
   bool try_send_in_one_slot(Neighbour& to, const Envelope& envelope, uint32_t tag, Bytes payload);

@@ -1,6 +1,7 @@
 #include "transport/shm/slot_pool.hpp"
 
 #include "transport/shm/pages.hpp"
+#include "transport/shm/prefetch.hpp"
 
 namespace ferry {
 namespace {
