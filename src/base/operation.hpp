@@ -58,6 +58,10 @@ struct Signature {
   uint8_t dtype = 0;
   uint8_t op = 0;
 
+  // Field by field: a load that spans several fresh stores would wait for the message to be out.
+  [[gnu::always_inline]] Signature copy() const {
+    return {count, root, digest, operation, dtype, op};
+  }
   bool operator==(const Signature&) const = default;
 };
 

@@ -171,10 +171,14 @@ class Communicator {
   Request& post_unusual(const ferry_p2p& operation, bool plain, std::optional<Location> location,
                         bool blocking);
   bool is_plain(const ferry_p2p& operation, std::optional<Location>& location) const;
-  // `done` has a bit for each operation that the fast path has done.
+  // What the fast path has done of a batch.
+  struct HeadStart {
+    uint64_t done = 0;  // a bit for each operation
+    JournalMark mark;   // set only if the call is timed
+  };
   Request& post_transfers(std::span<const ferry_p2p> operations, std::span<const View* const> views,
                           const std::optional<Location>& known_location, bool cuda,
-                          bool synchronous = false, uint64_t done = 0);
+                          bool synchronous = false, const HeadStart* start = nullptr);
   [[noreturn]] void throw_failure();
 
   Engine& engine_;

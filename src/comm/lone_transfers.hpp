@@ -27,6 +27,10 @@ namespace ferry {
          (receive.tag == FERRY_ANY_TAG && !is_group_tag(tag));
 }
 
+[[gnu::always_inline]] inline bool has_room_for(const ferry_p2p& receive, const Envelope& message) {
+  return message.dtype == receive.dtype && message.size <= bytes_in(receive);
+}
+
 // The transfer may have been used before.
 [[gnu::always_inline]] inline void describe(Transfer& transfer, Request& request, Context& context,
                                             const ferry_p2p& operation, bool busy) {
@@ -88,7 +92,6 @@ namespace ferry {
   if (peer == nullptr) return false;
   auto* const data = static_cast<std::byte*>(operation.buffer);
   const auto tag = static_cast<uint32_t>(operation.tag);
-  const auto dtype = static_cast<uint8_t>(operation.dtype);
   if (sends) {
     return EagerPath::goes_whole(*peer, bytes) &&
            messenger.eager().send_whole(*peer, envelope_of(context(), operation), tag, data);
@@ -100,7 +103,7 @@ namespace ferry {
   }
   const auto fits = [&](const Envelope& envelope) __attribute__((always_inline)) {
     return !envelope.collective() && envelope.context == context().id &&
-           envelope.source == operation.peer && envelope.dtype == dtype && envelope.size <= bytes &&
+           envelope.source == operation.peer && has_room_for(operation, envelope) &&
            takes_tag(operation, envelope.tag);
   };
   const auto take = [&](const Envelope& envelope, Bytes payload, Stores stores)

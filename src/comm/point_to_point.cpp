@@ -21,30 +21,35 @@ Request& Communicator::post_unusual(const ferry_p2p& operation, bool plain,
 }
 
 Request* Communicator::start_batch(std::span<const ferry_p2p> operations, bool blocking) {
-  if (sees_cuda() || channel_.has_unposted_transfers() ||
-      engine_.resources().journal.is_observed()) {
+  const auto needs_gate = [&](const ferry_p2p& operation) {
+    return operation.peer != FERRY_NO_PEER && follows_stream(locate_buffer(operation));
+  };
+  if (channel_.has_unposted_transfers() ||
+      (sees_cuda() && std::ranges::any_of(operations, needs_gate))) {
     return &post(operations);
   }
   // If there is no room for a request, the batch is refused before any of it is sent.
   engine_.requests().discard(engine_.requests().open(channel_, Request::Kind::transfers));
+  HeadStart start;
+  if (engine_.resources().journal.is_observed()) note_beginning(operations, start.mark);
   try {
-    const ShortBatch::Set done = ShortBatch(engine_, context(), operations).run(blocking);
-    if (!blocking || done != ShortBatch::all)
-      return &post_transfers(operations, {}, std::nullopt, false, false, done);
+    start.done = ShortBatch(engine_, context(), operations).run(blocking);
+    if (!blocking || start.done != ShortBatch::all)
+      return &post_transfers(operations, {}, std::nullopt, false, false, &start);
   } catch (...) {
     channel_.fail_for_exception();  // since some of it may have been sent
+    if (start.mark.observed) channel_.note_end(start.mark, context().failure.status);
     throw;
   }
-  JournalMark mark;
-  note_beginning(operations, mark);
-  channel_.note_end(mark, FERRY_OK);
+  if (!start.mark.observed) note_beginning(operations, start.mark);
+  channel_.note_end(start.mark, FERRY_OK);
   return nullptr;
 }
 
 Request& Communicator::post_transfers(std::span<const ferry_p2p> operations,
                                       std::span<const View* const> views,
                                       const std::optional<Location>& known_location, bool cuda,
-                                      bool synchronous, uint64_t done) {
+                                      bool synchronous, const HeadStart* start) {
   UnpostedRequest unposted(engine_, channel_, Request::Kind::transfers);
   Request& request = *unposted;
   request.gates.clear();
@@ -53,6 +58,7 @@ Request& Communicator::post_transfers(std::span<const ferry_p2p> operations,
     request.sends.reserve(operations.size());
     request.receives.reserve(operations.size());
   }
+  uint64_t done = start != nullptr ? start->done : 0;
   for (size_t i = 0; i < operations.size(); ++i, done >>= 1) {
     if ((done & 1) != 0) continue;
     const ferry_p2p& operation = operations[i];
@@ -86,7 +92,11 @@ Request& Communicator::post_transfers(std::span<const ferry_p2p> operations,
   }
   if (!views.empty()) request.views.take_buffers(scratch(), gpus());
   request.cancellable = operations.size() == 1 && operations[0].kind == FERRY_RECV;
-  note_beginning(operations, request.mark);
+  if (start != nullptr && start->mark.observed) {
+    request.mark = start->mark;
+  } else {
+    note_beginning(operations, request.mark);
+  }
   channel_.enqueue_transfers(request);
   engine_.advance(channel_);
   return unposted.posted();

@@ -106,7 +106,7 @@ class ShortBatch {
     for (Set open = receives_; open != 0; open &= open - 1) {
       const ferry_p2p& receive = operations_[matched_ = first_of(open)];
       if (receive.peer == message.source && takes_tag(receive, message.tag))
-        return message.dtype == receive.dtype && message.size <= bytes_in(receive);
+        return has_room_for(receive, message);
     }
     return false;
   }

@@ -55,10 +55,8 @@ class Journal {
   [[gnu::always_inline]] void begin(JournalMark& mark, const JournalEntry& entry, uint64_t bytes,
                                     CallCounters& counters) {
     mark.serial = ++serial_;
-    // Field by field: loads that span several fresh stores would wait for the message to be out.
     JournalEntry& slot = ring_[serial_ % ring_.size()];
-    slot.call = {entry.call.count,     entry.call.root,  entry.call.digest,
-                 entry.call.operation, entry.call.dtype, entry.call.op};
+    slot.call = entry.call.copy();
     slot.number = entry.number;
     slot.context = entry.context;
     slot.kind = entry.kind;

@@ -21,11 +21,7 @@ class CallRecord {
   uint64_t finished = 0;
 
   uint64_t started() const { return started_; }
-  // Field by field, since a load that spans several fresh stores would stall.
-  void start(const Signature& call) {
-    recent_[++started_ % recent_.size()] = {call.count,     call.root,  call.digest,
-                                            call.operation, call.dtype, call.op};
-  }
+  void start(const Signature& call) { recent_[++started_ % recent_.size()] = call.copy(); }
 
   // The nearest number that has an envelope's low bits.
   uint64_t number_of(uint32_t tag) const {

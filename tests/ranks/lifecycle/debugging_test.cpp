@@ -112,6 +112,29 @@ TEST(Debugging, LevelsComeFromTheSettingOrACall) {
   EXPECT_EQ(stderr_of([&] { job.duplicate(); }), "");
 }
 
+TEST(Debugging, ABatchBeginsAndEndsOnceHoweverMuchTheFastPathDoes) {
+  const Job job;
+  const int other = 1 - job.rank;
+  expect_ok(ferry_set_debug_level(FERRY_DEBUG_DETAIL));
+  for (const size_t bytes : {8U, 8U, 100'000U}) {
+    for (const bool blocking : {true, false}) {
+      const Buffer in(pattern(bytes, job.rank));
+      const Buffer out(blank(bytes));
+      const std::array<ferry_p2p, 2> ops = {{
+          {FERRY_RECV, out.data(), bytes, FERRY_BYTE, other, 0, nullptr, nullptr, {}},
+          {FERRY_SEND, in.data(), bytes, FERRY_BYTE, other, 0, nullptr, nullptr, {}},
+      }};
+      const std::string log = stderr_of([&] {
+        ferry_request request = nullptr;
+        expect_ok(ferry_batch_isend_irecv(job.world, ops.data(), 2, blocking ? nullptr : &request));
+        expect_ok(ferry_wait(&request));
+      });
+      expect_text(log, "^[^\n]* begins batch[^\n]*\n[^\n]* ends batch[^\n]*: ok\n$");
+      out.expect(pattern(bytes, other));
+    }
+  }
+}
+
 DECLARE_JOB("Debugging.DetailComparesBeforeAnyDataMoves", .ranks = 3, .transports = "auto");
 // One rank's level is enough. Without it, the senders here would return OK and some data would
 // move.
