@@ -57,6 +57,14 @@ TEST_F(Tune, FindsAClearWinnerAndItsRange) {
       << used << written();
 }
 
+TEST_F(Tune, GivesNoRangeWhereRanksShareNoSize) {
+  if (!can_preload) GTEST_SKIP() << "a sanitized program takes no preloaded library";
+  const Outcome outcome = tune(2, "all_to_allv -s 1K,2K -i 1 --batches 5 --margin 100",
+                               preloading("slow-algorithm.so"));
+  ASSERT_EQ(outcome.status, 0) << outcome;
+  EXPECT_EQ(occurrences(written(), "\nall_to_allv = hierarchical "), 1U) << outcome;
+}
+
 TEST_F(Tune, KeepsTheOldFileWhenAResultIsWrong) {
   if (!can_preload) GTEST_SKIP() << "a sanitized program takes no preloaded library";
   std::ofstream(path()) << "old";

@@ -23,6 +23,7 @@ enum Trait : unsigned {
   has_blocks = 1U << 9,  // a buffer has one for each rank
   is_left_out_of_all = 1U << 10,
   is_non_blocking = 1U << 11,
+  has_pair_counts = 1U << 12,  // so no size is known to all ranks
 };
 
 struct Benchmark {

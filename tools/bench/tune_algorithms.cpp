@@ -1,9 +1,11 @@
 // A contest for each collective and size, and a rule for each run of sizes with the same winner.
+// Where a rule can have no range, one contest covers all sizes.
 #include <ferry/tuning.h>
 
 #include <algorithm>
 #include <span>
 #include <tuple>
+#include <utility>
 
 #include "progress.hpp"
 #include "text.hpp"
@@ -27,8 +29,9 @@ std::string algorithm_now(const Tuner& tuner, const Event& event) {
   return name;
 }
 
-void add_contest(const Tuner& tuner, const Buffers& buffers, const Event& event,
+void add_contest(const Tuner& tuner, const Buffers& buffers, const std::vector<Event>& events,
                  std::vector<Contest>& contests) {
+  const Event& event = events.front();
   const char* operation = event.series->benchmark.name;
   tuner.apply();
   const Entrant incumbent{algorithm_now(tuner, event), [&tuner] { tuner.apply(); }};
@@ -41,8 +44,7 @@ void add_contest(const Tuner& tuner, const Buffers& buffers, const Event& event,
       challengers.push_back(entrant);
   }
   if (challengers.empty()) return;
-  contests.emplace_back(tuner.job, tuner.options, buffers, std::vector{event}, incumbent,
-                        challengers);
+  contests.emplace_back(tuner.job, tuner.options, buffers, events, incumbent, challengers);
 }
 
 std::string winner_of(const Contest& contest) {
@@ -75,9 +77,11 @@ void print_findings(const Tuner& tuner, Contests contests) {
     // Reports the figure that comes closest to changing the verdict.
     const auto [least, most] = std::minmax_element(run.begin(), run.end(), gains_less);
     const Contest::Standing& other = (won ? least : most)->best();
-    std::string sizes = size_text(event_of(run.front()).bytes());
-    if (run.size() > 1) sizes += ".." + size_text(event_of(run.back()).bytes());
-    tuner.say(format(columns, event_of(run.front()).series->benchmark.name, sizes.c_str(),
+    const Event& first = event_of(run.front());
+    const Event& last = run.back().events().back();
+    std::string sizes = size_text(first.bytes());
+    if (&last != &first) sizes += ".." + size_text(last.bytes());
+    tuner.say(format(columns, first.series->benchmark.name, sizes.c_str(),
                      run.front().incumbent().c_str(), other.entrant.name.c_str(),
                      format("%.2f", other.mean_gain()).c_str(), won ? "yes" : "no"));
   });
@@ -93,12 +97,14 @@ void add_rules(Tuner& tuner, Contests sweep) {
   for_each_run(sweep, winner_of, [&](Contests run) {
     if (!run.front().best().is_in) return;
     std::string calls = benchmark.name;
-    if (!benchmark.is(has_no_size)) {
+    if (!benchmark.is(has_no_size) && !benchmark.is(has_pair_counts)) {
       calls +=
           ' ' + edge(run.front(), sweep.front(), -1) + ".." + edge(run.back(), sweep.back(), 1);
     }
     const double gain = std::min_element(run.begin(), run.end(), gains_less)->best().mean_gain();
-    tuner.add(calls + " = " + winner_of(run.front()), format("at least %.2f times as fast", gain));
+    const char* measure = benchmark.is(has_pair_counts) ? "on average" : "at least";
+    tuner.add(calls + " = " + winner_of(run.front()),
+              format("%s %.2f times as fast", measure, gain));
   });
 }
 
@@ -116,8 +122,12 @@ void tune_algorithms(Tuner& tuner, const std::vector<std::string>& collectives) 
   const Buffers buffers = make_buffers(tuner.job, tuner.options, selection, tuner.source);
   std::vector<Contest> contests;
   for (const Series& series : selection) {
-    for (const size_t count : series.counts)
-      add_contest(tuner, buffers, {&series, count}, contests);
+    std::vector<Event> events;
+    for (const size_t& count : series.counts) {
+      events.push_back({&series, count});
+      if (!series.benchmark.is(has_pair_counts) || &count == &series.counts.back())
+        add_contest(tuner, buffers, std::exchange(events, {}), contests);
+    }
   }
 
   // All contests run one heat before any runs the next, so that a win must outlast a passing state
