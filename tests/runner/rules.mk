@@ -6,7 +6,7 @@ $(call own_objects,tests/runner/sample.cpp tests/runner/plain.cpp): private ALL_
 
 $(BUILD)/tests/runner-sample: $(call own_objects,tests/runner/sample.cpp $(RANKS_JOB_SOURCES)) \
                               $(RANKS_SUPPORT) | $(BUILD)/lib/libferry.so
-	$(call say,LINK) $(LINK) -o $@ $^ $(LINK_FERRY) -lgtest -ldl
+	$(call say,LINK) $(LINK) -o $@ $^ $(LINK_FERRY) $(MPI_LIBS) -lgtest -ldl
 
 $(BUILD)/tests/runner-plain: $(call own_objects,tests/runner/plain.cpp)
 	$(call say,LINK) $(LINK) -o $@ $^ -lgtest_main -lgtest

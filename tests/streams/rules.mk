@@ -21,5 +21,6 @@ $(BUILD)/tests/stream-failures-test: $(STREAM_FAILURES) $(call objects,$(RANKS_J
 # Linking needs some libcuda.so.1. The programs load whichever they find when they start.
 $(BUILD)/tests/stream-test $(BUILD)/tests/stream-failures-test: $(RANKS_SUPPORT) \
     $(BUILD)/tests/standin/libcuda.so.1 | $(BUILD)/lib/libferry.so
-	$(call say,LINK) $(LINK) -o $@ $(filter %.o,$^) $(filter-out %.o,$^) $(LINK_FERRY) -lgtest -ldl
+	$(call say,LINK) $(LINK) -o $@ $(filter %.o,$^) $(filter-out %.o,$^) $(LINK_FERRY) $(MPI_LIBS) \
+	  -lgtest -ldl
 endif

@@ -1,5 +1,7 @@
 #include "job.hpp"
 
+#include <mpi.h>
+
 #include <cstdio>
 #include <stdexcept>
 
@@ -42,6 +44,25 @@ void expect_failed_for_good(ferry_comm comm, ferry_status status, const std::str
   expect_ok(ferry_comm_destroy(comm), where);
 }
 
+namespace {
+
+// If a rank exits without MPI_Finalize, mpiexec kills the others, and so fails the job now and
+// then.
+class EndsMpi : public testing::EmptyTestEventListener {
+  void OnTestStart(const testing::TestInfo& /*test*/) override { job_ = declared_job(); }
+  void OnTestSuiteEnd(const testing::TestSuite& /*suite*/) override {
+    int started = 0;
+    int ended = 0;
+    MPI_Initialized(&started);
+    MPI_Finalized(&ended);
+    if (started != ended && job_.ranks > 1 && !job_.loses_ranks)
+      ADD_FAILURE() << "the test has left MPI running";
+  }
+
+  JobDeclaration job_;
+};
+
+}  // namespace
 }  // namespace ranks
 
 int main(int argc, char** argv) try {
@@ -57,6 +78,7 @@ int main(int argc, char** argv) try {
                  argv[0], argv[0]);
     return 2;
   }
+  testing::UnitTest::GetInstance()->listeners().Append(new ranks::EndsMpi);
   return ranks::give_verdict(RUN_ALL_TESTS() == 0);
 } catch (const std::logic_error& error) {
   std::fprintf(stderr, "%s: %s\n", argv[0], error.what());

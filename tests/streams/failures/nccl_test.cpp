@@ -66,6 +66,7 @@ TEST(Nccl, RanksMustAgreeOnItsArithmetic) {
   const Stream stream;
   ferry_comm world = nullptr;
   expect_error(ferry_init(&world), FERRY_ERR_INVALID, "FERRY_NCCL_ARITHMETIC must be the same");
+  expect_ok(ferry_finalize());
 }
 
 TEST(Nccl, IsNotUsedIfItCannotStartOnOneRank) {
