@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <span>
 #include <tuple>
-#include <utility>
 
 #include "progress.hpp"
 #include "text.hpp"
@@ -123,10 +122,11 @@ void tune_algorithms(Tuner& tuner, const std::vector<std::string>& collectives) 
   std::vector<Contest> contests;
   for (const Series& series : selection) {
     std::vector<Event> events;
-    for (const size_t& count : series.counts) {
-      events.push_back({&series, count});
-      if (!series.benchmark.is(has_pair_counts) || &count == &series.counts.back())
-        add_contest(tuner, buffers, std::exchange(events, {}), contests);
+    for (const size_t count : series.counts) events.push_back({&series, count});
+    if (!series.benchmark.is(has_pair_counts)) {
+      for (const Event& event : events) add_contest(tuner, buffers, {event}, contests);
+    } else if (!events.empty()) {
+      add_contest(tuner, buffers, events, contests);
     }
   }
 
